@@ -1,0 +1,340 @@
+/* Stoker's C API: decode, transform and batch training data on native threads.
+ *
+ * A function that can fail returns a status and explains it in the caller's stoker_error.
+ * Arguments are borrowed for the length of the call unless a comment says otherwise. */
+#ifndef STOKER_H
+#define STOKER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define STOKER_API __attribute__((visibility("default")))
+
+/* ---- Status ---- */
+
+typedef enum stoker_status {
+    STOKER_OK = 0,
+    STOKER_BAD_SAMPLE,  /* the data is damaged, or past a limit */
+    STOKER_STORAGE,     /* a file cannot be read, or changed after it was indexed */
+    STOKER_INVALID,     /* an argument is impossible, or does not suit the sample */
+    STOKER_UNSUPPORTED, /* no native decoder takes this format, and there is no hook */
+    STOKER_NO_MEMORY,
+    STOKER_HOOK_FAILED,
+    STOKER_CANCELLED,
+} stoker_status;
+
+typedef struct stoker_error {
+    int32_t code; /* errno or 0 after STOKER_STORAGE; the hook's own after STOKER_HOOK_FAILED */
+    char message[252];
+} stoker_error;
+
+/* The kernels in use: "c", "avx2", "avx512" or "neon". The environment variable STOKER_SIMD
+ * forces one; naming one that this CPU lacks is an error. */
+STOKER_API stoker_status stoker_simd_level(const char **name, stoker_error *error);
+
+/* ---- Bytes and images ---- */
+
+typedef struct stoker_bytes {
+    const uint8_t *data;
+    size_t size;
+} stoker_bytes;
+
+/* A fast 64-bit checksum, the same on every CPU. It finds accidents, not forgeries. */
+STOKER_API uint64_t stoker_checksum(stoker_bytes bytes, uint64_t seed);
+
+typedef enum stoker_dtype {
+    STOKER_UINT8,
+    STOKER_UINT16,
+    STOKER_FLOAT32,
+    STOKER_FLOAT16,  /* output only */
+    STOKER_BFLOAT16, /* output only */
+} stoker_dtype;
+
+typedef struct stoker_shape {
+    int32_t height;
+    int32_t width;
+    int32_t channels;
+    stoker_dtype dtype;
+} stoker_shape;
+
+/* A view of rows of interleaved pixels, aligned for their type. It owns nothing. */
+typedef struct stoker_image {
+    uint8_t *pixels;
+    ptrdiff_t stride; /* bytes from one row to the next; may be negative */
+    stoker_shape shape;
+} stoker_image;
+
+/* Memory that Stoker hands out. It outlives whatever made it, until it is released. */
+typedef struct stoker_buffer stoker_buffer;
+
+STOKER_API uint8_t *stoker_buffer_data(const stoker_buffer *buffer); /* 64-byte aligned */
+STOKER_API size_t stoker_buffer_size(const stoker_buffer *buffer);
+STOKER_API void stoker_buffer_release(stoker_buffer *buffer); /* any thread; NULL is fine */
+
+/* A finished value. For an image, the rest says how its dense pixels are to be read. */
+typedef struct stoker_value {
+    stoker_buffer *buffer;
+    stoker_shape shape;
+    bool channels_first; /* its axes are presented as CHW */
+    bool planar;         /* its memory is CHW; otherwise HWC */
+} stoker_value;
+
+/* ---- Sources ---- */
+
+/* String i is text[ends[i - 1] .. ends[i]), without a terminator. */
+typedef struct stoker_strings {
+    const char *text;
+    const uint64_t *ends;
+    uint64_t count;
+} stoker_strings;
+
+/* What a file looked like when it was indexed. A file that no longer does is not read. */
+typedef struct stoker_stamp {
+    uint64_t size;
+    int64_t modified_ns;
+} stoker_stamp;
+
+#define STOKER_MEMBER_SIZE_BITS 48
+
+/* A range of a block. Its tag, in the bits above its size, says which field it holds. */
+typedef struct stoker_member {
+    uint64_t offset;
+    uint64_t size_and_tag;
+} stoker_member;
+
+/* Samples made of members of large files, the blocks. */
+typedef struct stoker_members {
+    stoker_strings paths;        /* one a block */
+    const stoker_stamp *stamps;  /* one a block */
+    const uint64_t *block_ends;  /* block b holds the samples below block_ends[b] */
+    const uint64_t *sample_ends; /* sample s holds the members below sample_ends[s] */
+    const stoker_member *members;
+    const uint16_t *tags; /* this column is a sample's first member with one of these tags */
+    size_t tag_count;
+    bool mapped; /* map the blocks instead of reading them */
+} stoker_members;
+
+/* One whole file a sample, at root + paths[sample]. */
+typedef struct stoker_files {
+    const char *root;
+    stoker_strings paths;
+} stoker_files;
+
+#define STOKER_MAX_AXES 8
+
+/* A strided array whose first axis is the sample. As an image its axes are NHWC. */
+typedef struct stoker_array {
+    const uint8_t *data;
+    size_t item_size;
+    int32_t axes;
+    int64_t extents[STOKER_MAX_AXES];
+    int64_t strides[STOKER_MAX_AXES]; /* in bytes */
+    stoker_dtype dtype;               /* read only when the array is an image */
+} stoker_array;
+
+/* One value in memory a sample: dense pixels if there are shapes, otherwise a file's bytes. */
+typedef struct stoker_values {
+    const stoker_bytes *values;
+    const stoker_shape *shapes;
+} stoker_values;
+
+typedef enum stoker_column_kind {
+    STOKER_COLUMN_MEMBERS,
+    STOKER_COLUMN_FILES,
+    STOKER_COLUMN_ARRAY,
+    STOKER_COLUMN_VALUES,
+} stoker_column_kind;
+
+/* Where one field of every sample is stored. */
+typedef struct stoker_column {
+    stoker_column_kind kind;
+    uint64_t samples;
+    union {
+        stoker_members members;
+        stoker_files files;
+        stoker_array array;
+        stoker_values values;
+    };
+} stoker_column;
+
+/* ---- Decoding and transforms ---- */
+
+typedef enum stoker_mode {
+    STOKER_MODE_RGB,
+    STOKER_MODE_GREY,
+    STOKER_MODE_UNCHANGED,
+} stoker_mode;
+
+#define STOKER_DEFAULT_MAX_PIXELS ((uint64_t)1 << 28)
+#define STOKER_DEFAULT_MAX_SCANS 100
+#define STOKER_DEFAULT_MAX_BYTES ((uint64_t)1 << 31)
+
+/* All zeros are the defaults. */
+typedef struct stoker_decode_options {
+    stoker_mode mode;
+    bool ignore_exif;
+    uint64_t max_pixels;
+    uint32_t max_scans; /* of a JPEG */
+} stoker_decode_options;
+
+/* One transform. docs/c-api.md lists the names and their arguments. */
+typedef struct stoker_operation {
+    const char *name;
+    const double *arguments;
+    size_t argument_count;
+    uint64_t place; /* keys its random draws; give each operation its own */
+} stoker_operation;
+
+/* How a stored image becomes a value. */
+typedef struct stoker_recipe {
+    stoker_decode_options decode;
+    const stoker_operation *operations;
+    size_t operation_count;
+    bool convert; /* to `dtype`, at the very end and without scaling */
+    stoker_dtype dtype;
+    bool channels_last; /* keep the memory HWC even where the axes are CHW */
+} stoker_recipe;
+
+typedef enum stoker_hook_kind {
+    STOKER_HOOK_DECODE,    /* decode `encoded` as `options` ask, upright */
+    STOKER_HOOK_TRANSFORM, /* run the "call" operation whose argument is `callable` on `image` */
+} stoker_hook_kind;
+
+typedef struct stoker_hook_call {
+    stoker_hook_kind kind;
+    stoker_bytes encoded;
+    const stoker_decode_options *options;
+    int32_t callable;
+    uint64_t key; /* seeds its random draws */
+    stoker_image image;
+    bool channels_first;
+    void *internal;
+} stoker_hook_call;
+
+/* The one way out of a worker. It runs on several threads at once, under no lock, and on success
+ * has called stoker_hook_reply. */
+typedef struct stoker_hook {
+    stoker_status (*run)(void *context, stoker_hook_call *call, stoker_error *error);
+    void *context;
+} stoker_hook;
+
+/* Copies the hook's result. */
+STOKER_API stoker_status stoker_hook_reply(stoker_hook_call *call, const stoker_image *image,
+                                           bool channels_first, stoker_error *error);
+
+/* ---- Order ---- */
+
+/* Changes whenever the same seed would give another order. */
+#define STOKER_ORDER_VERSION 1
+
+typedef struct stoker_item {
+    uint64_t source;
+    uint64_t sample;
+    uint64_t key; /* all of the sample's randomness comes from this */
+} stoker_item;
+
+typedef struct stoker_order {
+    uint64_t samples;
+    uint64_t seed;
+    uint64_t epoch;
+    bool shuffle;
+} stoker_order;
+
+/* The item at a position below order->samples, in constant time. */
+STOKER_API stoker_item stoker_order_item(const stoker_order *order, uint64_t position);
+
+/* What stands in for that item at the given attempt: any sample, with a key of its own. */
+STOKER_API stoker_item stoker_order_substitute(const stoker_order *order, uint64_t position,
+                                               uint64_t attempt);
+
+/* ---- Engine ---- */
+
+typedef enum stoker_field_kind {
+    STOKER_FIELD_IMAGE,   /* decoded, and put through the recipe */
+    STOKER_FIELD_INTEGER, /* decimal text, as an int64 */
+    STOKER_FIELD_BYTES,   /* as stored; from an array, its dense row */
+} stoker_field_kind;
+
+typedef struct stoker_field {
+    stoker_field_kind kind;
+    bool stack; /* the batch's values share one buffer; those of another size get their own */
+    stoker_recipe recipe;
+} stoker_field;
+
+/* Everything that these options point to is borrowed until the engine is destroyed. */
+typedef struct stoker_engine_options {
+    const stoker_field *fields;
+    size_t field_count;
+    const stoker_column *columns; /* columns[source * field_count + field] */
+    size_t source_count;
+    size_t threads;       /* with 0, stoker_engine_submit does the work itself, for one caller */
+    size_t spare_batches; /* how many batches' worth of released buffers to keep for reuse */
+    uint64_t max_bytes;   /* of one stored value; 0 is the default */
+    stoker_hook hook;
+} stoker_engine_options;
+
+typedef enum stoker_stage {
+    STOKER_STAGE_READ,
+    STOKER_STAGE_DECODE,
+    STOKER_STAGE_TRANSFORM,
+    STOKER_STAGE_HOOK,
+    STOKER_STAGE_WRITE,
+    STOKER_STAGE_COUNT,
+} stoker_stage;
+
+typedef struct stoker_stats {
+    uint64_t stage_ns[STOKER_STAGE_COUNT]; /* summed over the workers */
+    uint64_t pool_bytes;                   /* batch buffers, lent or spare */
+} stoker_stats;
+
+typedef struct stoker_engine stoker_engine;
+typedef struct stoker_batch stoker_batch;
+
+STOKER_API stoker_status stoker_engine_create(const stoker_engine_options *options,
+                                              stoker_engine **engine, stoker_error *error);
+
+/* Cancels all batches and waits for the workers to leave; the engine then takes no more work.
+ * Any thread but a worker may call it, also while others wait for batches. */
+STOKER_API void stoker_engine_stop(stoker_engine *engine);
+
+/* Stops and frees the engine. Its batches must have been released; buffers need not be. */
+STOKER_API void stoker_engine_destroy(stoker_engine *engine);
+
+STOKER_API stoker_stats stoker_engine_stats(stoker_engine *engine);
+
+/* Queues a batch, last or, if urgent, first. The caller owns *batch on success. */
+STOKER_API stoker_status stoker_engine_submit(stoker_engine *engine, const stoker_item *items,
+                                              size_t count, bool urgent, stoker_batch **batch,
+                                              stoker_error *error);
+
+/* True once the batch is finished or cancelled; only then may it be read. A negative timeout
+ * waits for as long as that takes. */
+STOKER_API bool stoker_batch_wait(stoker_batch *batch, int32_t timeout_ms);
+
+/* How one sample fared; after a failure, in which field and why. */
+STOKER_API stoker_status stoker_batch_status(const stoker_batch *batch, size_t slot, size_t *field,
+                                             stoker_error *error);
+
+/* Moves a stacked field's buffer to the caller: one equal part a slot. The parts of samples that
+ * failed, or that have a buffer of their own, hold nothing of use. NULL if no sample is in it. */
+STOKER_API stoker_value stoker_batch_take_stack(stoker_batch *batch, size_t field);
+
+/* Moves a sample's own buffer to the caller. NULL if it has none. */
+STOKER_API stoker_value stoker_batch_take_value(stoker_batch *batch, size_t field, size_t slot);
+
+/* Cancels what is left of the batch and frees what was not taken, without waiting. */
+STOKER_API void stoker_batch_release(stoker_batch *batch);
+
+/* True on the threads of any engine. */
+STOKER_API bool stoker_on_worker(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,121 @@
+"""What every kind of stored data looks like to the rest of the package."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+# The layouts of stoker_stamp and stoker_member.
+STAMP = np.dtype([("size", "<u8"), ("modified_ns", "<i8")])
+MEMBER = np.dtype([("offset", "<u8"), ("size_and_tag", "<u8")])
+MEMBER_SIZE_BITS = 48
+
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Strings:
+    """Many names in two arrays, which may be mapped from a file."""
+
+    text: NDArray[np.uint8]
+    ends: NDArray[np.uint64]
+
+    @classmethod
+    def pack(cls, names: Sequence[bytes]) -> Strings:
+        lengths = np.fromiter(map(len, names), np.uint64, len(names))
+        return cls(np.frombuffer(b"".join(names), np.uint8), np.cumsum(lengths, dtype=np.uint64))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def __getitem__(self, index: int) -> str:
+        start = self.ends[index - 1] if index else 0
+        return os.fsdecode(self.text[start : self.ends[index]].tobytes())
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """Ranges of large files; see stoker_members in stoker.h."""
+
+    paths: Strings
+    stamps: NDArray[np.void]
+    block_ends: NDArray[np.uint64]
+    sample_ends: NDArray[np.uint64]
+    members: NDArray[np.void]
+    tags: tuple[int, ...]
+    mapped: bool
+
+    def holds(self, sample: int) -> bool:
+        """Whether the sample has a member for this column."""
+        start = self.sample_ends[sample - 1] if sample else 0
+        packed = self.members["size_and_tag"][start : self.sample_ends[sample]].tolist()
+        return any(value >> MEMBER_SIZE_BITS in self.tags for value in packed)
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    """One file a sample. Its path is the root followed by its entry, with nothing between."""
+
+    root: str
+    paths: Strings
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """One Python value a sample."""
+
+    values: Sequence[Any]
+
+
+Storage = Members | Files | Values | NDArray[Any]
+
+# How a stored value is read:
+#   image    encoded bytes; or pixels (uint8, uint16 or float32) in an NHWC array or in Values
+#            of HWC arrays
+#   integer, text, json, npy, bytes    the bytes of a member or a file
+#   array    a row of an array of numbers, in native byte order
+#   object   an element of Values, handed over as it is
+Kind = Literal["image", "integer", "text", "json", "npy", "bytes", "array", "object"]
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One field of every sample. Two names for the same data share one Column object."""
+
+    kind: Kind
+    storage: Storage
+    gzipped: bool = False  # only for integer, text, json and npy
+
+
+class Source(ABC):
+    """Samples numbered from 0. The fields "key" and "index" are added above this."""
+
+    size: int
+    columns: Mapping[str, Column]
+    # The columns of a batch when the user names none.
+    default_fields: tuple[str, ...]
+    # Why a field that users would expect, such as "image" or "label", is not there.
+    absent: Mapping[str, str]
+    classes: tuple[str, ...] | None
+    # How many files or members were not taken as data, by extension.
+    ignored: Mapping[str, int]
+    # Tells this data from other data, and stays the same when it is copied or moved.
+    fingerprint: str
+
+    @abstractmethod
+    def keys(self, samples: Indices) -> list[str]:
+        """The samples' names."""
+
+    @abstractmethod
+    def locate(self, sample: int) -> str:
+        """The shard or file that holds a sample, as the user knows it, for messages."""
+
+    def repair(self) -> bool:
+        """Remakes files of ours that were deleted from the cache; true if reading may now work."""
+        return False
