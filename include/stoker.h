@@ -272,7 +272,7 @@ typedef struct stoker_engine_options {
     size_t field_count;
     const stoker_column *columns; /* columns[source * field_count + field] */
     size_t source_count;
-    size_t threads;       /* with 0, stoker_engine_submit does the work itself, for one caller */
+    size_t threads;       /* with 0, stoker_engine_submit does the work on its caller's thread */
     size_t spare_batches; /* how many batches' worth of released buffers to keep for reuse */
     uint64_t max_bytes;   /* of one stored value; 0 is the default */
     stoker_hook hook;

@@ -7,7 +7,42 @@
 
 #include "stoker.h"
 
+#include <string.h>
+
 /* Raises the exception that suits a failed status, and returns NULL. */
 PyObject *raise_status(stoker_status status, const stoker_error *error);
+
+/* A message, which may have been cut in the middle of a character. */
+PyObject *error_message(const stoker_error *error);
+
+/* The types, made when the module is. */
+extern PyType_Spec buffer_spec;
+extern PyType_Spec batch_spec;
+extern PyType_Spec engine_spec;
+extern PyTypeObject *buffer_type;
+extern PyTypeObject *batch_type;
+
+/* The last step of a type's dealloc. */
+void free_object(PyObject *self);
+
+/* (Buffer, height, width, channels, dtype, channels_first, planar), or None without a buffer.
+ * The buffer is consumed even on failure. */
+PyObject *value_to_python(stoker_value value);
+
+/* Consumes the batch even on failure, and keeps its engine alive. */
+PyObject *batch_to_python(stoker_batch *batch, PyObject *engine, size_t count, size_t field_count);
+
+/* False in a child process, where the engine's threads are gone and its locks may be held. */
+bool engine_is_ours(PyObject *engine);
+
+/* As that, but raising. */
+bool engine_check(PyObject *engine);
+
+/* Fills in fields and columns from Python's description of them. What they point to is kept alive
+ * by objects added to the list `owners`. */
+bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_options *options);
+
+/* A stoker_hook whose context is a Hook of _hook.py. */
+stoker_status run_python_hook(void *context, stoker_hook_call *call, stoker_error *error);
 
 #endif

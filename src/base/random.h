@@ -13,7 +13,8 @@ static inline uint64_t random_mix(uint64_t value) {
     return value ^ (value >> 31);
 }
 
-/* A key for one branch of another. The parent is mixed first, so (1, 0) and (0, 1) are unrelated. */
+/* A key for one branch of another. The parent is mixed first, so (1, 0) and (0, 1) are unrelated.
+ */
 static inline uint64_t random_derive(uint64_t key, uint64_t branch) {
     return random_mix(random_mix(key + RANDOM_GOLDEN_RATIO) + (branch + 1) * RANDOM_GOLDEN_RATIO);
 }

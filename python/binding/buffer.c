@@ -1,0 +1,38 @@
+/* Buffer: lends a stoker_buffer to NumPy, and releases it when the last view has died. */
+#include "binding.h"
+
+typedef struct buffer_object {
+    PyObject base;
+    stoker_buffer *buffer;
+} buffer_object;
+
+static int get_buffer(PyObject *self, Py_buffer *view, int flags) {
+    const stoker_buffer *const buffer = ((buffer_object *)self)->buffer;
+    return PyBuffer_FillInfo(view, self, stoker_buffer_data(buffer),
+                             (Py_ssize_t)stoker_buffer_size(buffer), 0, flags);
+}
+
+static void dealloc(PyObject *self) {
+    stoker_buffer_release(((buffer_object *)self)->buffer);
+    free_object(self);
+}
+
+static PyType_Slot slots[] = {{Py_bf_getbuffer, get_buffer}, {Py_tp_dealloc, dealloc}, {0, NULL}};
+
+PyType_Spec buffer_spec = {"stoker._core.Buffer", sizeof(buffer_object), 0,
+                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+
+PyObject *value_to_python(stoker_value value) {
+    if (!value.buffer) {
+        Py_RETURN_NONE;
+    }
+    buffer_object *const self = PyObject_New(buffer_object, buffer_type);
+    if (!self) {
+        stoker_buffer_release(value.buffer);
+        return NULL;
+    }
+    self->buffer = value.buffer;
+    return Py_BuildValue("NiiiiNN", self, value.shape.height, value.shape.width,
+                         value.shape.channels, (int)value.shape.dtype,
+                         PyBool_FromLong(value.channels_first), PyBool_FromLong(value.planar));
+}

@@ -1,0 +1,160 @@
+/* Turns the tuples of _fields.py into stoker.h's structs.
+ *
+ * The structs point into arrays that the tuples hold, and the engine holds the tuples. */
+#include "binding.h"
+
+/* Zeroed memory that lives as long as the list. */
+static void *allocate(PyObject *owners, size_t count, size_t item_size) {
+    PyObject *const block =
+        PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)(count * item_size + 1));
+    const bool kept = block && PyList_Append(owners, block) == 0;
+    Py_XDECREF(block);
+    return kept ? memset(PyByteArray_AsString(block), 0, count * item_size) : NULL;
+}
+
+/* A converter for "O&": stores where a contiguous array's memory starts. */
+static int to_pointer(PyObject *array, void *pointer) {
+    Py_buffer view = {0};
+    if (array != Py_None && PyObject_GetBuffer(array, &view, PyBUF_SIMPLE) != 0) {
+        return 0;
+    }
+    memcpy(pointer, &view.buf, sizeof view.buf);
+    PyBuffer_Release(&view);
+    return 1;
+}
+
+static int to_strings(PyObject *described, void *result) {
+    stoker_strings *const strings = result;
+    return PyArg_ParseTuple(described, "O&O&K", to_pointer, &strings->text, to_pointer,
+                            &strings->ends, &strings->count);
+}
+
+static bool describe_members(PyObject *described, stoker_members *members) {
+    int mapped = 0;
+    const bool parsed = PyArg_ParseTuple(
+        described, "O&O&O&O&O&O&np", to_strings, &members->paths, to_pointer, &members->stamps,
+        to_pointer, &members->block_ends, to_pointer, &members->sample_ends, to_pointer,
+        &members->members, to_pointer, &members->tags, &members->tag_count, &mapped);
+    members->mapped = mapped;
+    return parsed;
+}
+
+static bool describe_array(PyObject *described, stoker_array *array) {
+    PyObject *object = NULL;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(described, "Oi", &object, &array->dtype) ||
+        PyObject_GetBuffer(object, &view, PyBUF_STRIDES) != 0) {
+        return false;
+    }
+    array->data = view.buf;
+    array->item_size = (size_t)view.itemsize;
+    array->axes = view.ndim;
+    for (int axis = 0; axis < view.ndim && axis < STOKER_MAX_AXES; axis++) {
+        array->extents[axis] = view.shape[axis];
+        array->strides[axis] = view.strides[axis];
+    }
+    PyBuffer_Release(&view);
+    return true;
+}
+
+/* Takes a tuple of contiguous buffers, and their shapes or None. */
+static bool describe_values(PyObject *described, PyObject *owners, stoker_values *values) {
+    PyObject *buffers = NULL;
+    if (!PyArg_ParseTuple(described, "O!O&", &PyTuple_Type, &buffers, to_pointer,
+                          &values->shapes)) {
+        return false;
+    }
+    const Py_ssize_t count = PyTuple_Size(buffers);
+    stoker_bytes *const ranges = allocate(owners, (size_t)count, sizeof *ranges);
+    for (Py_ssize_t index = 0; ranges && index < count; index++) {
+        Py_buffer view;
+        if (PyObject_GetBuffer(PyTuple_GetItem(buffers, index), &view, PyBUF_SIMPLE) != 0) {
+            return false;
+        }
+        ranges[index] = (stoker_bytes){view.buf, (size_t)view.len};
+        PyBuffer_Release(&view);
+    }
+    values->values = ranges;
+    return ranges != NULL;
+}
+
+static bool describe_column(PyObject *described, PyObject *owners, stoker_column *column) {
+    PyObject *details = NULL;
+    if (!PyArg_ParseTuple(described, "iKO", &column->kind, &column->samples, &details)) {
+        return false;
+    }
+    switch (column->kind) {
+    case STOKER_COLUMN_MEMBERS:
+        return describe_members(details, &column->members);
+    case STOKER_COLUMN_FILES:
+        return PyArg_ParseTuple(details, "yO&", &column->files.root, to_strings,
+                                &column->files.paths);
+    case STOKER_COLUMN_ARRAY:
+        return describe_array(details, &column->array);
+    default:
+        return describe_values(details, owners, &column->values);
+    }
+}
+
+static bool describe_operations(PyObject *described, PyObject *owners, stoker_recipe *recipe) {
+    const Py_ssize_t count = PyTuple_Size(described);
+    stoker_operation *const operations = allocate(owners, (size_t)count, sizeof *operations);
+    for (Py_ssize_t index = 0; operations && index < count; index++) {
+        stoker_operation *const operation = &operations[index];
+        if (!PyArg_ParseTuple(PyTuple_GetItem(described, index), "sO&nK", &operation->name,
+                              to_pointer, &operation->arguments, &operation->argument_count,
+                              &operation->place)) {
+            return false;
+        }
+    }
+    recipe->operations = operations;
+    recipe->operation_count = (size_t)count;
+    return operations != NULL;
+}
+
+static bool describe_recipe(PyObject *described, PyObject *owners, stoker_recipe *recipe) {
+    PyObject *operations = NULL;
+    int exif = 0;
+    int dtype = 0;
+    int channels_last = 0;
+    if (!PyArg_ParseTuple(described, "ipKIO!ip", &recipe->decode.mode, &exif,
+                          &recipe->decode.max_pixels, &recipe->decode.max_scans, &PyTuple_Type,
+                          &operations, &dtype, &channels_last)) {
+        return false;
+    }
+    recipe->decode.ignore_exif = !exif;
+    recipe->convert = dtype >= 0;
+    recipe->dtype = recipe->convert ? (stoker_dtype)dtype : STOKER_UINT8;
+    recipe->channels_last = channels_last;
+    return describe_operations(operations, owners, recipe);
+}
+
+static bool describe_field(PyObject *described, PyObject *owners, stoker_field *field,
+                           stoker_column *column) {
+    PyObject *stored = NULL;
+    PyObject *recipe = NULL;
+    int stack = 0;
+    if (!PyArg_ParseTuple(described, "ipOO", &field->kind, &stack, &stored, &recipe)) {
+        return false;
+    }
+    field->stack = stack;
+    return describe_column(stored, owners, column) &&
+           (recipe == Py_None || describe_recipe(recipe, owners, &field->recipe));
+}
+
+bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_options *options) {
+    const Py_ssize_t count = PyTuple_Size(described);
+    stoker_field *const fields = allocate(owners, (size_t)count, sizeof *fields);
+    stoker_column *const columns = fields ? allocate(owners, (size_t)count, sizeof *columns) : NULL;
+    for (Py_ssize_t index = 0; columns && index < count; index++) {
+        if (!describe_field(PyTuple_GetItem(described, index), owners, &fields[index],
+                            &columns[index])) {
+            return false;
+        }
+    }
+    options->fields = fields;
+    options->columns = columns;
+    options->field_count = (size_t)count;
+    options->source_count = 1;
+    return columns != NULL;
+}

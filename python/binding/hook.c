@@ -1,0 +1,66 @@
+/* Lets a worker call the Hook of _hook.py. Python only ever sees copies of a worker's memory. */
+#include "binding.h"
+
+static size_t row_bytes(stoker_shape shape) {
+    const size_t item_size = shape.dtype == STOKER_FLOAT32 ? 4
+                             : shape.dtype == STOKER_UINT8 ? 1
+                                                           : 2;
+    return (size_t)shape.width * (size_t)shape.channels * item_size;
+}
+
+static PyObject *copy_pixels(const stoker_image *image) {
+    const size_t size = row_bytes(image->shape);
+    PyObject *const copy =
+        PyByteArray_FromStringAndSize(NULL, (Py_ssize_t)size * image->shape.height);
+    for (int32_t row = 0; copy && row < image->shape.height; row++) {
+        memcpy(PyByteArray_AsString(copy) + (size_t)row * size, image->pixels + row * image->stride,
+               size);
+    }
+    return copy;
+}
+
+static PyObject *call_python(PyObject *hook, const stoker_hook_call *call) {
+    if (call->kind == STOKER_HOOK_DECODE) {
+        return PyObject_CallMethod(hook, "decode", "y#iiK", (const char *)call->encoded.data,
+                                   (Py_ssize_t)call->encoded.size, (int)call->options->mode,
+                                   (int)!call->options->ignore_exif,
+                                   (unsigned long long)call->options->max_pixels);
+    }
+    const stoker_shape shape = call->image.shape;
+    return PyObject_CallMethod(hook, "transform", "iK(Niiiiii)", call->callable,
+                               (unsigned long long)call->key, copy_pixels(&call->image),
+                               shape.height, shape.width, shape.channels, (int)shape.dtype,
+                               (int)call->channels_first, 0);
+}
+
+/* The result is pixels with their form, or the number under which the hook kept an exception. */
+static stoker_status take_result(PyObject *result, stoker_hook_call *call, stoker_error *error) {
+    if (PyLong_Check(result)) {
+        error->code = (int32_t)PyLong_AsLong(result);
+        return STOKER_HOOK_FAILED;
+    }
+    Py_buffer pixels;
+    stoker_shape shape;
+    int channels_first = 0;
+    if (!PyArg_ParseTuple(result, "y*iiiip", &pixels, &shape.height, &shape.width, &shape.channels,
+                          &shape.dtype, &channels_first)) {
+        return STOKER_HOOK_FAILED;
+    }
+    const stoker_image image = {pixels.buf, (ptrdiff_t)row_bytes(shape), shape};
+    const stoker_status status = stoker_hook_reply(call, &image, channels_first, error);
+    PyBuffer_Release(&pixels);
+    return status;
+}
+
+stoker_status run_python_hook(void *context, stoker_hook_call *call, stoker_error *error) {
+    *error = (stoker_error){.code = -1, .message = "a worker could not call Python"};
+    const PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *const result = call_python(context, call);
+    const stoker_status status = result ? take_result(result, call, error) : STOKER_HOOK_FAILED;
+    if (PyErr_Occurred()) {
+        PyErr_WriteUnraisable(context);
+    }
+    Py_XDECREF(result);
+    PyGILState_Release(state);
+    return status;
+}

@@ -1,0 +1,124 @@
+/* stoker._core: the module and its plain functions. _core.pyi describes it. */
+#include "binding.h"
+
+PyTypeObject *buffer_type;
+PyTypeObject *batch_type;
+
+PyObject *error_message(const stoker_error *error) {
+    return PyUnicode_DecodeUTF8(error->message, (Py_ssize_t)strlen(error->message), "replace");
+}
+
+PyObject *raise_status(stoker_status status, const stoker_error *error) {
+    PyObject *type = PyExc_ValueError;
+    if (status == STOKER_NO_MEMORY) {
+        type = PyExc_MemoryError;
+    } else if (status == STOKER_STORAGE) {
+        type = PyExc_OSError;
+    } else if (status == STOKER_CANCELLED) {
+        type = PyExc_RuntimeError;
+    }
+    PyObject *const message = error_message(error);
+    if (message) {
+        PyErr_SetObject(type, message);
+        Py_DECREF(message);
+    }
+    return NULL;
+}
+
+void free_object(PyObject *self) {
+    PyTypeObject *const type = Py_TYPE(self);
+    PyObject_Free(self);
+    Py_DECREF((PyObject *)type);
+}
+
+static PyObject *simd_level(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    const char *name = NULL;
+    stoker_error error;
+    const stoker_status status = stoker_simd_level(&name, &error);
+    return status == STOKER_OK ? PyUnicode_FromString(name) : raise_status(status, &error);
+}
+
+static PyObject *on_worker(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    return PyBool_FromLong(stoker_on_worker());
+}
+
+static PyObject *checksum(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    static char *names[] = {"data", "seed", NULL};
+    Py_buffer data;
+    unsigned long long seed = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "y*|K", names, &data, &seed)) {
+        return NULL;
+    }
+    PyThreadState *const state = PyEval_SaveThread();
+    const uint64_t sum = stoker_checksum((stoker_bytes){data.buf, (size_t)data.len}, seed);
+    PyEval_RestoreThread(state);
+    PyBuffer_Release(&data);
+    return PyLong_FromUnsignedLongLong(sum);
+}
+
+static PyObject *fill_order(PyObject *module, PyObject *arguments) {
+    (void)module;
+    Py_buffer items;
+    Py_buffer positions;
+    unsigned long long samples = 0;
+    unsigned long long seed = 0;
+    unsigned long long epoch = 0;
+    unsigned long long attempt = 0;
+    int shuffle = 0;
+    if (!PyArg_ParseTuple(arguments, "w*y*KKKpK", &items, &positions, &samples, &seed, &epoch,
+                          &shuffle, &attempt)) {
+        return NULL;
+    }
+    const stoker_order order = {samples, seed, epoch, shuffle};
+    const size_t count = (size_t)positions.len / sizeof(uint64_t);
+    for (size_t index = 0; index < count && index < items.len / sizeof(stoker_item); index++) {
+        const uint64_t position = ((const uint64_t *)positions.buf)[index];
+        ((stoker_item *)items.buf)[index] = attempt
+                                                ? stoker_order_substitute(&order, position, attempt)
+                                                : stoker_order_item(&order, position);
+    }
+    PyBuffer_Release(&items);
+    PyBuffer_Release(&positions);
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {
+    {"simd_level", simd_level, METH_NOARGS, NULL},
+    {"on_worker", on_worker, METH_NOARGS, NULL},
+    {"checksum", (PyCFunction)(void (*)(void))checksum, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"fill_order", fill_order, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+/* The module keeps the type alive. */
+static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+    PyObject *const type = PyType_FromSpec(spec);
+    const bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+    Py_XDECREF(type);
+    return added ? (PyTypeObject *)type : NULL;
+}
+
+static bool fill_module(PyObject *module) {
+    buffer_type = add_type(module, &buffer_spec);
+    batch_type = buffer_type ? add_type(module, &batch_spec) : NULL;
+    return batch_type && add_type(module, &engine_spec) &&
+           PyModule_AddIntConstant(module, "ORDER_VERSION", STOKER_ORDER_VERSION) == 0 &&
+           PyModule_AddIntConstant(module, "MAX_PIXELS", STOKER_DEFAULT_MAX_PIXELS) == 0 &&
+           PyModule_AddIntConstant(module, "MAX_SCANS", STOKER_DEFAULT_MAX_SCANS) == 0 &&
+           PyModule_AddIntConstant(module, "MAX_BYTES", STOKER_DEFAULT_MAX_BYTES) == 0;
+}
+
+PyMODINIT_FUNC PyInit__core(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "stoker._core", .m_size = -1,
+                                     .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !fill_module(module)) {
+        Py_CLEAR(module);
+    }
+    return module;
+}

@@ -1,0 +1,9 @@
+"""Stoker: a fast data loader for machine learning."""
+
+from stoker import transforms
+from stoker._dataset import Dataset, open
+from stoker._decode import decode
+from stoker._errors import BadSampleError, StorageError
+from stoker._loader import Loader
+
+__all__ = ["BadSampleError", "Dataset", "Loader", "StorageError", "decode", "open", "transforms"]

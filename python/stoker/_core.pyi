@@ -1,0 +1,44 @@
+from typing import Any, TypeAlias, final
+
+from numpy.typing import NDArray
+
+ORDER_VERSION: int
+MAX_PIXELS: int
+MAX_SCANS: int
+MAX_BYTES: int
+
+# Memory, height, width, channels, dtype, channels first, planar.
+Value: TypeAlias = tuple[Any, int, int, int, int, bool, bool]
+
+@final
+class Batch:
+    def wait(self) -> list[tuple[int, int, int, int, str]]:
+        """The samples that failed, each as its slot, field, status, code and message."""
+
+    def take(self, field: int, /) -> tuple[Value | None, list[tuple[int, Value]]]:
+        """The field's stack, and the slots that have a buffer of their own."""
+
+@final
+class Engine:
+    def __new__(
+        cls, fields: tuple[Any, ...], hook: object, threads: int, spares: int, max_bytes: int, /
+    ) -> Engine: ...
+    def submit(self, items: NDArray[Any], urgent: bool, /) -> Batch: ...
+    def stop(self) -> None: ...
+    def stats(self) -> tuple[bytes, int]:
+        """Nanoseconds a stage, as uint64s, and the bytes of the pool."""
+
+def simd_level() -> str: ...
+def on_worker() -> bool: ...
+def checksum(data: Any, seed: int = 0) -> int: ...
+def fill_order(
+    items: NDArray[Any],
+    positions: NDArray[Any],
+    samples: int,
+    seed: int,
+    epoch: int,
+    shuffle: bool,
+    attempt: int,
+    /,
+) -> None:
+    """Writes the item at each position or, from attempt 1 on, its substitute."""

@@ -1,0 +1,147 @@
+"""A source as users see it: numbered samples, subsets and splits."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stoker._engine import Engine, one_item
+from stoker._errors import StorageError
+from stoker._fields import Field
+from stoker._recipe import Recipe
+from stoker._source import Column, Indices, Members, Source, Values
+from stoker._sources import open_source
+from stoker._split import split_indices
+
+
+def name_sample(source: Source, sample: int, field: str) -> str:
+    key = source.keys(np.array([sample]))[0]
+    return f"field {field!r} of sample {key!r} in {source.locate(sample)}"
+
+
+class Dataset:
+    """Samples that can be read in any order. `stoker.open` makes one."""
+
+    def __init__(self, source: Source, indices: Indices | None = None) -> None:
+        self._source = source
+        self._indices = indices
+        self._readers: dict[Column, Engine] = {}
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self._source.columns, "key", "index")))
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The name of each label, where the data has names."""
+        return None if self._source.classes is None else list(self._source.classes)
+
+    @property
+    def ignored(self) -> Mapping[str, int]:
+        """How many files or members were not taken as data, by extension."""
+        return self._source.ignored
+
+    def __len__(self) -> int:
+        return self._source.size if self._indices is None else len(self._indices)
+
+    def __repr__(self) -> str:
+        return f"<stoker.Dataset: {len(self):,} samples of {', '.join(self.fields)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_readers": {}}
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        """Every field that the sample has, decoded."""
+        index = operator.index(index)
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no sample {index} among {len(self)}")
+        samples = self._samples(np.array([index % len(self)]))
+        sample = int(samples[0])
+        values: dict[Column, Any] = {}
+        result = {}
+        for name, column in self._source.columns.items():
+            if not isinstance(column.storage, Members) or column.storage.holds(sample):
+                if column not in values:
+                    values[column] = self._read(name, column, sample)
+                result[name] = values[column]
+        return {"key": self._source.keys(samples)[0], "index": sample, **result}
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self[index] for index in range(len(self)))
+
+    def subset(self, indices: ArrayLike | slice) -> Dataset:
+        """The samples at these indices, or where a mask is true. Each keeps its "index" field."""
+        if isinstance(indices, slice):
+            indices = np.arange(*indices.indices(len(self)))
+        chosen = np.asarray(indices)
+        if chosen.dtype == bool and chosen.shape == (len(self),):
+            chosen = np.flatnonzero(chosen)
+        if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+            raise TypeError(
+                f"a subset takes a list of integers or a mask of {len(self)} booleans, "
+                f"not {chosen.dtype} of the shape {chosen.shape}"
+            )
+        outside = chosen[(chosen < -len(self)) | (chosen >= len(self))]
+        if outside.size:
+            raise IndexError(f"there is no sample {outside[0]} among {len(self)}")
+        return Dataset(self._source, self._samples(chosen.astype(np.int64) % max(len(self), 1)))
+
+    def split(
+        self, fractions: Sequence[float], seed: int = 0, stratify: bool = False
+    ) -> list[Dataset]:
+        """Random parts that share no sample; with `stratify`, each has its share of every label."""
+        labels = None
+        if stratify:
+            from stoker._loader import Loader
+
+            with Loader(self, 2**16, fields=("label",), distributed=False) as loader:
+                labels = np.concatenate([batch for (batch,) in loader])
+        return [self.subset(part) for part in split_indices(len(self), fractions, seed, labels)]
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        digest = hashlib.blake2b(self._source.fingerprint.encode(), digest_size=16)
+        if self._indices is not None:
+            digest.update(self._indices.data)
+        return digest.hexdigest()
+
+    def _samples(self, indices: Indices) -> Indices:
+        """The source's numbers for this dataset's."""
+        return indices if self._indices is None else self._indices[indices]
+
+    def _read(self, name: str, column: Column, sample: int) -> Any:
+        if column.kind == "object" and isinstance(column.storage, Values):
+            return column.storage.values[sample]
+        reader = self._readers.get(column)
+        if reader is None or reader.forked:
+            field = Field(name, column, Recipe() if column.kind == "image" else None)
+            reader = Engine([field], functools.partial(name_sample, self._source))
+            self._readers[column] = reader
+        try:
+            value = reader.load_one(one_item(sample))[0]
+        except StorageError:
+            if not self._source.repair():
+                raise
+            value = reader.load_one(one_item(sample))[0]
+        return value.item() if isinstance(value, np.integer) else value
+
+
+def open(
+    source: Any,
+    *,
+    layout: Any = None,
+    io: Literal["pread", "mmap"] = "pread",
+) -> Dataset:
+    """Opens tar shards, an image folder or a dict of columns; docs/sources.md has the rules.
+
+    `source` is a path, a glob, a brace pattern or a list of them, or a dict. `layout` says how to
+    read a tar that can be read in two ways. `io="mmap"` reads shards without a copy, at the price
+    of a crash if one is truncated while in use.
+    """
+    return Dataset(open_source(source, layout=layout, io=io))

@@ -1,0 +1,41 @@
+"""Decoding one image."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from numpy.typing import NDArray
+
+from stoker import _core
+from stoker._engine import Engine, one_item
+from stoker._fields import Field
+from stoker._recipe import Mode, Recipe
+from stoker._source import Column, Files, Storage, Strings, Values
+
+
+def decode(
+    source: bytes | bytearray | memoryview | str | os.PathLike[str],
+    mode: Mode = "RGB",
+    *,
+    exif: bool = True,
+    max_pixels: int = _core.MAX_PIXELS,
+    max_scans: int = _core.MAX_SCANS,
+) -> NDArray[Any]:
+    """Decodes an image file, given as its bytes or its path, into an HWC array.
+
+    `mode` is "RGB", "L" for grey, or "unchanged" to keep channels and bit depth. The image is
+    turned upright unless `exif` is false. Damage raises BadSampleError.
+    """
+    storage: Storage
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        if "\0" in name:
+            raise ValueError(f"a path cannot hold a NUL character: {name[:80]!r}")
+        storage = Files("", Strings.pack([os.fsencode(name)]))
+    else:
+        name = "the given bytes"
+        storage = Values([source if isinstance(source, bytes) else memoryview(source)])
+    field = Field("image", Column("image", storage), Recipe(mode, exif, max_pixels, max_scans))
+    image: NDArray[Any] = Engine([field], lambda *_: name).load_one(one_item())[0]
+    return image

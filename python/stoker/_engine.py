@@ -1,0 +1,153 @@
+"""The core's engine, with its results as arrays and its failures as exceptions."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker import _core
+from stoker._errors import BadSampleError, StorageError, UndecodableError
+from stoker._fields import Field, Rows
+from stoker._hook import Hook, PythonWork
+
+# The layout of stoker_item.
+ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
+Items = NDArray[np.void]
+
+# In the order of stoker_stage and stoker_status.
+STAGES = ("read", "decode", "transform", "python", "write")
+_BAD_SAMPLE, _STORAGE, _INVALID, _UNSUPPORTED, _NO_MEMORY, _HOOK_FAILED, _CANCELLED = range(1, 8)
+
+# Names a sample's field for a message.
+Namer = Callable[[int, str], str]
+
+
+def one_item(sample: int = 0, key: int = 0) -> Items:
+    return np.array([(0, sample, key)], ITEM)
+
+
+@dataclass
+class Loaded:
+    """A batch in which some slots may hold bad samples."""
+
+    samples: NDArray[np.int64]
+    rows: list[Rows]
+    bad: dict[int, BadSampleError]
+
+
+@dataclass
+class Ticket:
+    """A submitted batch. Dropping it cancels the work."""
+
+    items: Items
+    batch: _core.Batch
+
+
+def _stop(engine: _core.Engine) -> None:
+    # A callable may drop or close its own loader, and a worker cannot wait for itself.
+    if _core.on_worker():
+        threading.Thread(target=engine.stop, name="stoker-stop", daemon=False).start()
+    else:
+        engine.stop()
+
+
+class Engine:
+    """Without threads, `submit` does the work."""
+
+    def __init__(
+        self,
+        fields: Sequence[Field],
+        name: Namer,
+        *,
+        threads: int = 0,
+        spare_batches: int = 0,
+        max_bytes: int = _core.MAX_BYTES,
+    ) -> None:
+        self.fields = fields
+        self._process = os.getpid()
+        self._name = name
+        self._max_bytes = max_bytes
+        # Only one field has a transform.
+        self._work = PythonWork(
+            [step for field in fields if field.recipe for step in field.recipe.program.callables]
+        )
+        described = tuple(field.describe() for field in fields)
+        self._core = _core.Engine(described, Hook(self._work), threads, spare_batches, max_bytes)
+        if threads:
+            # This also runs at exit, while workers can still get the GIL to finish their calls.
+            weakref.finalize(self, _stop, self._core)
+
+    @property
+    def forked(self) -> bool:
+        """Whether it belongs to a parent process, and is of no use here."""
+        return self._process != os.getpid()
+
+    def stop(self) -> None:
+        _stop(self._core)
+
+    def submit(self, items: Items, urgent: bool = False) -> Ticket:
+        return Ticket(items, self._core.submit(items, urgent))
+
+    def collect(self, ticket: Ticket) -> Loaded:
+        """Waits for a batch. Failures other than bad samples are raised."""
+        samples = ticket.items["sample"].copy()
+        loaded = Loaded(samples, [], {})
+        for slot, index, status, code, message in ticket.batch.wait():
+            name = self._name(int(samples[slot]), self.fields[index].name)
+            loaded.bad[slot] = self._bad_sample(name, status, code, message)
+        for index, field in enumerate(self.fields):
+            rows = field.rows(ticket.batch, index, len(samples))
+            loaded.rows.append(self._parse(field, rows, loaded) if field.parsed_in_python else rows)
+        return loaded
+
+    def load_one(self, items: Items) -> list[Any]:
+        """The fields of one sample."""
+        loaded = self.collect(self.submit(items))
+        if loaded.bad:
+            raise loaded.bad[0]
+        return [rows[0] for rows in loaded.rows]
+
+    def forget_failures(self) -> None:
+        """Drops the exceptions of batches that nobody collected."""
+        self._work.failures.clear()
+
+    def stats(self) -> tuple[dict[str, float], int]:
+        """The workers' seconds in each stage, and the bytes of the pool."""
+        nanoseconds, pool_bytes = self._core.stats()
+        seconds = (np.frombuffer(nanoseconds, np.uint64) / 1e9).tolist()
+        return dict(zip(STAGES, seconds, strict=True)), pool_bytes
+
+    def _parse(self, field: Field, rows: Rows, loaded: Loaded) -> Rows:
+        for slot, raw in enumerate(rows):
+            if slot in loaded.bad:
+                continue
+            try:
+                rows[slot] = field.parse(raw, self._max_bytes)
+            except Exception as error:
+                name = self._name(int(loaded.samples[slot]), field.name)
+                loaded.bad[slot] = BadSampleError(f"{name}: not valid {field.column.kind}: {error}")
+        return rows
+
+    def _bad_sample(self, name: str, status: int, code: int, message: str) -> BadSampleError:
+        """Raises instead, if the failure is not the sample's."""
+        if status == _BAD_SAMPLE:
+            return BadSampleError(f"{name}: {message}")
+        if status == _HOOK_FAILED:
+            failure = self._work.failures.pop(code, None) or RuntimeError(message)
+            if isinstance(failure, UndecodableError):
+                return BadSampleError(f"{name}: {failure}")
+            failure.add_note(f"while loading {name}")
+            raise failure
+        if status == _STORAGE and code:
+            raise StorageError(code, f"{name}: {message}: {os.strerror(code)}")
+        if status == _CANCELLED:
+            raise RuntimeError("the loader is closed")
+        kind = {_STORAGE: StorageError, _NO_MEMORY: MemoryError}.get(status, ValueError)
+        raise kind(f"{name}: {message}")

@@ -1,0 +1,18 @@
+"""Stoker's exceptions."""
+
+
+class BadSampleError(ValueError):
+    """A sample's data is damaged, missing or past a limit."""
+
+    __module__ = "stoker"
+
+
+class StorageError(OSError):
+    """A file cannot be read, or changed after it was indexed. It is never skipped."""
+
+    __module__ = "stoker"
+
+
+class UndecodableError(Exception):
+    """From the hook's own decoders. Users see a BadSampleError, which their callables may also
+    raise; only this one may be skipped."""

@@ -1,0 +1,148 @@
+"""A column as one loader reads it: described for the core, and turned into Python values."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker import _core
+from stoker._pixels import WORKING_DTYPES, images_of
+from stoker._recipe import Recipe
+from stoker._source import Column, Files, Members, Storage, Strings, Values
+
+# One field of a batch. Entries of samples that failed hold nothing of use.
+Rows = NDArray[Any] | list[Any]
+
+# A batch's values make one "array", a "list", or "either": an array where their shapes agree.
+Collation = Literal["array", "list", "either"]
+
+# As in stoker_column_kind and stoker_field_kind.
+_MEMBERS, _FILES, _ARRAY, _VALUES = range(4)
+_IMAGE, _INTEGER, _BYTES = range(3)
+
+
+def _read_npy(data: bytes) -> NDArray[Any]:
+    array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+_PARSERS: dict[str, Callable[[bytes], Any]] = {
+    "integer": lambda data: np.int64(data.decode("utf-8-sig")),
+    "text": lambda data: data.decode("utf-8-sig"),
+    "json": json.loads,
+    "npy": _read_npy,
+    "bytes": lambda data: data,
+}
+
+
+def holds_pixels(storage: Storage) -> bool:
+    if isinstance(storage, Values):
+        return len(storage.values) > 0 and isinstance(storage.values[0], np.ndarray)
+    return isinstance(storage, np.ndarray)
+
+
+def _describe_strings(strings: Strings) -> tuple[Any, ...]:
+    return strings.text, strings.ends, len(strings)
+
+
+def _describe_members(storage: Members) -> tuple[Any, ...]:
+    return (
+        _describe_strings(storage.paths),
+        storage.stamps,
+        storage.block_ends,
+        storage.sample_ends,
+        storage.members,
+        np.array(storage.tags, np.uint16),
+        len(storage.tags),
+        storage.mapped,
+    )
+
+
+def _describe_values(storage: Values) -> tuple[Any, ...]:
+    if not holds_pixels(storage):
+        # bytes() copies only what could be resized while a worker reads it.
+        return tuple(map(bytes, storage.values)), None
+    images = tuple(map(np.ascontiguousarray, storage.values))
+    shapes = [(*image.shape, WORKING_DTYPES.index(image.dtype)) for image in images]
+    return images, np.array(shapes, np.int32).reshape(len(images), 4)
+
+
+def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple[Any, ...]]:
+    if isinstance(storage, Members):
+        return _MEMBERS, len(storage.sample_ends), _describe_members(storage)
+    if isinstance(storage, Files):
+        details = os.fsencode(storage.root), _describe_strings(storage.paths)
+        return _FILES, len(storage.paths), details
+    if isinstance(storage, Values):
+        return _VALUES, len(storage.values), _describe_values(storage)
+    if as_image:
+        return _ARRAY, len(storage), (storage, WORKING_DTYPES.index(storage.dtype))
+    # The buffer protocol refuses some dtypes, such as dates, but takes their bytes.
+    return _ARRAY, len(storage), (storage.view(f"V{storage.itemsize}"), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Any column but one of objects, which need no worker."""
+
+    name: str
+    column: Column
+    recipe: Recipe | None = None  # for an image
+
+    @property
+    def parsed_in_python(self) -> bool:
+        kind = self.column.kind
+        return kind in _PARSERS and (kind != "integer" or self.column.gzipped)
+
+    @property
+    def collation(self) -> Collation:
+        if self.recipe is None:
+            kinds: dict[str, Collation] = {"integer": "array", "array": "array", "npy": "either"}
+            return kinds.get(self.column.kind, "list")
+        size = self.recipe.program.size
+        if size == "unknown":
+            return "either"
+        return "array" if size == "fixed" or isinstance(self.column.storage, np.ndarray) else "list"
+
+    def describe(self) -> tuple[Any, ...]:
+        storage = self.column.storage
+        stack = self.collation != "list" and not self.parsed_in_python
+        if self.recipe is not None:
+            recipe = self.recipe.describe(encoded=not holds_pixels(storage))
+            return _IMAGE, stack, _describe_storage(storage, True), recipe
+        kind = _INTEGER if self.column.kind == "integer" and stack else _BYTES
+        return kind, stack, _describe_storage(storage, False), None
+
+    def rows(self, batch: _core.Batch, index: int, count: int) -> Rows:
+        """Takes the field from a finished batch; what is `parsed_in_python` is still raw."""
+        stack, own = batch.take(index)
+        rows: Rows = [None] * count if stack is None else self._view(stack, count)
+        if own:
+            rows = list(rows)
+            for slot, value in own:
+                rows[slot] = value[0] if self.parsed_in_python else self._view(value, 1)[0]
+        return rows
+
+    def parse(self, raw: Any, max_bytes: int) -> Any:
+        data = bytes(raw)
+        if self.column.gzipped:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
+            if len(data) > max_bytes:
+                raise ValueError(f"it unpacks to more than max_bytes={max_bytes}")
+        return _PARSERS[self.column.kind](data)
+
+    def _view(self, value: _core.Value, count: int) -> NDArray[Any]:
+        storage = self.column.storage
+        if self.recipe is not None:
+            return images_of(value, count)
+        if isinstance(storage, np.ndarray):
+            return np.frombuffer(value[0], storage.dtype).reshape(count, *storage.shape[1:])
+        return np.frombuffer(value[0], np.int64)

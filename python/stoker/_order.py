@@ -1,0 +1,82 @@
+"""Which sample stands at each position of an epoch, and which positions make each step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stoker import _core
+from stoker._arguments import whole
+from stoker._engine import ITEM, Items
+from stoker._source import Indices
+
+
+@dataclass(frozen=True)
+class Order:
+    samples: int
+    shuffle: bool
+    seed: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seed", whole("seed", self.seed, -(2**63), 2**64 - 1))
+
+    @property
+    def kind(self) -> str:
+        return "shuffled" if self.shuffle else "sequential"
+
+    def items(self, epoch: int, positions: Indices, attempt: int = 0) -> Items:
+        """From attempt 1 on, the substitutes for bad samples at these positions."""
+        items = np.empty(len(positions), ITEM)
+        _core.fill_order(items, positions, self.samples, self.seed, epoch, self.shuffle, attempt)
+        return items
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Divides the positions from `start` to `end` into steps.
+
+    A step is a stretch of positions that all ranks share, so one number says how far they are.
+    """
+
+    start: int
+    end: int
+    batch_size: int
+    rank: int
+    world_size: int
+    drop_last: bool
+
+    def __post_init__(self) -> None:
+        count = self.end - self.start
+        if not self.drop_last and count < len(self) * self.world_size:
+            choices = (
+                "use fewer ranks, or begin another epoch with set_epoch()"
+                if self.start
+                else "use fewer ranks, or distributed=False"
+            )
+            if count > self.world_size:
+                choices = "use a batch_size of 2 or more, drop_last=True, or a subset that divides"
+            raise ValueError(
+                f"{count} samples {'are left, which ' if self.start else ''}cannot give each of "
+                f"{self.world_size} ranks the same number of steps, none empty, at "
+                f"batch_size={self.batch_size}; {choices}"
+            )
+
+    def __len__(self) -> int:
+        full, rest = divmod(self.end - self.start, self.batch_size * self.world_size)
+        return full + (rest > 0 and not self.drop_last)
+
+    def boundary(self, step: int) -> int:
+        """The position at which a step begins."""
+        stretch = self.batch_size * self.world_size
+        position = min(self.start + step * stretch, self.end)
+        if step > 0 and step == len(self) - 1 and self.end - position < self.world_size:
+            # Too few are left for every rank, so the last two steps share their samples evenly.
+            return self.end - (stretch + self.end - position) // 2
+        return position
+
+    def positions(self, step: int) -> Indices:
+        """This rank's: those that equal it modulo the world size."""
+        first = self.boundary(step)
+        first += (self.rank - first) % self.world_size
+        return np.arange(first, self.boundary(step + 1), self.world_size, dtype=np.int64)

@@ -1,0 +1,85 @@
+"""Moving images between NumPy and the core."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._arguments import one_of
+
+if TYPE_CHECKING:
+    from stoker._core import Value
+
+# In the order of stoker_dtype. The first three are what transforms work on.
+DTYPES = ("uint8", "uint16", "float32", "float16", "bfloat16")
+WORKING_DTYPES = tuple(np.dtype(name) for name in DTYPES[:3])
+# NumPy has no bfloat16, so it travels as its bits until it is handed over.
+_CARRIERS = (*WORKING_DTYPES, np.dtype("float16"), np.dtype("uint16"))
+
+
+def dtype_name(dtype: object) -> str:
+    """Takes a name, or NumPy's or torch's dtype."""
+    name = dtype.__name__ if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
+    return one_of("dtype", name, DTYPES)
+
+
+def as_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
+    try:
+        import ml_dtypes
+    except ImportError as error:
+        raise ImportError(
+            "NumPy needs the ml_dtypes package for bfloat16 (Stoker's `bfloat16` extra); "
+            'output="torch" does not'
+        ) from error
+    floats: NDArray[Any] = bits.view(ml_dtypes.bfloat16)
+    return floats
+
+
+def images_of(value: Value, count: int) -> NDArray[Any]:
+    """Views the core's memory as `count` images."""
+    memory, height, width, channels, dtype, channels_first, planar = value
+    flat = np.frombuffer(memory, _CARRIERS[dtype])
+    if planar:
+        return flat.reshape(count, channels, height, width)
+    images = flat.reshape(count, height, width, channels)
+    return images.transpose(0, 3, 1, 2) if channels_first else images
+
+
+def is_tensor(image: object) -> bool:
+    return "torch" in sys.modules and isinstance(image, sys.modules["torch"].Tensor)
+
+
+def is_pillow(image: object) -> bool:
+    return "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image)
+
+
+def interleaved(image: Any, channels_first: bool) -> tuple[NDArray[Any], bool]:
+    """An array, tensor or Pillow image as an HWC array, and whether its axes were CHW.
+
+    A tensor is CHW and a Pillow image is not; an array is as the caller says.
+    """
+    if is_tensor(image):
+        image = image.detach().cpu()
+        array = (image.float() if image.is_floating_point() else image).numpy()
+        channels_first = True
+    elif is_pillow(image):
+        plain = {"1": "L", "P": "RGB"}.get(image.mode)
+        array, channels_first = np.asarray(image.convert(plain) if plain else image), False
+    elif isinstance(image, np.ndarray):
+        array = image
+    else:
+        raise TypeError(
+            f"an image must be an array, a tensor or a Pillow image, not a {type(image).__name__}"
+        )
+    if array.ndim not in (2, 3) or array.size == 0:
+        raise ValueError(f"an image must have 2 or 3 axes, and pixels, not the shape {array.shape}")
+    dtype = np.dtype("float32") if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
+    if dtype not in WORKING_DTYPES:
+        raise TypeError(f"an image must be uint8, uint16 or float, not {array.dtype}")
+    array = array.astype(dtype, copy=False)
+    if array.ndim == 2:
+        return array[:, :, None], channels_first
+    return (array.transpose(1, 2, 0) if channels_first else array), channels_first

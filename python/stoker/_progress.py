@@ -1,0 +1,107 @@
+"""Where a loader is in its epochs, and that as a saved state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stoker import _core
+from stoker._arguments import whole
+from stoker._order import Order
+
+# Every later Stoker must load the states of this version.
+STATE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Place:
+    epoch: int
+    position: int = 0
+
+
+@dataclass(eq=False)
+class Pass:
+    order: Order
+    start: Place
+    batches: int = 0
+
+
+class Progress:
+    def __init__(self, order: Order, several_ranks: bool) -> None:
+        self.order = order
+        self.upcoming = Place(0)  # where the next pass begins
+        self.reached = self.upcoming  # what has been handed over
+        self._latest: Pass | None = None
+        # One rank's look at a first batch must not put it an epoch ahead of the others.
+        self._uncounted_batches = 1 if several_ranks else 0
+
+    def set_epoch(self, epoch: int) -> None:
+        epoch = whole("epoch", epoch)
+        position = self.upcoming.position if epoch == self.upcoming.epoch else 0
+        self.upcoming = self.reached = Place(epoch, position)
+
+    def begin(self) -> Pass:
+        self._latest = Pass(self.order, self.upcoming)
+        self.reached = self.upcoming
+        return self._latest
+
+    def hand_over(self, current: Pass, position: int, last: bool) -> None:
+        current.batches += 1
+        epoch = current.start.epoch
+        if current is self._latest:
+            self.reached = Place(epoch + 1) if last else Place(epoch, position)
+        if current.batches > self._uncounted_batches:
+            self._count(current)
+
+    def finish(self, current: Pass) -> None:
+        self._count(current)
+        if current is self._latest:
+            self.reached = self.upcoming
+
+    def abandon(self, current: Pass) -> None:
+        if current is self._latest and current.batches <= self._uncounted_batches:
+            self.reached = self.upcoming
+
+    def _count(self, current: Pass) -> None:
+        # Otherwise it has been counted, or the user has chosen the next epoch since it began.
+        if self.upcoming is current.start:
+            self.upcoming = Place(current.start.epoch + 1)
+
+    def save(self, fingerprint: str) -> dict[str, Any]:
+        return {
+            "version": STATE_VERSION,
+            "order": self.order.kind,
+            "order_version": _core.ORDER_VERSION,
+            "seed": self.order.seed,
+            "epoch": self.reached.epoch,
+            "position": self.reached.position,
+            "samples": self.order.samples,
+            "fingerprint": fingerprint,
+        }
+
+    def restore(self, state: Mapping[str, Any], fingerprint: str) -> None:
+        ours = self.save(fingerprint)
+        if "version" in state and state["version"] != STATE_VERSION:
+            raise ValueError(f"the state has version {state['version']!r}; upgrade Stoker")
+        if missing := [key for key in ours if key not in state]:
+            raise ValueError(f"this is not a Stoker loader's state: it lacks {', '.join(missing)}")
+        remedies = {
+            "order_version": "upgrade Stoker",
+            "order": "give shuffle= the value that it had",
+            "samples": "open the same data",
+            "fingerprint": "open the same data",
+        }
+        for key, remedy in remedies.items():
+            if state[key] != ours[key]:
+                raise ValueError(
+                    f"the state has {key} {state[key]!r} and this loader {ours[key]!r}; {remedy}, "
+                    f"or begin an epoch afresh with set_epoch() instead of loading the state"
+                )
+        place = Place(
+            whole("the state's epoch", state["epoch"]),
+            whole("the state's position", state["position"], 0, self.order.samples - 1),
+        )
+        self.order = replace(self.order, seed=state["seed"])
+        self.upcoming = self.reached = place
+        self._latest = None

@@ -1,0 +1,86 @@
+"""What all transforms share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from stoker._arguments import whole
+from stoker._engine import Engine, one_item
+from stoker._fields import Field
+from stoker._pixels import as_bfloat16, interleaved
+from stoker._recipe import Program, Recipe
+from stoker._source import Column
+
+# As in transform/plan.h.
+LONGEST_SIDE = 2**28
+
+
+def as_sequence(value: Any) -> list[Any]:
+    """The items of a list, tuple, array or tensor, or else the value as the only one."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def height_and_width(size: int | Sequence[int]) -> tuple[int, int]:
+    sides = [whole("size", side, 1, LONGEST_SIDE) for side in as_sequence(size)]
+    if len(sides) not in (1, 2):
+        raise ValueError(f"size must be one number or (height, width), not {size!r}")
+    return sides[0], sides[-1]
+
+
+class Transform(ABC):
+    """The base of Stoker's own transforms. For one of yours, put any callable in a Compose."""
+
+    _where = "native"
+
+    def __call__(
+        self, image: Any, seed: int = 0, *, channels_first: bool | None = None
+    ) -> NDArray[Any]:
+        """Runs on one array, tensor or Pillow image. The same seed gives the same draws.
+
+        Unless `channels_first` says otherwise, an array is HW or HWC, or else CHW if, like
+        ToTensor's result, it has 1 or 3 entries on its first axis and over 4 on its last.
+        """
+        shape: Sequence[int] = getattr(image, "shape", ())
+        if channels_first is None:
+            channels_first = len(shape) == 3 and shape[0] in (1, 3) and shape[2] > 4
+        pixels, channels_first = interleaved(image, channels_first)
+        program = Program(channels_first=channels_first)
+        if channels_first:
+            program.add("channels_first")
+        self._compile(program)
+
+        recipe = Recipe(program=program)
+        engine = Engine([Field("image", Column("image", pixels[None]), recipe)], self._name)
+        key = whole("seed", seed, -(2**63), 2**64 - 1) % 2**64
+        result: NDArray[Any] = engine.load_one(one_item(key=key))[0]
+        if len(shape) == 2 and result.shape[2] == 1 and not program.channels_first:
+            result = result[:, :, 0]
+        return as_bfloat16(result) if program.dtype == "bfloat16" else result
+
+    def __repr__(self) -> str:
+        arguments = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def _name(self, sample: int, field: str) -> str:
+        return f"the image given to {type(self).__name__}"
+
+    def _refuse_override(self) -> None:
+        if type(self).__call__ is not Transform.__call__:
+            raise TypeError(
+                f"{type(self).__name__} overrides __call__, which native code would not run; "
+                "make it a plain callable that holds the transform instead of inheriting from it"
+            )
+
+    def _compile(self, program: Program) -> None:
+        self._refuse_override()
+        self._emit(program)
+        program.notes.append(f"{self!r}: {self._where}")
+
+    @abstractmethod
+    def _emit(self, program: Program) -> None:
+        """Adds its operations."""

@@ -1,0 +1,22 @@
+/* Bringing grey, alpha and 16-bit pixels to RGB or grey, as Pillow's convert() does. */
+#ifndef STOKER_CODEC_MODE_H
+#define STOKER_CODEC_MODE_H
+
+#include "base/image.h"
+
+stoker_shape mode_shape(stoker_shape stored, stoker_mode mode);
+
+/* `to` is uint8, with one channel or three. Alpha is dropped, and 16 bits keep their high byte. */
+void mode_convert(const stoker_image *from, const stoker_image *to);
+
+/* Converts strips on their way to another sink. */
+typedef struct mode_sink {
+    row_sink sink;
+    row_sink *next;
+    stoker_image strip;
+} mode_sink;
+
+stoker_status mode_sink_init(mode_sink *self, stoker_shape converted, row_sink *next, arena *memory,
+                             stoker_error *error);
+
+#endif

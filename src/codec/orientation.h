@@ -1,0 +1,25 @@
+/* EXIF orientation: reading it, and turning an image upright. */
+#ifndef STOKER_CODEC_ORIENTATION_H
+#define STOKER_CODEC_ORIENTATION_H
+
+#include "base/image.h"
+
+/* From EXIF data, with or without its "Exif" prefix. 0 if that names none; 1 if it is invalid. */
+int orientation_from_exif(stoker_bytes exif);
+
+stoker_shape orientation_shape(stoker_shape stored, int orientation);
+
+/* Where a part of the upright image is stored. */
+rectangle orientation_map_back(rectangle part, stoker_shape upright, int orientation);
+
+/* Collects stored strips into an upright image. */
+typedef struct orientation_sink {
+    row_sink sink;
+    int orientation;
+    stoker_image upright;
+} orientation_sink;
+
+stoker_status orientation_sink_init(orientation_sink *self, stoker_shape upright, int orientation,
+                                    arena *memory, stoker_error *error);
+
+#endif

@@ -1,0 +1,72 @@
+#include "engine/assignment.h"
+
+#include "transform/operation.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static stoker_status init_field(assignment *work, size_t index, stoker_error *error) {
+    const stoker_engine_options *const options = &work->options;
+    const stoker_field *const field = &options->fields[index];
+    for (size_t operation = 0; operation < field->recipe.operation_count; operation++) {
+        RETURN_IF_FAILED(operation_check(&field->recipe.operations[operation], error));
+    }
+    for (size_t source = 0; source < options->source_count; source++) {
+        const size_t column = source * options->field_count + index;
+        RETURN_IF_FAILED(column_reader_init(&work->readers[column], &options->columns[column],
+                                            field->kind == STOKER_FIELD_IMAGE, options->max_bytes,
+                                            error));
+    }
+    if (field->stack) {
+        work->pools[index] = pool_create(options->spare_batches);
+        if (!work->pools[index]) {
+            return FAIL_NO_MEMORY(error);
+        }
+    }
+    return STOKER_OK;
+}
+
+stoker_status assignment_init(assignment *work, const stoker_engine_options *options,
+                              stoker_error *error) {
+    *work = (assignment){
+        .options = *options,
+        .readers = calloc(options->source_count * options->field_count + 1, sizeof(column_reader)),
+        .pools = calloc(options->field_count + 1, sizeof(pool *)),
+    };
+    if (!work->readers || !work->pools) {
+        work->options.field_count = 0;
+        return FAIL_NO_MEMORY(error);
+    }
+    if (options->max_bytes == 0) {
+        work->options.max_bytes = STOKER_DEFAULT_MAX_BYTES;
+    }
+    for (size_t field = 0; field < options->field_count; field++) {
+        RETURN_IF_FAILED(init_field(work, field, error));
+    }
+    return STOKER_OK;
+}
+
+void assignment_release(assignment *work) {
+    const stoker_engine_options *const options = &work->options;
+    for (size_t column = 0; column < options->source_count * options->field_count; column++) {
+        column_reader_release(&work->readers[column]);
+    }
+    for (size_t field = 0; field < options->field_count; field++) {
+        pool_release(work->pools[field]);
+    }
+    free(work->readers);
+    free(work->pools);
+}
+
+stoker_status assignment_check_item(const assignment *work, stoker_item item, stoker_error *error) {
+    const stoker_engine_options *const options = &work->options;
+    bool exists = item.source < options->source_count;
+    for (size_t field = 0; exists && field < options->field_count; field++) {
+        exists = item.sample < options->columns[item.source * options->field_count + field].samples;
+    }
+    if (!exists) {
+        return FAIL(error, STOKER_INVALID, "there is no sample %" PRIu64 " in source %" PRIu64,
+                    item.sample, item.source);
+    }
+    return STOKER_OK;
+}

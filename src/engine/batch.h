@@ -1,0 +1,62 @@
+/* One submitted batch: its items, its results, and the counters by which workers share it. */
+#ifndef STOKER_ENGINE_BATCH_H
+#define STOKER_ENGINE_BATCH_H
+
+#include "engine/pool.h"
+#include "kernel/kernels.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* The buffer that a field's values share. The first value to arrive gives it its form. */
+typedef struct batch_stack {
+    atomic_bool made;
+    stoker_value value;
+    size_t part_size;
+} batch_stack;
+
+typedef struct slot_outcome {
+    stoker_status status;
+    size_t field;
+    stoker_error error;
+} slot_outcome;
+
+struct stoker_batch {
+    size_t count;
+    size_t field_count;
+    stoker_item *items;
+    slot_outcome *outcomes; /* a slot's entries belong to the worker that claimed it */
+    stoker_value *values;   /* values[field * count + slot] */
+    batch_stack *stacks;
+
+    atomic_size_t claimed;
+    atomic_size_t unfinished;
+    atomic_size_t references;
+    atomic_bool cancelled;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool finished;
+
+    struct stoker_batch *next; /* in the engine's queue, under the engine's lock */
+};
+
+/* With one reference. NULL if memory is short. */
+stoker_batch *batch_create(const stoker_item *items, size_t count, size_t field_count);
+void batch_retain(stoker_batch *batch);
+void batch_drop(stoker_batch *batch);
+void batch_finish(stoker_batch *batch);
+
+/* Where one value goes. */
+typedef struct destination {
+    stoker_batch *batch;
+    size_t field;
+    size_t slot;
+    pool *buffers; /* NULL unless the field is stacked */
+} destination;
+
+/* Finds room for a value of this form, whose buffer is ignored. */
+stoker_status destination_claim(destination where, stoker_value form, size_t size,
+                                write_target *target, stoker_error *error);
+
+#endif

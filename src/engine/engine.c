@@ -1,0 +1,236 @@
+/* The threads, and the queue of batches that they share. */
+#include "engine/inline.h"
+
+#include <stdlib.h>
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+typedef struct thread {
+    stoker_engine *engine;
+    worker *hands;
+    pthread_t handle;
+} thread;
+
+struct stoker_engine {
+    assignment work;
+    thread *threads;
+    size_t thread_count;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    stoker_batch *queue; /* every unfinished batch, with a reference, in the order of work */
+    bool stopping;
+
+    pthread_mutex_t stop_lock; /* makes a second caller of stop wait for the first */
+    bool stopped;
+};
+
+static _Thread_local bool on_worker;
+
+bool stoker_on_worker(void) {
+    return on_worker;
+}
+
+/* Sleeps until a batch has unclaimed samples, and retains it. NULL when it is time to leave. */
+static stoker_batch *await_work(stoker_engine *engine) {
+    pthread_mutex_lock(&engine->lock);
+    stoker_batch *batch = NULL;
+    for (;;) {
+        batch = engine->queue;
+        while (batch && atomic_load(&batch->claimed) >= batch->count) {
+            batch = batch->next;
+        }
+        if (batch || engine->stopping) {
+            break;
+        }
+        pthread_cond_wait(&engine->changed, &engine->lock);
+    }
+    if (batch) {
+        batch_retain(batch);
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return batch;
+}
+
+static void complete(stoker_engine *engine, stoker_batch *batch) {
+    pthread_mutex_lock(&engine->lock);
+    stoker_batch **link = &engine->queue;
+    while (*link != batch) {
+        link = &(*link)->next;
+    }
+    *link = batch->next;
+    pthread_mutex_unlock(&engine->lock);
+    batch_finish(batch);
+    batch_drop(batch);
+}
+
+static void work_on(const thread *self, stoker_batch *batch) {
+    stoker_engine *const engine = self->engine;
+    const size_t count = batch->count;
+    const size_t run = MIN(DIVIDE_UP(count, engine->work.options.threads), LONGEST_RUN);
+    for (size_t first; (first = atomic_fetch_add(&batch->claimed, run)) < count;) {
+        const size_t end = MIN(first + run, count);
+        worker_run(self->hands, &engine->work, batch, first, end);
+        if (atomic_fetch_sub(&batch->unfinished, end - first) == end - first) {
+            complete(engine, batch);
+            return;
+        }
+    }
+}
+
+static void *thread_main(void *argument) {
+    const thread *const self = argument;
+    on_worker = true;
+#ifdef __linux__
+    prctl(PR_SET_NAME, "stoker");
+#endif
+    for (stoker_batch *batch; (batch = await_work(self->engine));) {
+        work_on(self, batch);
+        batch_drop(batch);
+    }
+    worker_rest(self->hands);
+    return NULL;
+}
+
+static stoker_status start_threads(stoker_engine *engine, stoker_error *error) {
+    const size_t wanted = engine->work.options.threads;
+    engine->threads = calloc(wanted + 1, sizeof *engine->threads);
+    if (!engine->threads) {
+        return FAIL_NO_MEMORY(error);
+    }
+    for (; engine->thread_count < wanted; engine->thread_count++) {
+        thread *const next = &engine->threads[engine->thread_count];
+        *next = (thread){.engine = engine, .hands = worker_create()};
+        if (!next->hands) {
+            return FAIL_NO_MEMORY(error);
+        }
+        next->hands->blocks.limit = open_blocks_share(wanted);
+        if (pthread_create(&next->handle, NULL, thread_main, next) != 0) {
+            worker_destroy(next->hands);
+            return FAIL(error, STOKER_NO_MEMORY, "the system refused thread %zu of %zu",
+                        engine->thread_count + 1, wanted);
+        }
+    }
+    return STOKER_OK;
+}
+
+stoker_status stoker_engine_create(const stoker_engine_options *options, stoker_engine **engine,
+                                   stoker_error *error) {
+    const char *level = NULL;
+    *engine = NULL;
+    RETURN_IF_FAILED(stoker_simd_level(&level, error));
+    stoker_engine *const made = calloc(1, sizeof *made);
+    if (!made) {
+        return FAIL_NO_MEMORY(error);
+    }
+    pthread_mutex_init(&made->lock, NULL);
+    pthread_mutex_init(&made->stop_lock, NULL);
+    pthread_cond_init(&made->changed, NULL);
+    stoker_status status = assignment_init(&made->work, options, error);
+    if (status == STOKER_OK) {
+        status = start_threads(made, error);
+    }
+    if (status != STOKER_OK) {
+        stoker_engine_destroy(made);
+        return status;
+    }
+    *engine = made;
+    return STOKER_OK;
+}
+
+void stoker_engine_stop(stoker_engine *engine) {
+    pthread_mutex_lock(&engine->lock);
+    engine->stopping = true;
+    for (stoker_batch *batch = engine->queue; batch; batch = batch->next) {
+        atomic_store(&batch->cancelled, true);
+    }
+    pthread_cond_broadcast(&engine->changed);
+    pthread_mutex_unlock(&engine->lock);
+
+    pthread_mutex_lock(&engine->stop_lock);
+    if (!engine->stopped) {
+        for (size_t index = 0; index < engine->thread_count; index++) {
+            pthread_join(engine->threads[index].handle, NULL);
+        }
+        for (size_t field = 0; field < engine->work.options.field_count; field++) {
+            if (engine->work.pools[field]) {
+                pool_drain(engine->work.pools[field]);
+            }
+        }
+        engine->stopped = true;
+    }
+    pthread_mutex_unlock(&engine->stop_lock);
+}
+
+void stoker_engine_destroy(stoker_engine *engine) {
+    if (!engine) {
+        return;
+    }
+    stoker_engine_stop(engine);
+    for (size_t index = 0; index < engine->thread_count; index++) {
+        worker_destroy(engine->threads[index].hands);
+    }
+    free(engine->threads);
+    assignment_release(&engine->work);
+    pthread_cond_destroy(&engine->changed);
+    pthread_mutex_destroy(&engine->stop_lock);
+    pthread_mutex_destroy(&engine->lock);
+    free(engine);
+}
+
+stoker_stats stoker_engine_stats(stoker_engine *engine) {
+    stoker_stats stats = {{0}, 0};
+    for (size_t index = 0; index < engine->thread_count; index++) {
+        stopwatch *const watch = &engine->threads[index].hands->images.space.watch;
+        for (int stage = 0; stage < STOKER_STAGE_COUNT; stage++) {
+            stats.stage_ns[stage] += atomic_load(&watch->total_ns[stage]);
+        }
+    }
+    for (size_t field = 0; field < engine->work.options.field_count; field++) {
+        stats.pool_bytes += engine->work.pools[field] ? pool_bytes(engine->work.pools[field]) : 0;
+    }
+    return stats;
+}
+
+static stoker_status enqueue(stoker_engine *engine, stoker_batch *batch, bool urgent,
+                             stoker_error *error) {
+    pthread_mutex_lock(&engine->lock);
+    const bool stopping = engine->stopping;
+    if (!stopping) {
+        stoker_batch **link = &engine->queue;
+        while (*link && !urgent) {
+            link = &(*link)->next;
+        }
+        batch_retain(batch);
+        batch->next = *link;
+        *link = batch;
+        pthread_cond_broadcast(&engine->changed);
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return stopping ? FAIL(error, STOKER_CANCELLED, "the loader is closed") : STOKER_OK;
+}
+
+stoker_status stoker_engine_submit(stoker_engine *engine, const stoker_item *items, size_t count,
+                                   bool urgent, stoker_batch **batch, stoker_error *error) {
+    *batch = NULL;
+    if (count == 0) {
+        return FAIL(error, STOKER_INVALID, "a batch needs a sample");
+    }
+    for (size_t slot = 0; slot < count; slot++) {
+        RETURN_IF_FAILED(assignment_check_item(&engine->work, items[slot], error));
+    }
+    stoker_batch *const made = batch_create(items, count, engine->work.options.field_count);
+    if (!made) {
+        return FAIL_NO_MEMORY(error);
+    }
+    const stoker_status status = engine->thread_count ? enqueue(engine, made, urgent, error)
+                                                      : inline_run(&engine->work, made, error);
+    if (status != STOKER_OK) {
+        batch_drop(made);
+        return status;
+    }
+    *batch = made;
+    return STOKER_OK;
+}

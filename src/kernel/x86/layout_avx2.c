@@ -1,0 +1,5 @@
+#include "kernel/kernels.h"
+
+void layout_init_avx2(kernels *table) {
+    (void)table;
+}

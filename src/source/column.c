@@ -1,0 +1,172 @@
+#include "source/column.h"
+
+#include "base/image.h"
+#include "base/numbers.h"
+#include "base/status.h"
+
+#include <stdlib.h>
+
+static bool is_image_array(const stoker_array *array) {
+    if (array->axes != 4 || array->dtype > STOKER_FLOAT32) {
+        return false;
+    }
+    for (int axis = 1; axis < 4; axis++) {
+        if (array->extents[axis] < 1 || array->extents[axis] > INT32_MAX) {
+            return false;
+        }
+    }
+    return array->item_size == dtype_size(array->dtype);
+}
+
+stoker_status column_reader_init(column_reader *reader, const stoker_column *column, bool as_image,
+                                 uint64_t max_bytes, stoker_error *error) {
+    *reader = (column_reader){column, max_bytes, NULL};
+    if (column->kind == STOKER_COLUMN_ARRAY) {
+        if (column->array.axes < 1 || column->array.axes > STOKER_MAX_AXES) {
+            return FAIL(error, STOKER_INVALID, "an array must have 1 to %d axes", STOKER_MAX_AXES);
+        }
+        if (as_image && !is_image_array(&column->array)) {
+            return FAIL(error, STOKER_INVALID,
+                        "an array of images must be NHWC, of uint8, uint16 or float32, and have "
+                        "pixels");
+        }
+    }
+    if (column->kind == STOKER_COLUMN_MEMBERS && column->members.mapped) {
+        reader->mappings = calloc(column->members.paths.count + 1, sizeof *reader->mappings);
+        if (!reader->mappings) {
+            return FAIL_NO_MEMORY(error);
+        }
+    }
+    return STOKER_OK;
+}
+
+void column_reader_release(column_reader *reader) {
+    if (reader->mappings) {
+        const stoker_members *const members = &reader->column->members;
+        for (uint64_t block = 0; block < members->paths.count; block++) {
+            block_unmap(&reader->mappings[block], &members->stamps[block]);
+        }
+        free(reader->mappings);
+        reader->mappings = NULL;
+    }
+}
+
+static uint64_t block_of(const stoker_members *members, uint64_t sample) {
+    uint64_t low = 0;
+    uint64_t high = members->paths.count - 1;
+    while (low < high) {
+        const uint64_t middle = low + (high - low) / 2;
+        if (members->block_ends[middle] > sample) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}
+
+static const stoker_member *member_of(const stoker_members *members, uint64_t sample) {
+    const uint64_t start = sample ? members->sample_ends[sample - 1] : 0;
+    for (uint64_t index = start; index < members->sample_ends[sample]; index++) {
+        const uint64_t tag = members->members[index].size_and_tag >> STOKER_MEMBER_SIZE_BITS;
+        for (size_t wanted = 0; wanted < members->tag_count; wanted++) {
+            if (members->tags[wanted] == tag) {
+                return &members->members[index];
+            }
+        }
+    }
+    return NULL;
+}
+
+static stoker_status fetch_member(const column_reader *reader, uint64_t sample, open_blocks *open,
+                                  arena *memory, stoker_bytes *bytes, stoker_error *error) {
+    const stoker_members *const members = &reader->column->members;
+    const stoker_member *const member = member_of(members, sample);
+    if (!member) {
+        return FAIL(error, STOKER_BAD_SAMPLE, "the sample has no such member");
+    }
+    const uint64_t block = block_of(members, sample);
+    const uint64_t block_size = members->stamps[block].size;
+    const uint64_t size = member->size_and_tag & ((UINT64_C(1) << STOKER_MEMBER_SIZE_BITS) - 1);
+    if (member->offset > block_size || size > block_size - member->offset) {
+        return FAIL(error, STOKER_STORAGE, "the file ends before this member does");
+    }
+    RETURN_IF_FAILED(check_stored_size(size, reader->max_bytes, error));
+    if (reader->mappings) {
+        const uint8_t *start = NULL;
+        RETURN_IF_FAILED(block_map(&reader->mappings[block], members, block, &start, error));
+        if (start) {
+            *bytes = (stoker_bytes){start + member->offset, size};
+            return STOKER_OK;
+        }
+    }
+    return block_read(open, members, block, member->offset, size, memory, bytes, error);
+}
+
+/* Copies the items under `from`, from `axis` inwards; from `dense_axis` on they are one piece. */
+static uint8_t *gather(const stoker_array *array, const uint8_t *from, int axis, int dense_axis,
+                       size_t piece, uint8_t *to) {
+    for (int64_t index = 0; index < array->extents[axis]; index++) {
+        const uint8_t *const inner = from + index * array->strides[axis];
+        if (axis + 1 < dense_axis) {
+            to = gather(array, inner, axis + 1, dense_axis, piece, to);
+        } else if (piece == 1) {
+            *to++ = *inner;
+        } else {
+            memcpy(to, inner, piece);
+            to += piece;
+        }
+    }
+    return to;
+}
+
+static stoker_status fetch_row(const stoker_array *array, uint64_t sample, arena *memory,
+                               stoker_bytes *bytes, stoker_error *error) {
+    int dense_axis = array->axes;
+    size_t piece = array->item_size;
+    size_t size = array->item_size;
+    for (int axis = array->axes - 1; axis >= 1; axis--) {
+        size *= (size_t)array->extents[axis];
+        if (dense_axis == axis + 1 &&
+            (array->extents[axis] == 1 || array->strides[axis] == (int64_t)piece)) {
+            dense_axis = axis;
+            piece = size;
+        }
+    }
+    *bytes = (stoker_bytes){array->data + (int64_t)sample * array->strides[0], size};
+    if (dense_axis > 1 && size > 0) {
+        uint8_t *const dense = arena_allocate(memory, size, 1);
+        if (!dense) {
+            return FAIL_NO_MEMORY(error);
+        }
+        gather(array, bytes->data, 1, dense_axis, piece, dense);
+        bytes->data = dense;
+    }
+    return STOKER_OK;
+}
+
+stoker_status column_fetch(const column_reader *reader, uint64_t sample, open_blocks *open,
+                           arena *memory, stored_value *value, stoker_error *error) {
+    const stoker_column *const column = reader->column;
+    *value = (stored_value){0};
+    switch (column->kind) {
+    case STOKER_COLUMN_MEMBERS:
+        return fetch_member(reader, sample, open, memory, &value->bytes, error);
+    case STOKER_COLUMN_FILES:
+        return file_read(&column->files, sample, reader->max_bytes, memory, &value->bytes, error);
+    case STOKER_COLUMN_ARRAY: {
+        const int64_t *const extents = column->array.extents;
+        value->has_shape = true;
+        value->shape = (stoker_shape){(int32_t)extents[1], (int32_t)extents[2], (int32_t)extents[3],
+                                      column->array.dtype};
+        return fetch_row(&column->array, sample, memory, &value->bytes, error);
+    }
+    default:
+        value->bytes = column->values.values[sample];
+        if (column->values.shapes) {
+            value->has_shape = true;
+            value->shape = column->values.shapes[sample];
+        }
+        return STOKER_OK;
+    }
+}

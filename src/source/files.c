@@ -1,0 +1,184 @@
+#include "source/files.h"
+
+#include "base/numbers.h"
+#include "base/status.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Linux allows a process 65,530 mappings by default; leave most of them to the rest of it. */
+enum { MOST_MAPPINGS = 24000 };
+static atomic_int mappings_made;
+
+static stoker_status fail_with_errno(stoker_error *error, const char *action) {
+    error_set(error, errno, "cannot %s the file", action);
+    return STOKER_STORAGE;
+}
+
+static stoker_status open_path(const char *root, stoker_strings paths, uint64_t index,
+                               int *descriptor, stoker_error *error) {
+    const uint64_t start = index ? paths.ends[index - 1] : 0;
+    const size_t root_length = strlen(root);
+    const size_t length = paths.ends[index] - start;
+    char path[PATH_MAX];
+    if (root_length + length >= sizeof path) {
+        errno = ENAMETOOLONG;
+        return fail_with_errno(error, "open");
+    }
+    memcpy(path, root, root_length);
+    memcpy(path + root_length, paths.text + start, length);
+    path[root_length + length] = '\0';
+    do {
+        /* Without O_NONBLOCK, opening a pipe that has a file's name would hang. */
+        *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    } while (*descriptor < 0 && errno == EINTR);
+    return *descriptor < 0 ? fail_with_errno(error, "open") : STOKER_OK;
+}
+
+static stoker_status read_range(int descriptor, uint64_t offset, size_t size, arena *memory,
+                                stoker_bytes *bytes, stoker_error *error) {
+    uint8_t *const data = arena_allocate(memory, size, 1);
+    if (!data) {
+        return FAIL_NO_MEMORY(error);
+    }
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = pread(descriptor, data + done, size - done, (off_t)(offset + done));
+        if (count == 0) {
+            return FAIL(error, STOKER_STORAGE, "the file was truncated after it was opened");
+        }
+        if (count < 0 && errno != EINTR) {
+            return fail_with_errno(error, "read");
+        }
+        done += (size_t)MAX(count, 0);
+    }
+    *bytes = (stoker_bytes){data, size};
+    return STOKER_OK;
+}
+
+static stoker_status check_stamp(int descriptor, const stoker_stamp *stamp, stoker_error *error) {
+    struct stat now;
+    if (fstat(descriptor, &now) != 0) {
+        return fail_with_errno(error, "examine");
+    }
+    const int64_t modified_ns = (int64_t)now.st_mtim.tv_sec * 1000000000 + now.st_mtim.tv_nsec;
+    if ((uint64_t)now.st_size != stamp->size || modified_ns != stamp->modified_ns) {
+        return FAIL(error, STOKER_STORAGE,
+                    "the file was %s after it was indexed; open the dataset again",
+                    (uint64_t)now.st_size < stamp->size ? "truncated" : "changed");
+    }
+    return STOKER_OK;
+}
+
+size_t open_blocks_share(size_t workers) {
+    struct rlimit limit = {0, 0};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    const rlim_t share = limit.rlim_cur / 8 / MAX(workers, 1);
+    return (size_t)MIN(share, MOST_OPEN_BLOCKS);
+}
+
+static void close_place(struct open_block *place) {
+    if (place->stamp) {
+        close(place->descriptor);
+        place->stamp = NULL;
+    }
+}
+
+void open_blocks_close(open_blocks *open) {
+    for (size_t index = 0; index < MOST_OPEN_BLOCKS; index++) {
+        close_place(&open->places[index]);
+    }
+}
+
+stoker_status block_read(open_blocks *open, const stoker_members *members, uint64_t block,
+                         uint64_t offset, size_t size, arena *memory, stoker_bytes *bytes,
+                         stoker_error *error) {
+    struct open_block *const place = &open->places[block % MAX(open->limit, 1)];
+    const stoker_stamp *const stamp = &members->stamps[block];
+    if (place->stamp != stamp) {
+        close_place(place);
+        RETURN_IF_FAILED(open_path("", members->paths, block, &place->descriptor, error));
+        place->stamp = stamp;
+    }
+    stoker_status status = read_range(place->descriptor, offset, size, memory, bytes, error);
+    /* Checking afterwards also covers a write that came during the read. */
+    if (status == STOKER_OK) {
+        status = check_stamp(place->descriptor, stamp, error);
+    }
+    if (status != STOKER_OK) {
+        close_place(place);
+    }
+    return status;
+}
+
+static void publish_mapping(block_mapping *mapping, int descriptor, const stoker_stamp *stamp) {
+    uint8_t *const made = mmap(NULL, stamp->size, PROT_READ, MAP_SHARED, descriptor, 0);
+    if (made == MAP_FAILED) {
+        return;
+    }
+    uint8_t *none = NULL;
+    if (atomic_compare_exchange_strong(mapping, &none, made)) {
+        atomic_fetch_add(&mappings_made, 1);
+    } else {
+        munmap(made, stamp->size);
+    }
+}
+
+stoker_status block_map(block_mapping *mapping, const stoker_members *members, uint64_t block,
+                        const uint8_t **start, stoker_error *error) {
+    stoker_status status = STOKER_OK;
+    if (!atomic_load(mapping) && atomic_load(&mappings_made) < MOST_MAPPINGS) {
+        int descriptor = -1;
+        RETURN_IF_FAILED(open_path("", members->paths, block, &descriptor, error));
+        status = check_stamp(descriptor, &members->stamps[block], error);
+        if (status == STOKER_OK) {
+            publish_mapping(mapping, descriptor, &members->stamps[block]);
+        }
+        close(descriptor);
+    }
+    *start = atomic_load(mapping);
+    return status;
+}
+
+void block_unmap(block_mapping *mapping, const stoker_stamp *stamp) {
+    uint8_t *const start = atomic_exchange(mapping, NULL);
+    if (start) {
+        munmap(start, stamp->size);
+        atomic_fetch_sub(&mappings_made, 1);
+    }
+}
+
+stoker_status check_stored_size(uint64_t size, uint64_t max_bytes, stoker_error *error) {
+    if (size > max_bytes) {
+        return FAIL(error, STOKER_BAD_SAMPLE,
+                    "it has %" PRIu64 " bytes, more than max_bytes=%" PRIu64, size, max_bytes);
+    }
+    return STOKER_OK;
+}
+
+static stoker_status read_whole(int descriptor, uint64_t max_bytes, arena *memory,
+                                stoker_bytes *bytes, stoker_error *error) {
+    struct stat now;
+    if (fstat(descriptor, &now) != 0) {
+        return fail_with_errno(error, "examine");
+    }
+    if (!S_ISREG(now.st_mode)) {
+        return FAIL(error, STOKER_STORAGE, "it is not a regular file");
+    }
+    RETURN_IF_FAILED(check_stored_size((uint64_t)now.st_size, max_bytes, error));
+    return read_range(descriptor, 0, (size_t)now.st_size, memory, bytes, error);
+}
+
+stoker_status file_read(const stoker_files *files, uint64_t sample, uint64_t max_bytes,
+                        arena *memory, stoker_bytes *bytes, stoker_error *error) {
+    int descriptor = -1;
+    RETURN_IF_FAILED(open_path(files->root, files->paths, sample, &descriptor, error));
+    const stoker_status status = read_whole(descriptor, max_bytes, memory, bytes, error);
+    close(descriptor);
+    return status;
+}

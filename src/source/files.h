@@ -1,0 +1,44 @@
+/* Reading files and blocks, with no lock and no file position shared between workers. */
+#ifndef STOKER_SOURCE_FILES_H
+#define STOKER_SOURCE_FILES_H
+
+#include "base/arena.h"
+#include "stoker.h"
+
+#include <stdatomic.h>
+
+enum { MOST_OPEN_BLOCKS = 64 };
+
+/* The blocks that one worker keeps open. All zeros keeps one. */
+typedef struct open_blocks {
+    struct open_block {
+        const stoker_stamp *stamp; /* names the block; NULL in an empty place */
+        int descriptor;
+    } places[MOST_OPEN_BLOCKS];
+    size_t limit;
+} open_blocks;
+
+/* How many each worker may keep, so that together they use a small part of the process's limit. */
+size_t open_blocks_share(size_t workers);
+void open_blocks_close(open_blocks *open);
+
+/* Reads a range of a block into the arena. */
+stoker_status block_read(open_blocks *open, const stoker_members *members, uint64_t block,
+                         uint64_t offset, size_t size, arena *memory, stoker_bytes *bytes,
+                         stoker_error *error);
+
+/* A block's mapping, made by the first worker that needs it. */
+typedef _Atomic(uint8_t *) block_mapping;
+
+/* Gives NULL if the block cannot be mapped, and must be read instead. */
+stoker_status block_map(block_mapping *mapping, const stoker_members *members, uint64_t block,
+                        const uint8_t **start, stoker_error *error);
+void block_unmap(block_mapping *mapping, const stoker_stamp *stamp);
+
+/* Reads a whole file into the arena. */
+stoker_status file_read(const stoker_files *files, uint64_t sample, uint64_t max_bytes,
+                        arena *memory, stoker_bytes *bytes, stoker_error *error);
+
+stoker_status check_stored_size(uint64_t size, uint64_t max_bytes, stoker_error *error);
+
+#endif

@@ -1,0 +1,91 @@
+/* Changes of dtype, in torchvision's arithmetic. */
+#include "transform/convert.h"
+
+#include "kernel/wide.h"
+#include "transform/operation.h"
+
+static bool is_integer(stoker_dtype dtype) {
+    return dtype == STOKER_UINT8 || dtype == STOKER_UINT16;
+}
+
+static double highest_level(stoker_dtype dtype) {
+    return dtype == STOKER_UINT8 ? UINT8_MAX : UINT16_MAX;
+}
+
+static float factor_between(stoker_dtype from, stoker_dtype to) {
+    if (is_integer(from) && is_integer(to)) {
+        return (float)((highest_level(to) + 1) / (highest_level(from) + 1));
+    }
+    if (is_integer(from)) {
+        return (float)(1 / highest_level(from));
+    }
+    /* Just short of the next level, so that truncating takes 1.0 to the highest. */
+    return is_integer(to) ? (float)(highest_level(to) + 1 - 1e-3) : 1;
+}
+
+static void scale_levels(const step *self, float *levels, size_t count) {
+    const stoker_dtype from = self->from.dtype;
+    if (self->convert.scale == SCALING_DIVIDE && is_integer(from) && !is_integer(self->to.dtype)) {
+        const float divisor = (float)highest_level(from);
+        for (size_t item = 0; item < count; item++) {
+            levels[item] /= divisor;
+        }
+    } else if (self->convert.scale != SCALING_NONE) {
+        const float factor = factor_between(from, self->to.dtype);
+        for (size_t item = 0; item < count; item++) {
+            levels[item] *= factor;
+        }
+    }
+}
+
+static stoker_status apply(const step *self, rectangle given, stoker_image *image, arena *memory,
+                           stoker_error *error) {
+    const stoker_image from = *image;
+    const size_t count = (size_t)given.width * (size_t)from.shape.channels;
+    float *const levels = arena_allocate(memory, count, sizeof *levels);
+    if (!levels) {
+        return FAIL_NO_MEMORY(error);
+    }
+    const stoker_shape shape = shape_resized(self->to, given.width, given.height);
+    RETURN_IF_FAILED(image_allocate(memory, shape, image, error));
+    for (int32_t row = 0; row < given.height; row++) {
+        wide_load(image_row(&from, row), from.shape.dtype, count, levels);
+        scale_levels(self, levels, count);
+        wide_store(levels, count, shape.dtype, image_row(image, row));
+    }
+    return STOKER_OK;
+}
+
+const step_type convert_step = {NULL, apply};
+
+void plan_convert(plan *drawn, stoker_dtype dtype, scaling scale) {
+    stoker_shape to = drawn->shape;
+    if (to.dtype != dtype) {
+        to.dtype = dtype;
+        plan_append(drawn, STEP_CONVERT, to)->convert.scale = scale;
+    }
+}
+
+static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
+                          stoker_error *error) {
+    (void)random;
+    (void)error;
+    plan_convert(drawn, (stoker_dtype)operation_integer(operation, 0),
+                 (scaling)operation_integer(operation, 1));
+    return STOKER_OK;
+}
+
+/* Arguments: dtype, scaling. */
+const operation_type convert_operation = {"convert", "dc", draw};
+
+static stoker_status draw_channels_first(const stoker_operation *operation, random_stream *random,
+                                         plan *drawn, stoker_error *error) {
+    (void)operation;
+    (void)random;
+    (void)error;
+    drawn->channels_first = true;
+    return STOKER_OK;
+}
+
+/* Only marks the image: pixels stay interleaved until they are written. */
+const operation_type channels_first_operation = {"channels_first", "", draw_channels_first};
