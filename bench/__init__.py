@@ -1,0 +1,1 @@
+"""Stoker's benchmarks. Run `python -m bench --help` from the root of the repository."""

@@ -1,0 +1,96 @@
+"""The command line."""
+
+import argparse
+import importlib
+import os
+import sys
+from pathlib import Path
+
+from bench.job import BATCH_SIZE, RECIPES, BenchError
+from bench.loaders import LOADERS
+from bench.options import Options
+from bench.prepare import default_root
+from bench.timing import LEAST_TURNS
+
+LEAST_IMAGES = 40 * BATCH_SIZE
+
+SUITES = {
+    "loaders": "Stoker beside other loaders (the default)",
+    "kernels": "resize and normalise alone, beside OpenCV and torchvision",
+    "scaling": "one thread against two, CPU time while idle, and memory",
+    "reopen": "reopening a very large WebDataset",
+    "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
+}
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not positive")
+    return int(text)
+
+
+def image_count(text: str) -> int | str:
+    return text if text == "all" else positive(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m bench",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="suites:\n" + "\n".join(f"  {name:9}{text}" for name, text in SUITES.items()),
+    )
+    add = parser.add_argument
+    add("suite", nargs="?", choices=SUITES, default="loaders")
+    add("--data", help="an image folder, or tar shards as a path, glob or brace pattern")
+    add(
+        "--images",
+        type=image_count,
+        help=f"images an epoch, or 'all' (default: {LEAST_IMAGES}, more on many cores)",
+    )
+    add("--rounds", type=positive, default=3, help="interleaved rounds (default: 3)")
+    add("--cores", type=positive, help="how many cores to pin to (default: all that are allowed)")
+    add("--out", type=Path, default=Path("build/bench"), help="folder for the results")
+    add("--prepared", type=Path, default=default_root(), help="folder for prepared data")
+    group = parser.add_argument_group("the loaders suite")
+    group.add_argument("--loaders", nargs="+", choices=LOADERS, help="run these on every recipe")
+    group.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
+    group.add_argument(
+        "--full", action="store_true", help="run every peer on every recipe, for two epochs"
+    )
+    parser.add_argument_group("the reopen suite").add_argument(
+        "--samples", type=positive, default=10_000_000, help="default: ten million"
+    )
+    return parser
+
+
+def make_options(arguments: argparse.Namespace) -> Options:
+    allowed = sorted(os.sched_getaffinity(0))
+    if (arguments.cores or 0) > len(allowed):
+        raise BenchError(f"--cores is {arguments.cores}, but only {len(allowed)} may be used")
+    cores = allowed[: arguments.cores]
+    # A loader whose workers each make whole batches needs several turns to show its rate.
+    images = arguments.images or max(LEAST_IMAGES, LEAST_TURNS * BATCH_SIZE * len(cores))
+    return Options(
+        data=arguments.data,
+        images=None if images == "all" else images,
+        rounds=arguments.rounds,
+        cores=cores,
+        out=arguments.out,
+        prepared=arguments.prepared.resolve(),
+        loaders=arguments.loaders,
+        recipes=[recipe for recipe in RECIPES if recipe in arguments.recipes],
+        full=arguments.full,
+        samples=arguments.samples,
+    )
+
+
+def main() -> None:
+    arguments = make_parser().parse_args()
+    try:
+        importlib.import_module(f"bench.suites.{arguments.suite}").run(make_options(arguments))
+    except BenchError as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The subcommands. Each has a module of its name with `run(options)`."""
