@@ -162,6 +162,79 @@ typedef struct stoker_column {
     };
 } stoker_column;
 
+/* ---- Tar ---- */
+
+#define STOKER_TAR_MAX_NAME 4096                   /* bytes of a name or a link's target */
+#define STOKER_TAR_MAX_PAX ((uint64_t)1 << 20)     /* bytes of one pax header */
+#define STOKER_TAR_MAX_PADDING ((uint64_t)4 << 20) /* zeros after the last member */
+#define STOKER_TAR_MAX_MEMBERS (((uint64_t)1 << 31) - 1)
+
+/* Lists one ustar, GNU or pax archive from bytes that its caller fetches. A damaged or truncated
+ * archive, a sparse member and a link to nothing in the archive are STOKER_BAD_SAMPLE. After any
+ * failure the parser can only be destroyed. */
+typedef struct stoker_tar stoker_tar;
+
+typedef struct stoker_range {
+    uint64_t offset;
+    uint64_t size;
+} stoker_range;
+
+/* What a member's type and name say about it. */
+typedef enum stoker_tar_role {
+    STOKER_TAR_DATA,
+    STOKER_TAR_NOTE,  /* named like a README or a licence */
+    STOKER_TAR_OTHER, /* has no key or no extension by WebDataset's rules */
+    STOKER_TAR_JUNK,  /* left by an operating system or a tool, or listed twice */
+    STOKER_TAR_FOLDER,
+} stoker_tar_role;
+
+/* In the archive's order. A member's tag is its role, and a link has its target's range. */
+typedef struct stoker_tar_listing {
+    stoker_strings names;
+    const stoker_member *members;
+} stoker_tar_listing;
+
+STOKER_API stoker_status stoker_tar_create(uint64_t archive_size, stoker_tar **tar,
+                                           stoker_error *error);
+STOKER_API void stoker_tar_destroy(stoker_tar *tar); /* NULL is fine */
+
+/* The bytes that the parser needs next, which lie inside the archive and never further back.
+ * The size is 0 once the listing is complete. */
+STOKER_API stoker_range stoker_tar_wanted(const stoker_tar *tar);
+
+/* Takes the archive's bytes from `offset` on. They must cover the wanted range; the parser goes on
+ * for as long as they cover the next one too. */
+STOKER_API stoker_status stoker_tar_feed(stoker_tar *tar, uint64_t offset, stoker_bytes bytes,
+                                         stoker_error *error);
+
+/* Feeds the parser from a file, until the listing is complete or the time is up. */
+STOKER_API stoker_status stoker_tar_read(stoker_tar *tar, int descriptor, uint32_t milliseconds,
+                                         stoker_error *error);
+
+/* A view that lasts as long as the parser. It is empty until the listing is complete. */
+STOKER_API stoker_tar_listing stoker_tar_list(const stoker_tar *tar);
+
+/* The parts of "a.b/c.seg.PNG". */
+typedef enum stoker_tar_part {
+    STOKER_TAR_PART_NAME,      /* all of it */
+    STOKER_TAR_PART_FOLDER,    /* "a.b/" */
+    STOKER_TAR_PART_KEY,       /* "a.b/c" */
+    STOKER_TAR_PART_EXTENSION, /* "seg.png" */
+    STOKER_TAR_PART_SUFFIX,    /* "png" */
+} stoker_tar_part;
+
+/* The caller supplies the arrays: an item for each name, and as much text as the names have. */
+typedef struct stoker_tar_groups {
+    uint32_t *numbers; /* each name's group; groups are numbered as they first appear */
+    char *text;        /* with `ends` and `count`: each group's part, as in stoker_strings */
+    uint64_t *ends;
+    uint64_t count;
+} stoker_tar_groups;
+
+/* Groups the names that agree in one part. A leading "./" or "/" makes no difference. */
+STOKER_API stoker_status stoker_tar_group(stoker_strings names, stoker_tar_part part,
+                                          stoker_tar_groups *groups, stoker_error *error);
+
 /* ---- Decoding and transforms ---- */
 
 typedef enum stoker_mode {

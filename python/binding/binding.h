@@ -22,6 +22,8 @@ extern PyType_Spec engine_spec;
 extern PyTypeObject *buffer_type;
 extern PyTypeObject *batch_type;
 
+extern PyMethodDef tar_functions[];
+
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);
 

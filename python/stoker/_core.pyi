@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
@@ -42,3 +43,13 @@ def fill_order(
     /,
 ) -> None:
     """Writes the item at each position or, from attempt 1 on, its substitute."""
+
+def tar_list(
+    descriptor: int, size: int, report: Callable[[int], None], /
+) -> tuple[bytes, bytes, bytes]:
+    """The members, and their names' text and ends. `report` hears the position now and then."""
+
+def tar_group(text: memoryview, ends: memoryview, part: int, /) -> tuple[bytes, bytes, bytes]:
+    """Each name's group as a uint32, and the groups' text and ends."""
+
+def release_free_memory() -> None: ...
