@@ -1,0 +1,51 @@
+"""Opens stored data as a Source."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from stoker._source import Source
+from stoker._sources.columns import ColumnSource
+from stoker._sources.folder import from_folders, from_paths
+from stoker._sources.inventory import take_inventory
+from stoker._sources.patterns import expand
+from stoker._sources.tar import TarSource
+from stoker._sources.tar_layout import Layout
+
+__all__ = ["Io", "Layout", "open_source"]
+
+Io = Literal["pread", "mmap"]
+
+# A warning points past this function and its public wrapper, at the user's line.
+_USER_LEVEL = 3
+
+
+def open_source(source: object, *, layout: Layout | None = None, io: Io = "pread") -> Source:
+    if layout is not None and layout not in get_args(Layout):
+        raise ValueError(f'layout must be "webdataset", "folders" or None, not {layout!r}')
+    if io not in get_args(Io):
+        raise ValueError(f'io must be "pread" or "mmap", not {io!r}')
+    if isinstance(source, Mapping):
+        if layout:
+            raise ValueError("layout= is for tar shards, not for a dict of columns")
+        return ColumnSource(source)
+    if hasattr(source, "__arrow_c_stream__"):
+        raise NotImplementedError("tables are not supported yet; pass a dict of their columns")
+    opened, notes = _open_paths(source, layout, io)
+    for note in notes:
+        warnings.warn(note, stacklevel=_USER_LEVEL)
+    return opened
+
+
+def _open_paths(source: object, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:
+    found = take_inventory(expand(source))
+    if found.shards:
+        shards = TarSource(found.shards, layout, io == "mmap", found.ignored)
+        return shards, found.notes + shards.notes
+    if layout == "webdataset":
+        raise ValueError('layout="webdataset" is for tar shards, and these are picture files')
+    if found.folders:
+        return from_folders(found.base, found.folders, found.ignored), found.notes
+    return from_paths(found.pictures, found.ignored), found.notes

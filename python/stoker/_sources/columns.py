@@ -1,0 +1,195 @@
+"""A dict of columns as a source."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._source import Column, Files, Indices, Source, Values
+from stoker._sources.folder import as_files
+from stoker._sources.index import fingerprint
+from stoker._sources.names import kind_of, suffix_of
+from stoker._sources.patterns import refuse_remote
+from stoker._sources.pixels import separate_images, stacked_images
+
+MAX_AXES = 8  # STOKER_MAX_AXES
+
+_NUMBER_KINDS = "biufc"
+_ENCODED = (bytes, bytearray, memoryview)
+# A fingerprint reads this much of a column, which may be a memmap of terabytes.
+_SAMPLED_ROWS = 64
+_SAMPLED_ITEMS = 1024
+
+# An array of numbers, or a list of anything else.
+Data = NDArray[Any] | list[Any]
+
+
+class ColumnSource(Source):
+    def __init__(self, given: Mapping[Any, Any]) -> None:
+        data = {name: _accept(name, values) for name, values in given.items()}
+        self.size = _common_length(data)
+        self._keys = data.pop("key", None)
+        self.absent: dict[str, str] = {}
+        self.classes = None
+        self.ignored = {}
+        self.columns = {name: self._column(name, values) for name, values in data.items()}
+        self.default_fields = tuple(self.columns)
+        for name in ("image", "label"):
+            if name not in data:
+                self.absent[name] = f'no column is named "{name}"'
+        image = self.columns["image"].storage if "image" in data else None
+        self._files = image if isinstance(image, Files) else None
+        self.fingerprint = fingerprint(
+            [self.size, sorted(self.columns), self.classes],
+            (part for name in sorted(self.columns) for part in _excerpts(self.columns[name])),
+        )
+
+    def keys(self, samples: Indices) -> list[str]:
+        if self._keys is not None:
+            return [str(self._keys[sample]) for sample in samples.tolist()]
+        if self._files:
+            return [self._files.paths[sample] for sample in samples.tolist()]
+        return list(map(str, samples.tolist()))
+
+    def locate(self, sample: int) -> str:
+        if self._files:
+            return self._files.root + self._files.paths[sample]
+        return f"row {sample} of the columns"
+
+    def _column(self, name: str, values: Data) -> Column:
+        if name == "image":
+            image = _image_column(values)
+            if isinstance(image, Column):
+                return image
+            self.absent["image"] = image
+        if isinstance(values, np.ndarray):
+            return Column("array", values)
+        if paths := _path_column(values):
+            return paths
+        if name == "label" and _all_are(values, str):
+            self.classes = tuple(sorted(set(map(str, values))))
+            numbers = {label: number for number, label in enumerate(self.classes)}
+            return Column("array", np.array([numbers[label] for label in values], np.int64))
+        if name == "label" and any(isinstance(label, str) for label in values):
+            odd = next(row for row, label in enumerate(values) if not isinstance(label, str))
+            raise ValueError(f"the labels are names, but the one in row {odd} is {values[odd]!r}")
+        return Column("object", Values(values))
+
+
+def _all_are(values: Sequence[Any], types: type | tuple[type, ...]) -> bool:
+    return all(issubclass(kind, types) for kind in set(map(type, values)))
+
+
+def _accept(name: object, values: Any) -> Data:
+    if not isinstance(name, str) or name == "index":
+        raise ValueError(f'a column\'s name must be a string other than "index", not {name!r}')
+    if isinstance(values, str | os.PathLike):
+        raise NotImplementedError(
+            f"column {name!r} is one path; folders as columns are not supported yet, so pass a list"
+        )
+    # HDF5, Zarr and Dask arrays would be read whole by the conversion below.
+    if hasattr(values, "chunks") and hasattr(values, "dtype"):
+        raise NotImplementedError(
+            f"column {name!r} is a chunked array, which is not supported yet; pass column[:] to "
+            "load it, or a numpy.memmap"
+        )
+    if hasattr(values, "__array__") and (array := np.asarray(values)).ndim > 0:
+        if array.dtype.kind in _NUMBER_KINDS:
+            return _accept_numbers(name, array)
+        values = array.astype(str) if array.dtype.kind == "S" and name != "image" else array
+        values = values.tolist() if array.dtype.kind in "OSUT" else list(values)
+    if not isinstance(values, Sequence) or isinstance(values, _ENCODED):
+        raise TypeError(f"column {name!r} must be an array or a list, not {type(values).__name__}")
+    return _accept_list(name, list(values))
+
+
+def _accept_list(name: str, values: list[Any]) -> Data:
+    """Numbers, and lists of numbers that are all of one length, become an array."""
+    first: object = values
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if isinstance(first, Number | np.bool_):
+        try:
+            array = np.array(values)
+        except ValueError:
+            return values
+        if array.dtype.kind in _NUMBER_KINDS:
+            return _accept_numbers(name, array)
+    return values
+
+
+def _accept_numbers(name: str, array: NDArray[Any]) -> NDArray[Any]:
+    if array.ndim > MAX_AXES:
+        raise ValueError(f"column {name!r} has {array.ndim} axes, and the limit is {MAX_AXES}")
+    if not array.dtype.isnative:
+        raise ValueError(
+            f"column {name!r} is big-endian; convert it with astype({array.dtype.name!r})"
+        )
+    return array
+
+
+def _common_length(data: Mapping[str, Data]) -> int:
+    lengths = {name: len(values) for name, values in data.items()}
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
+        raise ValueError(f"the columns differ in length: {listed}")
+    if not any(lengths.values()):
+        raise ValueError("the columns hold no samples")
+    return max(lengths.values())
+
+
+def _image_column(values: Data) -> Column | str:
+    """The column, or why these cannot be images."""
+    if isinstance(values, np.ndarray):
+        return stacked_images(values)
+    if _all_are(values, _ENCODED):
+        return Column("image", Values([bytes(value) for value in values]))
+    if not _all_are(values, (str, os.PathLike)):
+        return separate_images(values)
+    first = os.fsdecode(values[0])
+    refuse_remote(first)
+    if not os.path.exists(first):
+        raise FileNotFoundError(f"{first}, the first path in column 'image', does not exist")
+    if suffix_of(first) == "npy":
+        return "the paths name .npy files; pass a list of the arrays, or one numpy.memmap"
+    return Column("image", as_files(list(map(os.fsdecode, values))))
+
+
+def _path_column(values: list[Any]) -> Column | None:
+    """Path objects are files. Strings are if they name one known kind, and the first exists."""
+    explicit = _all_are(values, os.PathLike)
+    if not explicit and not (_all_are(values, (str, os.PathLike)) and os.path.isfile(values[0])):
+        return None
+    paths = list(map(os.fsdecode, values))
+    endings = {".".join(os.path.basename(path).lower().split(".")[1:][-2:]) for path in paths}
+    kinds = set(map(kind_of, endings))
+    kind, gzipped = kinds.pop() if len(kinds) == 1 else ("bytes", False)
+    return Column(kind, as_files(paths), gzipped) if explicit or kind != "bytes" else None
+
+
+def _excerpts(column: Column) -> list[NDArray[Any]]:
+    """Enough of a column to tell it from others."""
+    storage = column.storage
+    if isinstance(storage, Files):
+        return [storage.paths.text, storage.paths.ends]
+    rows: Any = storage.values if isinstance(storage, Values) else storage
+    chosen = np.linspace(0, len(rows) - 1, min(len(rows), _SAMPLED_ROWS), dtype=np.int64)
+    return [_excerpt(rows[row]) for row in chosen.tolist()]
+
+
+def _excerpt(value: object) -> NDArray[np.uint8]:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMBER_KINDS:
+        start = max(value.size - _SAMPLED_ITEMS, 0) // 2
+        middle = np.asarray(value).flat[start : start + _SAMPLED_ITEMS]
+        data = f"{value.shape}{value.dtype}".encode() + middle.tobytes()
+    elif isinstance(value, bytes):
+        data = value[-_SAMPLED_ITEMS:]
+    else:
+        # Any other object's text may hold its address, which differs from run to run.
+        data = ascii(value if isinstance(value, str | Number) else type(value).__name__).encode()
+    return np.frombuffer(data, np.uint8)

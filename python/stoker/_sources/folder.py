@@ -1,0 +1,74 @@
+"""Picture files as a source: folders of them, or a list."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from stoker._source import Column, Files, Indices, Source
+from stoker._sources import strings
+from stoker._sources.index import Index, fingerprint
+from stoker._sources.names import shared_folder
+
+
+class PictureSource(Source):
+    def __init__(
+        self,
+        files: Files,
+        identity: str,
+        ignored: Counter[str],
+        classes: Sequence[str] = (),
+        labels: Indices | None = None,
+    ) -> None:
+        self._files = files
+        self.size = len(files.paths)
+        self.columns = {"image": Column("image", files)}
+        self.absent = {}
+        if labels is None:
+            self.absent = {"label": "labels come from opening a folder of class folders"}
+        else:
+            self.columns = {**self.columns, "label": Column("array", labels)}
+        self.default_fields = tuple(self.columns)
+        self.classes = tuple(classes) or None
+        self.ignored = dict(ignored)
+        self.fingerprint = identity
+
+    def keys(self, samples: Indices) -> list[str]:
+        return [self._files.paths[sample] for sample in samples.tolist()]
+
+    def locate(self, sample: int) -> str:
+        return self._files.root + self._files.paths[sample]
+
+
+def as_files(paths: Sequence[str]) -> Files:
+    """Fixes the paths against later changes of directory, and stores what they share once."""
+    here = os.path.join(os.getcwd(), "")
+    whole = [path if path.startswith("/") else here + path for path in paths]
+    root = shared_folder(whole)
+    return Files(root, strings.pack(path[len(root) :] for path in whole))
+
+
+def from_paths(paths: Sequence[str], ignored: Counter[str]) -> PictureSource:
+    files = as_files(paths)
+    return PictureSource(files, fingerprint(None, [files.paths.text, files.paths.ends]), ignored)
+
+
+def from_folders(base: str, listings: Sequence[Index], ignored: Counter[str]) -> PictureSource:
+    """Several folders share their classes by name; labels need classes in all of them."""
+    files = Files(base, strings.join([listing.strings("paths") for listing in listings]))
+    identity = fingerprint([listing.facts["fingerprint"] for listing in listings], [])
+    if not all(listing.facts["classes"] for listing in listings):
+        return PictureSource(files, identity, ignored)
+    if len(listings) == 1:
+        only = listings[0]
+        return PictureSource(files, identity, ignored, only.facts["classes"], only.arrays["labels"])
+    classes = sorted({name for listing in listings for name in listing.facts["classes"]})
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = [
+        np.array([numbers[name] for name in one.facts["classes"]], np.int64)[one.arrays["labels"]]
+        for one in listings
+    ]
+    return PictureSource(files, identity, ignored, classes, np.concatenate(labels))

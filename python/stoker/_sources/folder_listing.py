@@ -1,0 +1,154 @@
+"""Lists the pictures and shards under a folder, in torchvision's order."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+
+from stoker._source import Strings
+from stoker._sources import strings
+from stoker._sources.index import Index, cached, fingerprint, string_arrays
+from stoker._sources.names import PICTURE_SUFFIXES, is_junk, is_shard, suffix_of
+from stoker._sources.parallel import Job
+from stoker._sources.states import States, read_states, settle
+
+# Folders that all link to each other can be reached in a factorial number of ways.
+MAX_VISITS = 1000
+
+_ENTRIES_AT_ONCE = 4096
+
+
+@dataclass(eq=False)
+class _Directory:
+    path: str  # from the base: empty, or ending in a slash
+    ancestors: frozenset[tuple[int, int]]
+    pictures: Strings = field(default_factory=lambda: strings.pack([]))
+    shards: list[str] = field(default_factory=list)
+    children: list[str] = field(default_factory=list)
+    dangling: list[str] = field(default_factory=list)
+    ignored: Counter[str] = field(default_factory=Counter)
+
+
+def list_folder(base: str, top: str) -> Index:
+    """Lists base + top, with paths from the base. Each is empty or ends in a slash.
+
+    The index has the strings "paths" and the array "labels", which is empty for a flat folder.
+    """
+
+    def is_current(index: Index) -> bool:
+        # Adding, removing or renaming an entry changes the times of its directory.
+        states = read_states(base + path for path in strings.unpack(index.strings("watched")))
+        return np.array_equal(states.ravel(), index.arrays["states"])
+
+    return cached(["folder", base, top], is_current, lambda: _build(base, top))
+
+
+def _build(base: str, top: str) -> Index:
+    directories, states = _walk(base, top)
+    root, *nested = directories
+    # torchvision sorts the classes by name, and the directories in each by their whole path.
+    nested.sort(key=lambda one: (_class_of(one, top), one.path[:-1]))
+    filled = [one for one in nested if one.pictures]
+    with_pictures = {_class_of(one, top) for one in filled}
+    visible = {name for one in nested if not (name := _class_of(one, top)).startswith(".")}
+    classes = sorted(with_pictures | visible) if filled else []
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = np.array([numbers[_class_of(one, top)] for one in filled], np.int64)
+    ignored: Counter[str] = Counter()
+    for one in directories:
+        ignored.update(one.ignored)
+    if filled:
+        ignored.update(map(suffix_of, strings.unpack(root.pictures)))
+    dangling = sorted(path for one in directories for path in one.dangling)
+    paths = strings.join([one.pictures for one in filled or [root]])
+    facts = {
+        "fingerprint": fingerprint(classes, [paths.text, paths.ends]),
+        "classes": classes,
+        "empty": sorted(set(classes) - with_pictures),
+        "shards": sorted(path for one in directories for path in one.shards),
+        "ignored": dict(ignored),
+        "dangling": dangling[:1],
+        "loose": len(root.pictures) if filled else 0,  # pictures beside the class folders
+    }
+    # A link that leads nowhere may lead to a class once a disk is mounted.
+    watched = [one.path for one in directories] + dangling
+    arrays = {
+        "labels": np.repeat(labels, np.array([len(one.pictures) for one in filled], np.intp)),
+        "states": np.concatenate([states.ravel(), np.zeros(len(dangling) * 4, np.int64)]),
+        **string_arrays("watched", strings.pack(watched)),
+        **string_arrays("paths", paths),
+    }
+    return Index(facts, arrays)
+
+
+def _class_of(directory: _Directory, top: str) -> str:
+    return directory.path[len(top) :].partition("/")[0]
+
+
+def _walk(base: str, top: str) -> tuple[list[_Directory], States]:
+    """Every directory, a level at a time, and its state from before it was read."""
+    found: list[_Directory] = []
+    states = []
+    visits: Counter[tuple[int, int]] = Counter()
+    level = [_Directory(top, frozenset([_identity(base + top)]))]
+    with Job("Listing", None, " files") as job:
+        while level:
+            states.append(read_states(base + one.path for one in level))
+            settle(states[-1])
+            job.map(lambda one: _scan(base, one, job), level)
+            found += level
+            level = [child for one in level for child in _children(base, one, visits)]
+    return found, np.concatenate(states)
+
+
+def _identity(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _children(base: str, parent: _Directory, visits: Counter[tuple[int, int]]) -> list[_Directory]:
+    children = []
+    for path in parent.children:
+        identity = _identity(base + path)
+        if identity in parent.ancestors:
+            continue
+        visits[identity] += 1
+        if visits[identity] > MAX_VISITS:
+            raise ValueError(
+                f"symbolic links lead to {os.path.realpath(base + path)} in more than the limit "
+                f"of {MAX_VISITS} ways"
+            )
+        children.append(_Directory(path + "/", parent.ancestors | {identity}))
+    return children
+
+
+def _scan(base: str, directory: _Directory, job: Job) -> None:
+    pictures: list[str] = []
+    with os.scandir(base + directory.path) as entries:
+        while some := list(islice(entries, _ENTRIES_AT_ONCE)):
+            for entry in some:
+                if not is_junk(entry.name):
+                    _sort_entry(entry, directory, pictures)
+            job.advance(len(some))
+    directory.pictures = strings.pack(sorted(pictures))
+
+
+def _sort_entry(entry: os.DirEntry[str], directory: _Directory, pictures: list[str]) -> None:
+    path = directory.path + entry.name
+    suffix = suffix_of(entry.name)
+    # A picture or a shard behind a broken link stays in the list, and fails when it is read.
+    broken = entry.is_symlink() and not os.path.exists(entry.path)
+    if not broken and entry.is_dir():
+        directory.children.append(path)
+    elif suffix in PICTURE_SUFFIXES and (broken or entry.is_file()):
+        pictures.append(path)
+    elif is_shard(entry.name):
+        directory.shards.append(path)
+    else:
+        directory.ignored["zarr" if entry.name == "zarr.json" else suffix] += 1
+        if broken and not suffix:
+            directory.dangling.append(path)

@@ -1,0 +1,130 @@
+"""Sorts matched paths into shards, pictures and folders of pictures."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from stoker._sources import strings
+from stoker._sources.folder_listing import list_folder
+from stoker._sources.index import Index
+from stoker._sources.names import (
+    describe_ignored,
+    is_picture,
+    is_shard,
+    refuse_unsupported,
+    shared_folder,
+    suffix_of,
+)
+from stoker._sources.patterns import Match
+
+
+@dataclass(eq=False)
+class Inventory:
+    """Exactly one of the three lists ends up filled."""
+
+    base: str  # where the folders' paths start
+    shards: list[str] = field(default_factory=list)
+    pictures: list[str] = field(default_factory=list)
+    folders: list[Index] = field(default_factory=list)
+    ignored: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+def take_inventory(matches: Sequence[Match]) -> Inventory:
+    folders = {
+        path: os.path.join(os.path.realpath(path), "") for path, _ in matches if os.path.isdir(path)
+    }
+    _refuse_nesting(folders)
+    found = Inventory(shared_folder(list(folders.values())))
+    # A wildcard also matches what lies beside the data, such as img2dataset's statistics.
+    named_data = any(path in folders or is_shard(path) or is_picture(path) for path, _ in matches)
+    for path, by_wildcard in matches:
+        if path in folders:
+            _add_folder(found, path, folders[path], by_wildcard)
+        elif is_picture(path):
+            found.pictures.append(path)
+        elif by_wildcard and named_data and not is_shard(path):
+            found.ignored[suffix_of(path)] += 1
+        else:
+            _add_shard(found, path)
+    kinds = {"shards": found.shards, "pictures": found.pictures, "picture folders": found.folders}
+    present = [kind for kind, items in kinds.items() if items]
+    if not present:
+        _refuse_empty(matches[0].path, found.ignored)
+    if len(present) > 1:
+        raise ValueError(f"the paths hold both {' and '.join(present)}; open one kind at a time")
+    return found
+
+
+def _refuse_nesting(folders: dict[str, str]) -> None:
+    for outer, inner in pairwise(sorted(set(folders.values()))):
+        if inner.startswith(outer):
+            raise ValueError(f"{inner} is inside {outer}, so its files would be taken twice")
+
+
+def _refuse_empty(path: str, ignored: Counter[str]) -> None:
+    for suffix in ignored:
+        refuse_unsupported(path, suffix)
+    raise FileNotFoundError(f"{path} holds no pictures or tar shards{describe_ignored(ignored)}")
+
+
+def _add_shard(found: Inventory, path: str) -> None:
+    refuse_unsupported(path, suffix_of(path))
+    if not os.path.isfile(path):
+        raise FileNotFoundError(f"{path} is a broken link, a pipe or a device, not a file")
+    found.shards.append(path)
+
+
+def _add_folder(found: Inventory, name: str, path: str, by_wildcard: bool) -> None:
+    refuse_unsupported(name, suffix_of(path.rstrip("/")))
+    top = path[len(found.base) :]
+    listing = list_folder(found.base, top)
+    ignored = Counter(listing.facts["ignored"])
+    pictures = listing.strings("paths")
+    shards = [os.path.join(name, shard[len(top) :]) for shard in listing.facts["shards"]]
+    if shards and pictures:
+        found.notes.append(
+            f"{name} holds both tar shards ({len(shards)}) and pictures ({len(pictures)}), and "
+            f"only the {'shards' if len(shards) >= len(pictures) else 'pictures'} were opened; a "
+            "pattern such as *.tar or *.jpg opens either"
+        )
+    if shards and len(shards) >= len(pictures):
+        _add_folder_shards(found, name, shards)
+        ignored.update(map(suffix_of, strings.unpack(pictures)))
+    elif pictures:
+        found.folders.append(listing)
+        found.notes += _folder_notes(name, found.base, listing)
+        ignored.update(map(suffix_of, shards))
+    elif not by_wildcard:
+        _refuse_empty(name, ignored)
+    found.ignored += ignored
+
+
+def _add_folder_shards(found: Inventory, name: str, shards: list[str]) -> None:
+    # Subfolders of shards are usually splits, which must not be mixed by accident.
+    places = sorted({os.path.dirname(shard) for shard in shards})
+    if len(places) > 1:
+        raise ValueError(
+            f"there are shards in {places[0]} and in {places[1]}; open one folder, or all of them "
+            f"as {os.path.join(name, '**', '*.' + suffix_of(shards[0]))}"
+        )
+    for shard in shards:
+        _add_shard(found, shard)
+
+
+def _folder_notes(name: str, base: str, listing: Index) -> list[str]:
+    facts = listing.facts
+    notes = [f"the link {base}{path} leads nowhere and was ignored" for path in facts["dangling"]]
+    if facts["loose"]:
+        notes.append(
+            f"{name}: pictures outside the class folders are left out ({facts['loose']}), as in "
+            "torchvision; a pattern such as *.jpg opens those instead"
+        )
+    if facts["empty"]:
+        empty = ", ".join(facts["empty"][:5])
+        notes.append(f"{name}: folders without pictures still have a class number: {empty}")
+    return notes

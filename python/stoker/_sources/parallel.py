@@ -1,0 +1,54 @@
+"""Slow work on threads, with a progress bar and a prompt Ctrl-C."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+from stoker._cpus import available_cpus
+
+# Indexing mostly waits for storage, so few CPUs still get several threads. Each thread has at most
+# three files open, so the upper bound fits under a limit of 256.
+_FEWEST_THREADS = 8
+_MOST_THREADS = 32
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Job:
+    """A context whose tasks call `advance` often. Leaving it ends them at their next call."""
+
+    def __init__(self, title: str, total: int | None, unit: str) -> None:
+        self._pool = ThreadPoolExecutor(min(max(available_cpus(), _FEWEST_THREADS), _MOST_THREADS))
+        self._lock = threading.Lock()
+        self._ended = False
+        self._bar = None
+        if sys.stderr and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            self._bar = tqdm(desc=title, total=total, unit=unit, unit_scale=True, leave=False)
+
+    def __enter__(self) -> Job:
+        return self
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        self._ended = True
+        self._pool.shutdown(wait=failure is None, cancel_futures=True)
+        if self._bar is not None:
+            with self._lock:
+                self._bar.close()
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """The results in order; of several failures, the first in that order is raised."""
+        return list(self._pool.map(task, items))
+
+    def advance(self, amount: int = 0) -> None:
+        if self._ended:
+            raise CancelledError
+        if self._bar is not None:
+            with self._lock:
+                self._bar.update(amount)

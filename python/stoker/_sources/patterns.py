@@ -1,0 +1,133 @@
+"""From what the user wrote to paths that exist."""
+
+from __future__ import annotations
+
+import glob
+import math
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stoker._sources.names import is_junk
+
+MAX_EXPANSION = 1_000_000
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_WILDCARD = re.compile(r"[*?[]")
+_NUMBER_RANGE = re.compile(r"(-?\d+)\.\.(-?\d+)(?:\.\.-?(\d+))?")
+_LETTER_RANGE = re.compile(r"([A-Za-z])\.\.([A-Za-z])(?:\.\.-?\d+)?")
+
+
+class Match(NamedTuple):
+    path: str
+    by_wildcard: bool  # the user did not name it, so it need not be data
+
+
+def expand(source: object) -> list[Match]:
+    entries = source if isinstance(source, list | tuple) else [source]
+    if not entries:
+        raise ValueError("the list of paths is empty")
+    matches: list[Match] = []
+    for entry in entries:
+        if not isinstance(entry, str | bytes | os.PathLike):
+            raise TypeError(
+                "a source is a path, a pattern, a list of them, or a dict of columns such as "
+                f'{{"image": array}}; got {type(entry).__name__}'
+            )
+        matches.extend(_expand_entry(os.fsdecode(entry)))
+    return matches
+
+
+def refuse_remote(text: str) -> None:
+    # The text is left out of these messages, since a URL or a command may hold a secret.
+    if text.startswith("pipe:"):
+        raise ValueError("pipe: sources are refused, as they run a shell; pass the shards' paths")
+    if url := _URL.match(text):
+        raise NotImplementedError(f"{url[0]} URLs are not supported yet; pass a local path")
+
+
+def _expand_entry(entry: str) -> Iterator[Match]:
+    for part in [entry] if os.path.exists(entry) else entry.split("::"):
+        if os.path.exists(part):
+            yield Match(part, False)
+            continue
+        refuse_remote(part)
+        if not part:
+            raise ValueError(f"{entry!r} has an empty path")
+        yield from _expand_pattern(os.path.expanduser(part))
+
+
+def _expand_pattern(text: str) -> list[Match]:
+    folder, pattern = _split_existing(text)
+    names = _expand_braces(pattern)
+    matches = []
+    missing = []
+    for name in names:
+        if os.path.exists(folder + name):
+            matches.append(Match(folder + name, False))
+        elif found := _glob(folder, name):
+            matches.extend(Match(path, True) for path in found)
+        else:
+            missing.append(folder + name)
+    if len(names) > 1 and missing:
+        listed = ", ".join(missing[:3]) + (", ..." if len(missing) > 3 else "")
+        raise FileNotFoundError(
+            f"{len(missing)} of the {len(names)} paths in {text} are missing: {listed}"
+        )
+    if missing:
+        raise FileNotFoundError(
+            f"nothing matches {text}" if _WILDCARD.search(pattern) else f"{text} does not exist"
+        )
+    return matches
+
+
+def _split_existing(text: str) -> tuple[str, str]:
+    """The longest leading folder that exists, which is taken literally, and the rest."""
+    end = text.rstrip("/").rfind("/")
+    while end >= 0 and not os.path.isdir(text[: end + 1]):
+        end = text.rfind("/", 0, end)
+    return text[: end + 1], text[end + 1 :]
+
+
+def _glob(folder: str, pattern: str) -> list[str]:
+    found = glob.glob(pattern, root_dir=folder or None, recursive=True)
+    return [folder + name for name in sorted(found) if not any(map(is_junk, name.split("/")))]
+
+
+def _expand_braces(pattern: str) -> list[str]:
+    if "{" not in pattern:
+        return [pattern]
+    from braceexpand import braceexpand
+
+    # Counted first, because the library builds each range in memory before it yields anything.
+    if _count_expansions(pattern) > MAX_EXPANSION:
+        raise ValueError(f"{pattern} expands to more than the limit of {MAX_EXPANSION:,} paths")
+    try:
+        return list(braceexpand(pattern, escape=False))
+    except ValueError:
+        raise ValueError(f"{pattern} does not exist, and its braces are unbalanced") from None
+
+
+def _count_expansions(pattern: str) -> int:
+    # For each open brace, how many names each of its alternatives gives.
+    levels = [[1]]
+    for token in re.split(r"(\{[^{},]*\}|[{},])", pattern):
+        if token == "{":
+            levels.append([1])
+        elif token == "," and len(levels) > 1:
+            levels[-1].append(1)
+        elif token == "}" and len(levels) > 1:
+            closed = levels.pop()
+            levels[-1][-1] *= sum(closed)
+        elif token.startswith("{"):
+            levels[-1][-1] *= _count_range(token[1:-1])
+    return math.prod(map(sum, levels))
+
+
+def _count_range(text: str) -> int:
+    if numbers := _NUMBER_RANGE.fullmatch(text):
+        return abs(int(numbers[2]) - int(numbers[1])) // (int(numbers[3] or 1) or 1) + 1
+    if letters := _LETTER_RANGE.fullmatch(text):
+        return abs(ord(letters[2]) - ord(letters[1])) + 1
+    return 1

@@ -1,0 +1,138 @@
+"""Builds the index of a list of shards."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._sources import strings
+from stoker._sources.index import Index, fingerprint, string_arrays
+from stoker._sources.names import describe_ignored
+from stoker._sources.parallel import Job
+from stoker._sources.states import MODIFIED, SIZE, States, settle, state_of
+from stoker._sources.tar_classes import label_by_folder, one_sample_each
+from stoker._sources.tar_layout import Layout, choose_layout
+from stoker._sources.tar_listing import Listing, read_listing
+from stoker._sources.tar_samples import Samples, group_by_key, unify_fields
+from stoker._sources.unpacking import Copies, compression_of
+
+# Someone may clear the cache between the unpacking of a shard and the opening of its copy.
+_UNPACK_ATTEMPTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Shards:
+    names: Sequence[str]  # as the user knows them
+    paths: Sequence[str]  # absolute
+    states: States
+    copies: Copies
+
+
+def build_index(shards: Shards, layout: Layout | None) -> Index:
+    settle(shards.states)
+    numbers = range(len(shards.paths))
+    shards.copies.find(numbers)
+    sizes = np.zeros(len(numbers), np.uint64)
+    notes: list[str] = []
+    with Job("Indexing", int(shards.states[:, SIZE].sum()), "B") as job:
+        listings = job.map(lambda number: _list(shards, number, layout, sizes, job), numbers)
+        if (layout or choose_layout(listings, notes)) == "folders":
+            samples, facts, arrays = _as_folders(listings, notes, job)
+        else:
+            samples, facts, arrays = _as_webdataset(listings, job)
+    if not any(shard.keys for shard in samples):
+        raise ValueError(f"{shards.names[0]} holds no samples{describe_ignored(facts['ignored'])}")
+    arrays |= _join(samples)
+    facts["fingerprint"] = fingerprint([facts["extensions"], facts["classes"]], arrays.values())
+    facts |= {"notes": notes, "compressed": sorted(shards.copies.paths)}
+    return Index(facts, arrays | {"block_sizes": sizes, "states": shards.states.ravel()})
+
+
+def _open(shards: Shards, number: int, job: Job) -> int:
+    """A descriptor of the shard or, if that is compressed, of its copy."""
+    copies = shards.copies
+    if number in copies.paths:
+        job.advance(int(shards.states[number, SIZE]))
+    elif compression_of(shards.paths[number]):
+        copies.make(number, job)
+    else:
+        return os.open(shards.paths[number], os.O_RDONLY)
+    for _ in range(_UNPACK_ATTEMPTS - 1):
+        try:
+            return os.open(copies.paths[number], os.O_RDONLY)
+        except FileNotFoundError:
+            copies.make(number, job)
+    return os.open(copies.paths[number], os.O_RDONLY)
+
+
+def _list(
+    shards: Shards, number: int, layout: Layout | None, sizes: NDArray[np.uint64], job: Job
+) -> Listing:
+    """Also notes in `sizes` how large the file is that workers will read."""
+    name = shards.names[number]
+    reached = 0
+
+    def report(position: int) -> None:
+        nonlocal reached
+        job.advance(0 if number in shards.copies.paths else position - reached)
+        reached = position
+
+    descriptor = _open(shards, number, job)
+    try:
+        sizes[number] = os.fstat(descriptor).st_size
+        listing = read_listing(name, descriptor, report, keep_odd=layout == "webdataset")
+    finally:
+        os.close(descriptor)
+    state = state_of(os.stat(shards.paths[number]))
+    if any(state[part] != shards.states[number, part] for part in (SIZE, MODIFIED)):
+        raise OSError(f"{name} changed while it was being indexed")
+    return listing
+
+
+_Grouped = tuple[list[Samples], dict[str, Any], dict[str, NDArray[Any]]]
+
+
+def _as_webdataset(listings: list[Listing], job: Job) -> _Grouped:
+    """Empties `listings` as it goes, so that all names and all keys are never held together."""
+    first_shard = listings[0].shard
+    listings[:] = [listing.only(listing.keyed) for listing in listings]
+    facts = {"classes": None, "ignored": _all_ignored(listings)}
+    waiting = dict(enumerate(listings))
+    listings.clear()
+    samples = job.map(lambda number: group_by_key(waiting.pop(number)), list(waiting))
+    return samples, facts | unify_fields(samples, first_shard), {}
+
+
+def _as_folders(listings: list[Listing], notes: list[str], job: Job) -> _Grouped:
+    found = label_by_folder(listings, notes)
+    facts = {
+        "classes": found.classes,
+        "ignored": _all_ignored(found.listings),
+        "extensions": ["image"],
+        "fields": {"image": ["image"]},
+        "default_fields": ["image", "label"] if found.classes else ["image"],
+        "absent": {} if found.classes else {"label": "the pictures are not in class folders"},
+    }
+    return job.map(one_sample_each, found.listings), facts, {"labels": found.labels}
+
+
+def _all_ignored(listings: Sequence[Listing]) -> dict[str, int]:
+    ignored: Counter[str] = Counter()
+    for listing in listings:
+        ignored.update(listing.ignored)
+    return dict(ignored)
+
+
+def _join(samples: Sequence[Samples]) -> dict[str, NDArray[Any]]:
+    return {
+        "block_ends": np.cumsum([len(shard.keys) for shard in samples], dtype=np.uint64),
+        "sample_ends": strings.join_ends([shard.ends for shard in samples]),
+        "members": np.concatenate([shard.members.view(np.uint64) for shard in samples]),
+        **string_arrays("keys", strings.join([shard.keys for shard in samples])),
+    }

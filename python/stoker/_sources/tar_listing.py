@@ -1,0 +1,150 @@
+"""The files in one shard, without those that are not data."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker import _core
+from stoker._source import MEMBER, MEMBER_SIZE_BITS, Strings
+from stoker._sources import strings
+from stoker._sources.names import PICTURE_SUFFIXES
+
+TAG_SHIFT = np.uint64(MEMBER_SIZE_BITS)
+SIZE_MASK = np.uint64((1 << MEMBER_SIZE_BITS) - 1)
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.uint32]
+
+_DOCUMENT_SUFFIXES = frozenset({"md", "txt", "rst", "html", "pdf", "json", "jsonl", "csv"})
+_LOOKALIKES = {
+    b"PK\x03\x04": "it is a zip file, not a tar archive; unzip it and open the folder",
+    b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it to a plain .tar",
+    b"version https://git-lfs": "it is a Git LFS pointer; fetch the data with git lfs pull",
+}
+
+
+class Role(IntEnum):
+    """stoker_tar_role"""
+
+    DATA = 0
+    NOTE = 1
+    OTHER = 2
+    JUNK = 3
+    FOLDER = 4
+
+
+class Part(IntEnum):
+    """stoker_tar_part"""
+
+    NAME = 0
+    FOLDER = 1
+    KEY = 2
+    EXTENSION = 3
+    SUFFIX = 4
+
+
+def group(names: Strings, part: Part) -> tuple[Numbers, Strings]:
+    """Each name's group, numbered by first appearance, and the part that each group shares."""
+    numbers, text, ends = _core.tar_group(names.text.data, names.ends.data, part)
+    return np.frombuffer(numbers, np.uint32), _as_strings(text, ends)
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    shard: str  # as the user knows it
+    names: Strings
+    members: NDArray[np.void]  # their tags are 0
+    pictures: Mask
+    keyed: Mask  # false for pictures that WebDataset skips, such as __background__/a.jpg
+    directories: Strings  # the archive's entries for folders
+    ignored: Counter[str]
+
+    def only(self, chosen: Mask) -> Listing:
+        """The same with some members, and the others counted as ignored."""
+        if chosen.all():
+            return self
+        return replace(
+            self,
+            names=strings.select(self.names, chosen),
+            members=self.members[chosen],
+            pictures=self.pictures[chosen],
+            keyed=self.keyed[chosen],
+            ignored=self.ignored + _count_suffixes(strings.select(self.names, ~chosen)),
+        )
+
+
+def read_listing(
+    shard: str, descriptor: int, report: Callable[[int], None], keep_odd: bool
+) -> Listing:
+    """`report` hears how far reading has come, and may raise to stop it."""
+    members, names = _parse(shard, descriptor, report)
+    roles = (members["size_and_tag"] >> TAG_SHIFT).astype(np.uint8)
+    is_file = roles <= Role.OTHER
+    files = strings.select(names, is_file)
+    members = members[is_file]
+    members["size_and_tag"] &= SIZE_MASK
+    suffixes, table = group(files, Part.SUFFIX)
+    known = strings.unpack(table)
+    pictures = np.array([suffix in PICTURE_SUFFIXES for suffix in known], bool)[suffixes]
+    documents = np.array([suffix in _DOCUMENT_SUFFIXES for suffix in known], bool)[suffixes]
+    directories = strings.select(names, roles == Role.FOLDER)
+    keyed = roles[is_file] != Role.OTHER
+    notes = documents & (roles[is_file] == Role.NOTE)
+    useful = keyed | pictures
+    listing = Listing(shard, files, members, pictures, keyed, directories, Counter()).only(useful)
+    return listing.only(~_find_strays(listing, suffixes[useful], notes[useful], keep_odd))
+
+
+def _as_strings(text: bytes, ends: bytes) -> Strings:
+    return Strings(np.frombuffer(text, np.uint8), np.frombuffer(ends, np.uint64))
+
+
+def _parse(
+    shard: str, descriptor: int, report: Callable[[int], None]
+) -> tuple[NDArray[np.void], Strings]:
+    try:
+        members, text, ends = _core.tar_list(descriptor, os.fstat(descriptor).st_size, report)
+    except OSError as error:
+        raise OSError(f"{shard}: {error}") from None
+    except ValueError as error:
+        start = os.pread(descriptor, max(map(len, _LOOKALIKES)), 0)
+        cause = next((say for magic, say in _LOOKALIKES.items() if start.startswith(magic)), error)
+        raise ValueError(f"{shard}: {cause}") from None
+    return np.frombuffer(members, MEMBER), _as_strings(text, ends)
+
+
+def _count_suffixes(names: Strings) -> Counter[str]:
+    if not names:
+        return Counter()
+    numbers, suffixes = group(names, Part.SUFFIX)
+    return Counter(dict(zip(strings.unpack(suffixes), np.bincount(numbers).tolist(), strict=True)))
+
+
+def _shared_with(groups: Numbers, marked: Mask) -> Mask:
+    """Which members are in a group with a marked one."""
+    found = np.zeros(int(groups.max()) + 1, bool)
+    found[groups[marked]] = True
+    return found[groups]
+
+
+def _find_strays(listing: Listing, suffixes: Numbers, notes: Mask, keep_odd: bool) -> Mask:
+    """A README, and odd files among many pictures, such as labels.csv.
+
+    A sample that has lost its picture is not odd, because its other suffixes also occur beside
+    pictures. It stays, and fails when it is read.
+    """
+    pictures = listing.pictures
+    if pictures.all() or not (notes.any() or pictures.any()):
+        return np.zeros_like(pictures)
+    keys, _ = group(listing.names, Part.KEY)
+    strays = ~_shared_with(keys, ~notes)
+    usual = _shared_with(suffixes, _shared_with(keys, pictures))
+    odd = ~_shared_with(keys, usual) & ~strays
+    return strays if keep_odd or odd.sum() >= pictures.sum() else strays | odd
