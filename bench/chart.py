@@ -28,6 +28,7 @@ def draw(recipes: dict[str, dict[str, Result]], cores: int, path: Path) -> None:
     if not panels:
         path.unlink(missing_ok=True)
         return
+    path.parent.mkdir(parents=True, exist_ok=True)
     heights = [len(bars) for bars in panels.values()]
     with matplotlib.rc_context(STYLE):
         inches = INCHES_A_BAR * sum(heights) + 0.4 * len(panels) + 0.9

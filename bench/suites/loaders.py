@@ -33,8 +33,8 @@ def run(options: Options) -> None:
         "setups": {name: LOADERS[name].setup for name in names},
         "recipes": rows,
     }
-    report.publish("loaders", options, results, loaders_page.parts(results))
     chart.draw(rows, len(options.cores), options.out / "loaders.svg")
+    report.publish("loaders", options, results, loaders_page.parts(results))
 
 
 def _run_rounds(options: Options, data: Prepared, checks: Rows) -> tuple[Rounds, bool]:
