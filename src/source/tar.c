@@ -95,6 +95,11 @@ static stoker_status want_extension(stoker_tar *tar, tar_type type, stoker_range
 
 static stoker_status take_extension(stoker_tar *tar, const uint8_t *bytes, stoker_error *error) {
     const text_view data = {(const char *)bytes, tar->wanted.size};
+    /* No checksum covers this data. Taken as empty, it would leave the member a shortened name. */
+    if (bytes[0] == 0) {
+        return FAIL(error, STOKER_BAD_SAMPLE, "the extended header at byte %" PRIu64 " is damaged",
+                    tar->wanted.offset);
+    }
     RETURN_IF_FAILED(tar_extension_read(tar->extension, data, &tar->member, error));
     return want_header(tar, tar->wanted.offset + ROUND_UP(data.length, TAR_BLOCK), error);
 }

@@ -193,6 +193,10 @@ static void test_refusals(void) {
     check_refused(&made, "header at byte 1024 is damaged");
     add_header(&made, 'x', "extension", STOKER_TAR_MAX_PAX + 1);
     check_refused(&made, "over the limit");
+    add_header(&made, 'L', "extension", 200);
+    add_block(&made);
+    add_file(&made, "shortened", 0);
+    check_refused(&made, "extended header at byte 512 is damaged");
     add_header(&made, 'M', "rest.bin", 0);
     check_refused(&made, "another volume");
 }
