@@ -27,7 +27,6 @@ def test_classes_and_order(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.filterwarnings("ignore")
 def test_classes_and_order_match_torchvision(tmp_path):
     from torchvision.datasets import ImageFolder
 
@@ -42,7 +41,8 @@ def test_classes_and_order_match_torchvision(tmp_path):
     (root / "empty").mkdir()
     (root / "linked").symlink_to(root / "a")
     expected = ImageFolder(root, allow_empty=True)
-    data = stoker.open(root)
+    with pytest.warns(UserWarning, match="empty"):
+        data = stoker.open(root)
     assert list(data.classes) == expected.classes
     paths = [str(root / key) for key in column(data, "key")]
     assert list(zip(paths, column(data, "label"), strict=True)) == expected.samples

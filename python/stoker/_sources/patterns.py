@@ -25,6 +25,8 @@ class Match(NamedTuple):
 
 
 def expand(source: object) -> list[Match]:
+    if isinstance(source, Iterator | set):
+        raise TypeError("paths need a fixed order, which Path.glob lacks; pass sorted(paths)")
     entries = source if isinstance(source, list | tuple) else [source]
     if not entries:
         raise ValueError("the list of paths is empty")
