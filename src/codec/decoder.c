@@ -4,10 +4,12 @@
 #include "codec/jpeg/jpeg.h"
 #include "codec/mode.h"
 #include "codec/orientation.h"
+#include "codec/png/png.h"
+#include "codec/webp.h"
 
 #include <inttypes.h>
 
-static const codec *const codecs[] = {&jpeg_codec};
+static const codec *const codecs[] = {&jpeg_codec, &png_codec, &webp_codec};
 _Static_assert(COUNT_OF(codecs) <= MOST_CODECS, "every codec needs a state");
 
 static stoker_status open_natively(decoder *self, opened_image *image, stoker_error *error) {

@@ -13,30 +13,64 @@ stoker_shape mode_shape(stoker_shape stored, stoker_mode mode) {
                           STOKER_UINT8};
 }
 
-/* ITU-R 601 luma, in 16-bit fixed point. */
-static uint8_t luma(uint32_t red, uint32_t green, uint32_t blue) {
-    return (uint8_t)((red * 19595 + green * 38470 + blue * 7471 + 0x8000) >> 16);
+/* `from` points at the high byte of the first pixel's first channel. */
+ALWAYS_INLINE void row_to_grey(const uint8_t *restrict from, uint8_t *restrict to, size_t width,
+                               size_t channels, size_t size) {
+    for (size_t x = 0; x < width; x++) {
+        const uint8_t *const pixel = from + x * channels * size;
+        to[x] = channels >= 3 ? mode_luma(pixel[0], pixel[size], pixel[2 * size]) : pixel[0];
+    }
 }
 
-static void convert_row(const uint8_t *from, stoker_shape shape, uint8_t *to, bool to_grey) {
-    const size_t size = dtype_size(shape.dtype);
-    const size_t step = shape_pixel_bytes(shape);
-    const size_t next_channel = shape.channels >= 3 ? size : 0;
-    const uint8_t *pixel = from + size - 1;
-    for (size_t x = 0; x < (size_t)shape.width; x++, pixel += step) {
-        if (to_grey) {
-            to[x] = luma(pixel[0], pixel[next_channel], pixel[2 * next_channel]);
+/* Red, green and blue in the low three bytes. */
+ALWAYS_INLINE uint32_t load_colour(const uint8_t *pixel, size_t channels, size_t size) {
+    if (channels < 3) {
+        return pixel[0] * UINT32_C(0x010101);
+    }
+    if (channels == 4 && size == 1) {
+        return load_le32(pixel);
+    }
+    return (uint32_t)(pixel[0] | pixel[size] << 8 | pixel[2 * size] << 16);
+}
+
+/* One store a pixel: the next pixel overwrites its fourth byte. */
+ALWAYS_INLINE void row_to_rgb(const uint8_t *restrict from, uint8_t *restrict to, size_t width,
+                              size_t channels, size_t size) {
+#pragma GCC unroll 4
+    for (size_t x = 0; x < width - 1; x++) {
+        const uint32_t colour = load_colour(from + x * channels * size, channels, size);
+        memcpy(to + 3 * x, &colour, 4);
+    }
+    const uint32_t last = load_colour(from + (width - 1) * channels * size, channels, size);
+    memcpy(to + 3 * (width - 1), &last, 3);
+}
+
+ALWAYS_INLINE void convert_rows(const stoker_image *from, const stoker_image *to, size_t channels,
+                                size_t size) {
+    const size_t width = (size_t)from->shape.width;
+    for (int32_t row = 0; width > 0 && row < from->shape.height; row++) {
+        const uint8_t *const high_bytes = image_row(from, row) + size - 1;
+        if (to->shape.channels == 1) {
+            row_to_grey(high_bytes, image_row(to, row), width, channels, size);
         } else {
-            to[3 * x] = pixel[0];
-            to[3 * x + 1] = pixel[next_channel];
-            to[3 * x + 2] = pixel[2 * next_channel];
+            row_to_rgb(high_bytes, image_row(to, row), width, channels, size);
         }
     }
 }
 
+/* Constant arguments give each common layout a loop of its own. */
 void mode_convert(const stoker_image *from, const stoker_image *to) {
-    for (int32_t row = 0; row < from->shape.height; row++) {
-        convert_row(image_row(from, row), from->shape, image_row(to, row), to->shape.channels == 1);
+    const size_t channels = (size_t)from->shape.channels;
+    if (from->shape.dtype != STOKER_UINT8) {
+        convert_rows(from, to, channels, 2);
+    } else if (channels == 1) {
+        convert_rows(from, to, 1, 1);
+    } else if (channels == 2) {
+        convert_rows(from, to, 2, 1);
+    } else if (channels == 3) {
+        convert_rows(from, to, 3, 1);
+    } else {
+        convert_rows(from, to, 4, 1);
     }
 }
 

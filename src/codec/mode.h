@@ -4,6 +4,11 @@
 
 #include "base/image.h"
 
+/* ITU-R 601 luma, in 16-bit fixed point. */
+static inline uint8_t mode_luma(uint32_t red, uint32_t green, uint32_t blue) {
+    return (uint8_t)((red * 19595 + green * 38470 + blue * 7471 + 0x8000) >> 16);
+}
+
 stoker_shape mode_shape(stoker_shape stored, stoker_mode mode);
 
 /* `to` is uint8, with one channel or three. Alpha is dropped, and 16 bits keep their high byte. */

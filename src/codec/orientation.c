@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/status.h"
+#include "kernel/kernels.h"
 
 enum { TIFF_HEADER = 8, TIFF_ENTRY = 12, TAG_ORIENTATION = 0x0112, TYPE_SHORT = 3, TYPE_LONG = 4 };
 
@@ -41,6 +42,30 @@ int orientation_from_exif(stoker_bytes exif) {
     return 0;
 }
 
+/* The digit that follows the prefix, or -1 if the text does not start with the two. */
+static int digit_after(stoker_bytes text, const char *prefix) {
+    const size_t size = strlen(prefix);
+    if (text.size <= size || memcmp(text.data, prefix, size) != 0) {
+        return -1;
+    }
+    return text.data[size] >= '0' && text.data[size] <= '9' ? text.data[size] - '0' : -1;
+}
+
+int orientation_from_xmp(stoker_bytes xmp) {
+    for (size_t place = 0; place < xmp.size; place++) {
+        const stoker_bytes rest = {xmp.data + place, xmp.size - place};
+        if (rest.data[0] != 't') {
+            continue;
+        }
+        const int attribute = digit_after(rest, "tiff:Orientation=\"");
+        const int value = attribute >= 0 ? attribute : digit_after(rest, "tiff:Orientation>");
+        if (value >= 0) {
+            return value >= 1 && value <= 8 ? value : 1;
+        }
+    }
+    return 0;
+}
+
 /* The upright image is the stored one transposed, if at all, and then mirrored. */
 static bool transposes(int orientation) {
     return orientation >= 5;
@@ -69,18 +94,70 @@ rectangle orientation_map_back(rectangle part, stoker_shape upright, int orienta
                                    : part;
 }
 
-/* Goes down the strip's columns, so that a transposed strip is written in runs. */
-ALWAYS_INLINE void scatter(stoker_image strip, uint8_t *corner, ptrdiff_t column_step,
-                           ptrdiff_t row_step, size_t size) {
-    enum { BAND = 8 };
-    for (int32_t top = 0; top < strip.shape.height; top += BAND) {
-        const int32_t end = MIN(top + BAND, strip.shape.height);
-        for (int32_t x = 0; x < strip.shape.width; x++) {
-            for (int32_t row = top; row < end; row++) {
-                memcpy(corner + x * column_step + row * row_step,
-                       image_row(&strip, row) + (size_t)x * size, size);
-            }
-        }
+static stoker_image upside_down(const stoker_image *image) {
+    return (stoker_image){image_row(image, image->shape.height - 1), -image->stride, image->shape};
+}
+
+/* Copies `moved` bytes of every pixel but the last, whose surplus would land outside. */
+ALWAYS_INLINE void copy_column(const uint8_t *from, ptrdiff_t stride, uint8_t *to, int32_t count,
+                               size_t size, size_t moved) {
+#pragma GCC unroll 4
+    for (int32_t row = 0; row < count - 1; row++) {
+        memcpy(to + (size_t)row * size, from + row * stride, moved);
+    }
+    memcpy(to + (size_t)(count - 1) * size, from + (count - 1) * stride, size);
+}
+
+/* One move of four bytes beats two that make three. It reads into the next column, so the last
+ * column does without. */
+ALWAYS_INLINE void transpose_sized(stoker_image from, stoker_image to, size_t size) {
+    const int32_t last = from.shape.width - 1;
+    for (int32_t x = 0; x < last; x++) {
+        copy_column(from.pixels + (size_t)x * size, from.stride, image_row(&to, x),
+                    from.shape.height, size, size == 3 ? 4 : size);
+    }
+    copy_column(from.pixels + (size_t)last * size, from.stride, image_row(&to, last),
+                from.shape.height, size, size);
+}
+
+static void transpose(stoker_image from, stoker_image to) {
+    const size_t size = shape_pixel_bytes(from.shape);
+    if (size == 1) {
+        transpose_sized(from, to, 1);
+    } else if (size == 2) {
+        transpose_sized(from, to, 2);
+    } else if (size == 3) {
+        transpose_sized(from, to, 3);
+    } else if (size == 4) {
+        transpose_sized(from, to, 4);
+    } else {
+        transpose_sized(from, to, size);
+    }
+}
+
+/* The strip becomes columns of `upright`. A band's rows stay in the cache while it is read. */
+static void place_columns(const stoker_image *strip, int32_t top, const stoker_image *upright,
+                          bool mirrored) {
+    enum { BAND = 32 };
+    for (int32_t done = 0; done < strip->shape.height;) {
+        const int32_t count = MIN(strip->shape.height - done, BAND);
+        const stoker_image band = image_rows(strip, done, count);
+        const int32_t left = mirrored ? upright->shape.width - top - done - count : top + done;
+        transpose(mirrored ? upside_down(&band) : band,
+                  image_view(upright, (rectangle){left, 0, count, upright->shape.height}));
+        done += count;
+    }
+}
+
+static void place_rows(const stoker_image *strip, int32_t top, const stoker_image *upright,
+                       bool mirrored) {
+    const stoker_image rows = image_rows(upright, top, strip->shape.height);
+    if (!mirrored) {
+        image_copy(strip, &rows);
+    } else if (strip->shape.dtype == STOKER_UINT8) {
+        kernels_get()->mirror(strip, &rows);
+    } else {
+        mirror_c(strip, &rows);
     }
 }
 
@@ -88,26 +165,12 @@ static stoker_status push(row_sink *sink, const stoker_image *strip, int32_t top
                           stoker_error *error) {
     (void)error;
     const orientation_sink *const self = (orientation_sink *)sink;
-    const size_t size = shape_pixel_bytes(strip->shape);
-    uint8_t *corner = self->upright.pixels;
-    ptrdiff_t across = (ptrdiff_t)size;
-    ptrdiff_t down = self->upright.stride;
-    if (mirrors_across(self->orientation)) {
-        corner += (self->upright.shape.width - 1) * across;
-        across = -across;
-    }
-    if (mirrors_down(self->orientation)) {
-        corner += (self->upright.shape.height - 1) * down;
-        down = -down;
-    }
-    const ptrdiff_t column_step = transposes(self->orientation) ? down : across;
-    const ptrdiff_t row_step = transposes(self->orientation) ? across : down;
-    if (size == 3) {
-        scatter(*strip, corner + top * row_step, column_step, row_step, 3);
-    } else if (size == 1) {
-        scatter(*strip, corner + top * row_step, column_step, row_step, 1);
+    const stoker_image upright =
+        mirrors_down(self->orientation) ? upside_down(&self->upright) : self->upright;
+    if (transposes(self->orientation)) {
+        place_columns(strip, top, &upright, mirrors_across(self->orientation));
     } else {
-        scatter(*strip, corner + top * row_step, column_step, row_step, size);
+        place_rows(strip, top, &upright, mirrors_across(self->orientation));
     }
     return STOKER_OK;
 }

@@ -7,6 +7,10 @@
 /* From EXIF data, with or without its "Exif" prefix. 0 if that names none; 1 if it is invalid. */
 int orientation_from_exif(stoker_bytes exif);
 
+/* From the tiff:Orientation of an XMP packet, with the same results. As in Pillow, it counts only
+ * where EXIF names none. */
+int orientation_from_xmp(stoker_bytes xmp);
+
 stoker_shape orientation_shape(stoker_shape stored, int orientation);
 
 /* Where a part of the upright image is stored. */

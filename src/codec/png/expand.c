@@ -1,0 +1,108 @@
+#include "codec/png/expand.h"
+
+#include "base/numbers.h"
+#include "codec/mode.h"
+
+stoker_shape png_expanded_shape(const png_file *file, stoker_mode mode) {
+    const bool wide = file->depth == 16 && mode == STOKER_MODE_UNCHANGED;
+    const int32_t channels = file->indexed && mode == STOKER_MODE_RGB ? 3 : file->channels;
+    return (stoker_shape){file->height, file->width, channels, wide ? STOKER_UINT16 : STOKER_UINT8};
+}
+
+/* An index past the palette is black, as in Pillow. */
+static void fill_colours(png_expander *self) {
+    const stoker_bytes palette = self->file->palette;
+    for (size_t entry = 0; entry < palette.size / 3; entry++) {
+        const uint8_t *const colour = palette.data + 3 * entry;
+        if (self->shape.channels == 1) {
+            self->colours[entry] = mode_luma(colour[0], colour[1], colour[2]);
+        } else {
+            memcpy(&self->colours[entry], colour, 3);
+        }
+    }
+}
+
+stoker_status png_expander_init(png_expander *self, const png_file *file, stoker_mode mode,
+                                arena *memory, stoker_error *error) {
+    *self = (png_expander){.file = file,
+                           .shape = png_expanded_shape(file, mode),
+                           .looks_up = file->indexed && mode != STOKER_MODE_UNCHANGED};
+    if (self->looks_up) {
+        fill_colours(self);
+    }
+    if (file->depth < 8) {
+        self->unpacked = arena_allocate(memory, ROUND_UP((size_t)file->width, 8), 1);
+        return self->unpacked ? STOKER_OK : FAIL_NO_MEMORY(error);
+    }
+    return STOKER_OK;
+}
+
+ALWAYS_INLINE void unpack_bytes(const uint8_t *restrict row, size_t first, size_t end,
+                                uint8_t *restrict to, size_t depth, bool scale) {
+    const size_t pixels = 8 / depth;
+    const uint8_t mask = (uint8_t)((1 << depth) - 1);
+    const uint8_t factor = scale ? 255 / mask : 1;
+    for (size_t byte = first / pixels; byte < DIVIDE_UP(end, pixels); byte++) {
+        for (size_t pixel = 0; pixel < pixels; pixel++) {
+            const uint8_t level = (row[byte] >> (8 - depth * (pixel + 1))) & mask;
+            to[byte * pixels + pixel] = (uint8_t)(level * factor);
+        }
+    }
+}
+
+/* Grey is stretched to the range of a byte, and indices are kept. */
+static void unpack(const png_expander *self, const uint8_t *row, size_t first, size_t end) {
+    const bool scale = !self->file->indexed;
+    if (self->file->depth == 1) {
+        unpack_bytes(row, first, end, self->unpacked, 1, scale);
+    } else if (self->file->depth == 2) {
+        unpack_bytes(row, first, end, self->unpacked, 2, scale);
+    } else {
+        unpack_bytes(row, first, end, self->unpacked, 4, scale);
+    }
+}
+
+static void look_up(const png_expander *self, const uint8_t *restrict indices, size_t count,
+                    uint8_t *restrict to) {
+    if (self->shape.channels == 1) {
+        for (size_t x = 0; x < count; x++) {
+            to[x] = (uint8_t)self->colours[indices[x]];
+        }
+        return;
+    }
+    /* The next pixel overwrites each fourth byte. */
+    for (size_t x = 0; x < count - 1; x++) {
+        memcpy(to + 3 * x, &self->colours[indices[x]], 4);
+    }
+    memcpy(to + 3 * (count - 1), &self->colours[indices[count - 1]], 3);
+}
+
+static void convert_wide(const uint8_t *restrict from, size_t values, uint8_t *restrict to,
+                         stoker_dtype dtype) {
+    if (dtype == STOKER_UINT8) {
+        for (size_t index = 0; index < values; index++) {
+            to[index] = from[2 * index];
+        }
+        return;
+    }
+    for (size_t index = 0; index < values; index++) {
+        const uint16_t value = load_be16(from + 2 * index);
+        memcpy(to + 2 * index, &value, sizeof value);
+    }
+}
+
+void png_expand(const png_expander *self, const uint8_t *row, size_t first, size_t count,
+                uint8_t *to) {
+    const size_t channels = (size_t)self->file->channels;
+    if (self->file->depth < 8) {
+        unpack(self, row, first, first + count);
+        row = self->unpacked;
+    }
+    if (self->file->depth == 16) {
+        convert_wide(row + 2 * first * channels, count * channels, to, self->shape.dtype);
+    } else if (self->looks_up) {
+        look_up(self, row + first, count, to);
+    } else {
+        memcpy(to, row + first * channels, count * channels);
+    }
+}
