@@ -108,17 +108,54 @@ ALWAYS_INLINE lane_layout lay_out_lanes(const filter_axis *axis, int32_t channel
     return layout;
 }
 
-ALWAYS_INLINE void store_four_rows(__m512i levels, uint8_t *const rows[ROWS_AT_ONCE],
-                                   __mmask16 mask) {
+ALWAYS_INLINE void store_four_rows(__m512i levels, uint8_t *to, ptrdiff_t stride, __mmask16 mask) {
     const __m512i by_row = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
     const __m512i sorted = _mm512_permutexvar_epi32(by_row, levels);
-    _mm_mask_storeu_epi8(rows[0], mask, _mm512_castsi512_si128(sorted));
-    _mm_mask_storeu_epi8(rows[1], mask, _mm512_extracti32x4_epi32(sorted, 1));
-    _mm_mask_storeu_epi8(rows[2], mask, _mm512_extracti32x4_epi32(sorted, 2));
-    _mm_mask_storeu_epi8(rows[3], mask, _mm512_extracti32x4_epi32(sorted, 3));
+    _mm_mask_storeu_epi8(to, mask, _mm512_castsi512_si128(sorted));
+    _mm_mask_storeu_epi8(to + stride, mask, _mm512_extracti32x4_epi32(sorted, 1));
+    _mm_mask_storeu_epi8(to + 2 * stride, mask, _mm512_extracti32x4_epi32(sorted, 2));
+    _mm_mask_storeu_epi8(to + 3 * stride, mask, _mm512_extracti32x4_epi32(sorted, 3));
 }
 
-/* Makes the pixels from x on that share a vector, in every row. */
+/* One group of taps of the pixels that share a vector. */
+typedef struct tap_group {
+    __m512i digits[DIGITS];
+    ptrdiff_t start; /* in a row */
+    __mmask64 near;  /* which bytes of the two vectors from there are in the row */
+    __mmask64 far;
+} tap_group;
+
+ALWAYS_INLINE tap_group load_group(const filter_axis *axis, const lane_layout *layout, int32_t x,
+                                   stoker_shape from, int32_t group) {
+    tap_group taps;
+    taps.start = (ptrdiff_t)(axis->first[x] + group * FILTER_TAP_GROUP) * from.channels;
+    const ptrdiff_t left = (ptrdiff_t)from.width * from.channels - taps.start;
+    taps.near = first_bytes(left);
+    taps.far = first_bytes(left - VECTOR);
+    for (int digit = 0; digit < DIGITS; digit++) {
+        const __m512i plane = _mm512_loadu_si512(digit_plane(axis, group, digit) + x);
+        taps.digits[digit] = _mm512_permutexvar_epi32(layout->pixel, plane);
+    }
+    return taps;
+}
+
+ALWAYS_INLINE void add_group(digit_sums *sums, const tap_group *taps, __m512i gather,
+                             const uint8_t *row, ptrdiff_t stride, bool wide) {
+    __m512i levels[ROWS_AT_ONCE];
+    for (int part = 0; part < ROWS_AT_ONCE; part++) {
+        const uint8_t *const window = row + part * stride + taps->start;
+        const __m512i near = _mm512_maskz_loadu_epi8(taps->near, window);
+        if (wide) {
+            const __m512i far = _mm512_maskz_loadu_epi8(taps->far, window + VECTOR);
+            levels[part] = _mm512_permutex2var_epi8(near, gather, far);
+        } else {
+            levels[part] = _mm512_permutexvar_epi8(gather, near);
+        }
+    }
+    sums_add(sums, levels, taps->digits);
+}
+
+/* Makes the pixels from x on that share a vector, in every row. There are ROWS_AT_ONCE or more. */
 ALWAYS_INLINE void filter_pixels(const filter_axis *axis, const lane_layout *layout, int32_t x,
                                  const stoker_image *from, const stoker_image *to, int32_t groups,
                                  bool wide) {
@@ -132,40 +169,29 @@ ALWAYS_INLINE void filter_pixels(const filter_axis *axis, const lane_layout *lay
         _mm512_mullo_epi32(starts, _mm512_set1_epi32((int32_t)channels * 0x01010101)),
         layout->offsets);
     const __mmask16 kept = (__mmask16)first_bytes(pixels * channels);
+    const tap_group leading = load_group(axis, layout, x, from->shape, 0);
 
-    for (int32_t top = 0; top < from->shape.height; top += ROWS_AT_ONCE) {
-        const uint8_t *sources[ROWS_AT_ONCE];
-        uint8_t *targets[ROWS_AT_ONCE];
-        for (int part = 0; part < ROWS_AT_ONCE; part++) {
-            const int32_t row = MIN(top + part, from->shape.height - 1);
-            sources[part] = image_row(from, row);
-            targets[part] = image_row(to, row) + x * channels;
-        }
+    for (int32_t next = 0; next < from->shape.height; next += ROWS_AT_ONCE) {
+        const int32_t top = MIN(next, from->shape.height - ROWS_AT_ONCE);
         digit_sums sums = sums_start();
-        for (int32_t group = 0; group < groups; group++) {
-            const ptrdiff_t start = (axis->first[x] + group * FILTER_TAP_GROUP) * channels;
-            const ptrdiff_t left = from->shape.width * channels - start;
-            __m512i digits[DIGITS];
-            for (int digit = 0; digit < DIGITS; digit++) {
-                const __m512i plane = _mm512_loadu_si512(digit_plane(axis, group, digit) + x);
-                digits[digit] = _mm512_permutexvar_epi32(layout->pixel, plane);
-            }
-            __m512i levels[ROWS_AT_ONCE];
-            for (int part = 0; part < ROWS_AT_ONCE; part++) {
-                const uint8_t *const window = sources[part] + start;
-                const __m512i near = _mm512_maskz_loadu_epi8(first_bytes(left), window);
-                if (wide) {
-                    const __m512i far =
-                        _mm512_maskz_loadu_epi8(first_bytes(left - VECTOR), window + VECTOR);
-                    levels[part] = _mm512_permutex2var_epi8(near, gather, far);
-                } else {
-                    levels[part] = _mm512_permutexvar_epi8(gather, near);
-                }
-            }
-            sums_add(&sums, levels, digits);
+        add_group(&sums, &leading, gather, image_row(from, top), from->stride, wide);
+        for (int32_t group = 1; group < groups; group++) {
+            const tap_group taps = load_group(axis, layout, x, from->shape, group);
+            add_group(&sums, &taps, gather, image_row(from, top), from->stride, wide);
         }
-        store_four_rows(sums_finish(&sums), targets, kept);
+        store_four_rows(sums_finish(&sums), image_row(to, top) + x * channels, to->stride, kept);
     }
+}
+
+/* Views up to `count` rows from `top` on, and earlier ones if that makes too few. Without enough of
+ * those, it repeats the one row. */
+static stoker_image row_block(const stoker_image *image, int32_t top, int32_t count) {
+    if (image->shape.height < ROWS_AT_ONCE) {
+        return (stoker_image){image_row(image, top), 0,
+                              shape_resized(image->shape, image->shape.width, ROWS_AT_ONCE)};
+    }
+    const int32_t start = MIN(top, image->shape.height - ROWS_AT_ONCE);
+    return image_rows(image, start, MIN(count, image->shape.height - start));
 }
 
 static void filter_horizontal(const filter_axis *shared_axis, const stoker_image *from,
@@ -178,10 +204,10 @@ static void filter_horizontal(const filter_axis *shared_axis, const stoker_image
     const filter_axis axis = *shared_axis;
     const lane_layout layout = lay_out_lanes(&axis, from->shape.channels);
     const int32_t groups = axis.taps / FILTER_TAP_GROUP;
-    for (int32_t top = 0; top < from->shape.height; top += ROW_BLOCK) {
-        const int32_t count = MIN(ROW_BLOCK, from->shape.height - top);
-        const stoker_image sources = image_rows(from, top, count);
-        const stoker_image targets = image_rows(to, top, count);
+    const int32_t count = from->shape.height < ROWS_AT_ONCE ? 1 : ROW_BLOCK;
+    for (int32_t top = 0; top < from->shape.height; top += count) {
+        const stoker_image sources = row_block(from, top, count);
+        const stoker_image targets = row_block(to, top, count);
         for (int32_t x = 0; x < axis.count; x += layout.pixels) {
             if (layout.wide) {
                 filter_pixels(&axis, &layout, x, &sources, &targets, groups, true);

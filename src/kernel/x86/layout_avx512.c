@@ -120,6 +120,15 @@ ALWAYS_INLINE void store_items(const __m512i bytes[4], int size, ptrdiff_t count
     }
 }
 
+ALWAYS_INLINE void store_channel(const uint8_t tables[4][256], __m512i levels, int size,
+                                 ptrdiff_t count, uint8_t *to, bool streaming) {
+    __m512i bytes[4];
+    for (int byte = 0; byte < size; byte++) {
+        bytes[byte] = look_up_byte(tables[byte], levels);
+    }
+    store_items(bytes, size, count, to, streaming);
+}
+
 ALWAYS_INLINE void look_up_planar(const lookup_table *table, const stoker_image *from,
                                   write_target to, int channels, int size) {
     const ptrdiff_t width = from->shape.width;
@@ -127,14 +136,18 @@ ALWAYS_INLINE void look_up_planar(const lookup_table *table, const stoker_image 
     for (int channel = 0; channel < channels; channel++) {
         const __m512i picks = channel_picks(unpack_order(size), channels, channel);
         for (int32_t row = 0; row < from->shape.height; row++, line += width * size) {
-            for (ptrdiff_t x = 0; x < width; x += VECTOR) {
-                const __m512i levels = pick_bytes(image_row(from, row) + x * channels,
-                                                  (width - x) * channels, picks, channels);
-                __m512i bytes[4];
-                for (int byte = 0; byte < size; byte++) {
-                    bytes[byte] = look_up_byte(table->bytes[channel][byte], levels);
-                }
-                store_items(bytes, size, width - x, line + x * size, to.streaming);
+            const uint8_t *const pixels = image_row(from, row);
+            /* Only aligned stores can stream, so a short step leads up to the first. */
+            const ptrdiff_t lead = MIN((ptrdiff_t)(-(uintptr_t)line % VECTOR) / size, width);
+            if (lead > 0) {
+                const __m512i levels = pick_bytes(pixels, lead * channels, picks, channels);
+                store_channel(table->bytes[channel], levels, size, lead, line, false);
+            }
+            for (ptrdiff_t x = lead; x < width; x += VECTOR) {
+                const __m512i levels =
+                    pick_bytes(pixels + x * channels, (width - x) * channels, picks, channels);
+                store_channel(table->bytes[channel], levels, size, width - x, line + x * size,
+                              to.streaming);
             }
         }
     }
