@@ -18,7 +18,7 @@ typedef struct filter_axis {
     int32_t taps;           /* weights an output: a multiple of FILTER_TAP_GROUP */
     const int32_t *first;   /* each output's first input; never decreases */
     const int32_t *length;  /* how many inputs it has: at least 1 */
-    const int32_t *weights; /* below 2 in size, and zero past an output's length */
+    const int32_t *weights; /* zero past an output's length; each sign sums to under 1.9 */
     const double *exact;    /* the same before rounding, for pixels that are not uint8 */
     void *prepared;         /* the weights as the level's filter_prepare laid them out */
 } filter_axis;
