@@ -3,6 +3,7 @@ project(stoker VERSION 0.1.0 LANGUAGES C)
 
 option(STOKER_PYTHON "Build the Python binding" OFF)
 option(STOKER_TESTS "Build the C tests and the example, with warnings as errors" OFF)
+option(STOKER_KERNELS_ONLY "Build only the kernels and their harness" OFF)
 set(STOKER_SANITIZE "" CACHE STRING "Sanitizers for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,6 +30,13 @@ endif()
 
 find_package(Threads REQUIRED)
 include(cmake/kernels.cmake)
+if(STOKER_TESTS)
+    enable_testing()
+    add_subdirectory(tests/c/kernels)
+endif()
+if(STOKER_KERNELS_ONLY)
+    return()
+endif()
 include(cmake/codecs.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
@@ -48,6 +56,5 @@ if(NOT SKBUILD)
     include(cmake/library.cmake)
 endif()
 if(STOKER_TESTS)
-    enable_testing()
     add_subdirectory(tests/c)
 endif()
