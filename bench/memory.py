@@ -1,10 +1,13 @@
-"""Reads how much memory processes hold."""
+"""Reads how much memory processes hold, and readies free memory for a run."""
 
 import contextlib
+import mmap
 from collections import Counter
 from pathlib import Path
 
 import psutil
+
+WARMED_BYTES = 1 << 30
 
 
 def usage(process: int | str = "self") -> Counter[str]:
@@ -25,3 +28,18 @@ def tree_usage(root: int) -> Counter[str]:
         for process in [root, *(each.pid for each in psutil.Process(root).children(True))]:
             total += usage(process)
     return total
+
+
+def warm_free_pages() -> None:
+    """Writes to free memory and releases it, so that every run starts from the same state.
+
+    A virtual machine hands idle pages back to its host, and touching one again costs many times
+    an ordinary fault. Without this, a run would be quick or slow by what ran just before it.
+    """
+    block = bytes(1 << 20)
+    blocks = min(WARMED_BYTES, psutil.virtual_memory().available // 4) // len(block)
+    with mmap.mmap(-1, blocks * len(block), mmap.MAP_SHARED) as region:
+        for index in range(blocks):
+            region.write(block)
+            # Shared pages stay allocated when unmapped, which keeps them out of the peak PSS.
+            region.madvise(mmap.MADV_DONTNEED, index * len(block), len(block))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from bench import memory
 from bench.job import SIZE, BenchError, Job
 
 VALUES_A_PAGE = 1024
@@ -75,6 +76,7 @@ def measure(**fields: Any) -> dict[str, Any]:
     job = Job(**fields)
     module = importlib.import_module(f"bench.loaders.{job.loader}")
     result: dict[str, Any] = {"epochs": [], "stats": []}
+    memory.warm_free_pages()
     start = now(0)
     epochs = module.build(job)
     for _ in range(job.epochs):

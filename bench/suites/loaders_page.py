@@ -98,6 +98,10 @@ def _method(results: dict[str, Any]) -> Iterator[str]:
         "and the first batch include making the loader, but not imports. The clock never stops, "
         "and every batch is checked and has each of its pages read."
     )
+    yield (
+        "Before the clock starts, up to a gigabyte of free memory is written and released: in a "
+        "virtual machine the first touch of a long-idle page is slow, whichever loader makes it."
+    )
     rows = (row for recipe in results["recipes"].values() for row in recipe.values())
     if any(row.get("epochs") == 1 for row in rows):
         yield (
