@@ -1,0 +1,187 @@
+"""Bounded and interruptible. The time limits here are against hangs, not measurements."""
+
+import gc
+import os
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import stoker
+from samples import labelled_shard, photos, run_python
+from stoker import transforms as T
+
+# One batch of this takes minutes.
+SLOW_LOADER = """
+import os, signal, sys, threading, time, numpy as np, stoker
+from stoker import transforms as T
+def slow(image):
+    time.sleep(0.05)
+    return image
+stored = np.broadcast_to(np.zeros((1000, 1000, 3), np.uint8), (10**6, 1000, 1000, 3))
+steps = [T.Resize(900, "lanczos"), T.Resize((2, 2)), *([slow] if sys.argv[1] == "python" else [])]
+loader = stoker.Loader(stoker.open({"image": stored}), 10**5, transform=T.Compose(steps), threads=2)
+"""
+
+
+def worker_count():
+    names = []
+    for task in Path("/proc/self/task").iterdir():
+        try:
+            names.append((task / "comm").read_text())
+        except OSError:
+            continue
+    return names.count("stoker\n")
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 20
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return condition()
+
+
+@pytest.fixture(autouse=True)
+def no_workers_before():
+    gc.collect()
+    assert eventually(lambda: worker_count() == 0)
+
+
+def blank(count=1000, **options):
+    data = stoker.open({"image": np.zeros((count, 4, 4, 1), np.uint8)})
+    return stoker.Loader(data, 4, **options)
+
+
+@pytest.mark.parametrize("kind", ["native", "python"])
+def test_ctrl_c_interrupts_a_wait_and_close_returns(kind):
+    code = """
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    next(iter(loader))
+except KeyboardInterrupt:
+    loader.close()
+    print("interrupted", loader.state_dict()["position"])
+"""
+    assert run_python(SLOW_LOADER + code, kind, timeout=30).split() == ["interrupted", "0"]
+
+
+@pytest.mark.parametrize("kind", ["native", "python"])
+def test_the_interpreter_exits_while_workers_are_busy(kind):
+    code = """
+threading.Thread(target=lambda: next(iter(loader)), daemon=True).start()
+time.sleep(0.3)
+print("leaving")
+"""
+    assert run_python(SLOW_LOADER + code, kind, timeout=30) == "leaving\n"
+
+
+def test_close_wakes_a_consumer_on_another_thread():
+    code = """
+threading.Timer(0.3, loader.close).start()
+try:
+    next(iter(loader))
+except RuntimeError as error:
+    print(error)
+"""
+    assert run_python(SLOW_LOADER + code, "native", timeout=30) == "the loader is closed\n"
+
+
+def test_break_cancels_and_prefetch_bounds_the_work():
+    calls = []
+    loader = blank(transform=lambda image: calls.append(1) or image, prefetch=3)
+    batches = iter(loader)
+    next(batches)
+    assert eventually(lambda: len(calls) == 16)
+    before = time.process_time()
+    time.sleep(0.3)
+    assert len(calls) == 16 and time.process_time() - before < 0.1
+    del batches
+    assert len(list(loader)) == 250 and len(calls) == 1016
+
+
+def test_a_closed_loader_says_so():
+    with blank(threads=3) as loader:
+        batches = iter(loader)
+        next(batches)
+        assert eventually(lambda: worker_count() == 3)
+    assert eventually(lambda: worker_count() == 0)
+    for iterator in (batches, iter(loader)):
+        with pytest.raises(RuntimeError, match="closed"):
+            next(iterator)
+
+
+def test_a_loader_that_its_callable_refers_to_is_collected():
+    class Module:
+        def __init__(self):
+            self.loader = blank(transform=self.step)
+
+        def step(self, image):
+            return image
+
+    assert len(list(Module().loader)) == 250
+    gc.collect()
+    assert eventually(lambda: worker_count() == 0)
+
+
+def test_a_callable_may_close_its_own_loader():
+    loader = blank(transform=lambda image: loader.close() or image)
+    with pytest.raises(RuntimeError, match="closed"):
+        list(loader)
+    assert eventually(lambda: worker_count() == 0)
+
+
+def test_abandoned_loaders_leave_nothing_behind(tmp_path):
+    data = stoker.open(labelled_shard(tmp_path / "a.tar", photos(30)))
+    descriptors = len(os.listdir("/proc/self/fd"))
+    for _ in range(100):
+        next(iter(stoker.Loader(data, 2, transform=T.Resize((8, 8)), threads=3)))
+    assert eventually(lambda: worker_count() == 0)
+    assert len(os.listdir("/proc/self/fd")) == descriptors
+    assert threading.active_count() <= 2
+
+
+def test_memory_does_not_grow_with_time(tmp_path):
+    if "san" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("a sanitizer holds on to freed memory")
+    code = """
+        import logging, sys, stoker
+        from stoker import transforms as T
+        logging.disable()
+        steps = T.Compose([T.RandomResizedCrop(32), lambda image: image, T.ToTensor()])
+        loader = stoker.Loader(stoker.open(sys.argv[1]), 7, transform=steps, on_error="replace")
+        for epochs in (50, 400):
+            for _ in range(epochs):
+                for _ in loader:
+                    pass
+            print(open("/proc/self/statm").read().split()[1])
+    """
+    shard = labelled_shard(tmp_path / "a.tar", [*photos(49), b"no image"])
+    before, after = map(int, run_python(code, shard).split())
+    assert (after - before) * os.sysconf("SC_PAGE_SIZE") < 2_000_000
+
+
+def test_after_a_fork_a_new_pass_works_and_an_old_one_raises():
+    if "tsan" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("TSan cannot follow threads that start after a fork")
+    code = """
+        import os, sys, numpy as np, stoker
+        data = stoker.open({"image": np.zeros((400, 64, 64, 1), np.uint8)})
+        loader = stoker.Loader(data, 4, transform=lambda image: image)
+        data[0]
+        for _ in range(20):
+            batches = iter(loader)
+            batch = next(batches)
+            if (child := os.fork()) == 0:
+                del batch
+                try:
+                    next(batches)
+                except RuntimeError as error:
+                    assert "fork" in str(error) and len(list(loader)) == 100 and data[1]
+                    sys.exit(0)
+                sys.exit(1)
+            assert os.waitpid(child, 0)[1] == 0 and len(list(batches)) == 99
+        print("done")
+    """
+    assert run_python(code) == "done\n"
