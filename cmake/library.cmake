@@ -3,6 +3,7 @@
 include(GNUInstallDirs)
 
 add_library(stoker SHARED $<TARGET_OBJECTS:stoker_core>)
+add_library(stoker::stoker ALIAS stoker)
 target_link_libraries(stoker PRIVATE stoker_kernels stoker_codecs)
 target_include_directories(stoker PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

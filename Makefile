@@ -1,0 +1,137 @@
+# The front door. Each target installs what it needs; CMake does the building.
+
+ENVIRONMENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/stoker-dev
+VENV := $(ENVIRONMENTS)/venv
+FRAMEWORKS := $(ENVIRONMENTS)/frameworks
+VENV_PYTHON := $(VENV)/bin/python
+SECONDS := 60
+ASAN := address,undefined
+FUZZER := $(ASAN),fuzzer-no-link
+
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjpeg-dev libpng-dev libwebp-dev libdeflate-dev
+CLANG_PACKAGES := clang libclang-rt-dev
+ifeq ($(shell uname -m),x86_64)
+ARM_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+ARM_OPTIONS := -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64-qemu.cmake
+EMULATED := test-neon test-simde
+endif
+FURTHER_TESTS := test-frameworks test-levels test-asan test-tsan $(EMULATED) test-clang test-fuzz \
+	test-install
+
+# Levels change nothing in these, so only the other tests are repeated at each.
+WITHOUT_PIXELS := tar_* cache folders order lifecycle
+
+# $(call configure,FOLDER,OPTIONS)
+configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DSTOKER_TESTS=ON $(2) >/dev/null
+WITH_PYTHON := -DSTOKER_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
+# $(call variant,NAME,OPTIONS) builds everything in build/NAME, leaving the package's module alone.
+variant = $(call configure,build/$(1),$(WITH_PYTHON) \
+	-DSTOKER_MODULE_FOLDER="$(CURDIR)/build/$(1)/module" $(2)) && ninja -C build/$(1)
+CTEST := ctest --output-on-failure --no-tests=error --timeout 600 --parallel 2 --test-dir
+# Quoted, because Stoker itself expands a glob or a brace pattern.
+DATA_OPTION = $(if $(DATA),--data '$(patsubst ~/%,$(HOME)/%,$(DATA))')
+
+.NOTPARALLEL:
+.PHONY: help demo test test-all lint format fuzz bench bench-kernels clean build environment \
+	frameworks fuzzers test-frameworks test-levels test-asan test-tsan test-neon test-simde \
+	test-clang test-fuzz test-install
+
+help: ## Print this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
+
+demo: build ## Load sample photos, or DATA=path; print the rate and write build/demo.png
+	@$(if $(DATA),,scripts/sample-photos.sh "$(VENV_PYTHON)" "$(ENVIRONMENTS)/scikit-image")
+	@PYTHONPATH=python "$(VENV_PYTHON)" examples/demo.py --out build/demo.png \
+		$(or $(DATA_OPTION),--samples "$(ENVIRONMENTS)/scikit-image/skimage/data")
+
+test: build ## The C and Python tests that need no framework
+	@scripts/environment.sh "$(VENV)" test
+	$(CTEST) build
+	"$(VENV_PYTHON)" -m pytest -q
+
+test-all: test $(FURTHER_TESTS) ## Those, and every test-* target below
+
+test-frameworks: build frameworks ## Every Python test, with PyTorch and ../shared/data
+	"$(FRAMEWORKS)/bin/python" -m pytest -q -m ""
+
+test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD levels
+	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" \
+		$(foreach name,$(WITHOUT_PIXELS),--ignore-glob 'tests/test_$(name).py')
+
+test-asan: environment ## The C and Python tests under ASan and UBSan
+	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
+	@scripts/environment.sh "$(VENV)" test
+	scripts/test-sanitized.sh asan "$(VENV_PYTHON)"
+
+test-tsan: environment ## The C and Python tests under TSan
+	$(call variant,tsan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=thread)
+	@scripts/environment.sh "$(VENV)" test
+	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)"
+
+test-neon: ## The NEON kernels, under qemu-user
+	@scripts/system-packages.sh $(BUILD_PACKAGES) $(ARM_PACKAGES)
+	$(call configure,build/neon,-DSTOKER_KERNELS_ONLY=ON $(ARM_OPTIONS))
+	ninja -C build/neon
+	$(CTEST) build/neon
+
+test-simde: ## The AVX-512 kernels, through SIMDe
+	@scripts/system-packages.sh $(BUILD_PACKAGES) libsimde-dev
+	$(call configure,build/simde,-DSTOKER_KERNELS_ONLY=ON -DSTOKER_SIMDE=ON)
+	ninja -C build/simde check_kernels_simde
+	$(CTEST) build/simde -R simde
+
+test-clang: environment ## The C tests, built with Clang
+	@scripts/system-packages.sh clang
+	$(call variant,clang,-DCMAKE_C_COMPILER=clang)
+	$(CTEST) build/clang
+
+test-fuzz: fuzzers ## A short seeded run of every fuzzer
+	rm -rf build/fuzz/short
+	scripts/fuzz.sh "$(VENV_PYTHON)" build/fuzz/short -seed=1 -max_total_time=8
+
+test-install: build ## Installing the package, and the C library with its example
+	scripts/test-install.sh "$(VENV_PYTHON)"
+
+fuzz: fuzzers ## Run every fuzzer, or TARGETS=fuzz_tar, for SECONDS=60 each, keeping its corpus
+	TARGETS="$(TARGETS)" scripts/fuzz.sh "$(VENV_PYTHON)" build/fuzz/corpus \
+		-max_total_time=$(SECONDS)
+
+lint: environment ## clang-format, clang-tidy, ruff and mypy
+	@scripts/system-packages.sh clang-format clang-tidy $(ARM_PACKAGES)
+	@scripts/environment.sh "$(VENV)" lint
+	@$(call configure,build,$(WITH_PYTHON))
+	@$(call configure,build/neon,-DSTOKER_KERNELS_ONLY=ON $(ARM_OPTIONS))
+	scripts/lint.sh "$(VENV)"
+
+format: environment ## Format all C and Python in place
+	@scripts/system-packages.sh clang-format
+	@scripts/environment.sh "$(VENV)" lint
+	scripts/lint.sh "$(VENV)" --format
+
+bench: build ## Stoker beside other loaders, on DATA=path, with ARGS="--help" and the like
+	bench/environment.sh "$(ENVIRONMENTS)/bench"
+	@scripts/environment.sh "$(ENVIRONMENTS)/bench"
+	PYTHONPATH="$(CURDIR)/python" "$(ENVIRONMENTS)/bench/bin/python" -m bench $(ARGS) $(DATA_OPTION)
+
+bench-kernels: build ## Time every kernel at every level
+	build/tests/c/kernels/check_kernels --time $(ARGS)
+
+build: environment ## The library, the tests, and the module in python/stoker
+	@$(call configure,build,$(WITH_PYTHON))
+	@ninja -C build
+
+clean: ## Remove what was built; the environments stay
+	rm -rf build python/stoker/_core.abi3.so
+
+environment:
+	@scripts/system-packages.sh $(BUILD_PACKAGES)
+	@scripts/environment.sh "$(VENV)"
+
+frameworks:
+	@scripts/environment.sh "$(FRAMEWORKS)" test frameworks
+
+fuzzers: environment
+	@scripts/system-packages.sh $(CLANG_PACKAGES)
+	@scripts/environment.sh "$(VENV)" test
+	$(call configure,build/fuzz,-DCMAKE_C_COMPILER=clang -DSTOKER_SANITIZE=$(FUZZER))
+	ninja -C build/fuzz fuzzers

@@ -1,0 +1,15 @@
+# Each fuzz_*.c is a libFuzzer target. Other builds only compile it, so that it cannot rot.
+
+add_custom_target(fuzzers)
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${fuzzers})
+    get_filename_component(name ${source} NAME_WE)
+    if(STOKER_SANITIZE MATCHES "fuzzer")
+        add_executable(${name} ${source})
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(${name} OBJECT ${source})
+    endif()
+    stoker_embed(${name})
+    add_dependencies(fuzzers ${name})
+endforeach()
