@@ -154,6 +154,12 @@ typedef enum stoker_column_kind {
 typedef struct stoker_column {
     stoker_column_kind kind;
     uint64_t samples;
+
+    /* A file in which to keep the entry points of this column's JPEGs, or NULL. It is created if
+     * need be, may be shared between processes, and stops growing at the limit, in bytes. */
+    const char *entry_points;
+    uint64_t entry_points_limit;
+
     union {
         stoker_members members;
         stoker_files files;
@@ -268,6 +274,7 @@ typedef struct stoker_recipe {
     stoker_decode_options decode;
     const stoker_operation *operations;
     size_t operation_count;
+    bool draft;   /* lossy: decode a JPEG smaller if a leading resize still gets twice its output */
     bool convert; /* to `dtype`, at the very end and without scaling */
     stoker_dtype dtype;
     bool channels_last; /* keep the memory HWC even where the axes are CHW */
@@ -348,11 +355,13 @@ typedef struct stoker_engine_options {
     size_t threads;       /* with 0, stoker_engine_submit does the work on its caller's thread */
     size_t spare_batches; /* how many batches' worth of released buffers to keep for reuse */
     uint64_t max_bytes;   /* of one stored value; 0 is the default */
+    uint64_t cache_bytes; /* for keeping decoded images in memory; not together with `draft` */
     stoker_hook hook;
 } stoker_engine_options;
 
 typedef enum stoker_stage {
     STOKER_STAGE_READ,
+    STOKER_STAGE_SURVEY, /* finding a JPEG's entry points, or looking them up */
     STOKER_STAGE_DECODE,
     STOKER_STAGE_TRANSFORM,
     STOKER_STAGE_HOOK,
@@ -363,6 +372,8 @@ typedef enum stoker_stage {
 typedef struct stoker_stats {
     uint64_t stage_ns[STOKER_STAGE_COUNT]; /* summed over the workers */
     uint64_t pool_bytes;                   /* batch buffers, lent or spare */
+    uint64_t cache_bytes;                  /* decoded images */
+    uint64_t surveyed;                     /* JPEGs whose entry points had to be found */
 } stoker_stats;
 
 typedef struct stoker_engine stoker_engine;

@@ -181,6 +181,7 @@ def test_importing_loads_numpy_and_no_other_library():
         import sys, numpy
         before = set(sys.modules)
         import stoker
-        print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+        added = {name.partition(".")[0] for name in set(sys.modules) - before}
+        print(*added - sys.stdlib_module_names)
     """
     assert set(run_python(code).split()) - {"numpy"} == {"stoker"}

@@ -165,8 +165,8 @@ def main(rank):
     except ValueError:
         pass
     seen = torch.zeros(21)
-    for (x,) in stoker.Loader(data, 5, fields=["x"], shuffle=True, distributed=True, output="torch"):
-        step = torch.bincount(x, minlength=21).float()
+    for batch in stoker.Loader(data, 5, shuffle=True, distributed=True, output="torch"):
+        step = torch.bincount(batch["x"], minlength=21).float()
         dist.all_reduce(step)
         seen += step
     assert seen.tolist() == [1] * 21

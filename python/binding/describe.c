@@ -80,7 +80,8 @@ static bool describe_values(PyObject *described, PyObject *owners, stoker_values
 
 static bool describe_column(PyObject *described, PyObject *owners, stoker_column *column) {
     PyObject *details = NULL;
-    if (!PyArg_ParseTuple(described, "iKO", &column->kind, &column->samples, &details)) {
+    if (!PyArg_ParseTuple(described, "iKOO&K", &column->kind, &column->samples, &details,
+                          to_pointer, &column->entry_points, &column->entry_points_limit)) {
         return false;
     }
     switch (column->kind) {
@@ -117,15 +118,17 @@ static bool describe_recipe(PyObject *described, PyObject *owners, stoker_recipe
     int exif = 0;
     int dtype = 0;
     int channels_last = 0;
-    if (!PyArg_ParseTuple(described, "ipKIO!ip", &recipe->decode.mode, &exif,
+    int draft = 0;
+    if (!PyArg_ParseTuple(described, "ipKIO!ipp", &recipe->decode.mode, &exif,
                           &recipe->decode.max_pixels, &recipe->decode.max_scans, &PyTuple_Type,
-                          &operations, &dtype, &channels_last)) {
+                          &operations, &dtype, &channels_last, &draft)) {
         return false;
     }
     recipe->decode.ignore_exif = !exif;
     recipe->convert = dtype >= 0;
     recipe->dtype = recipe->convert ? (stoker_dtype)dtype : STOKER_UINT8;
     recipe->channels_last = channels_last;
+    recipe->draft = draft;
     return describe_operations(operations, owners, recipe);
 }
 

@@ -32,13 +32,15 @@ static bool start(engine_object *self, PyObject *arguments) {
     Py_ssize_t threads = 0;
     Py_ssize_t spares = 0;
     unsigned long long max_bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "O!OnnK", &PyTuple_Type, &fields, &hook, &threads, &spares,
-                          &max_bytes)) {
+    unsigned long long cache_bytes = 0;
+    if (!PyArg_ParseTuple(arguments, "O!OnnKK", &PyTuple_Type, &fields, &hook, &threads, &spares,
+                          &max_bytes, &cache_bytes)) {
         return false;
     }
     stoker_engine_options options = {.threads = (size_t)threads,
                                      .spare_batches = (size_t)spares,
                                      .max_bytes = max_bytes,
+                                     .cache_bytes = cache_bytes,
                                      .hook = {run_python_hook, hook}};
     self->owners = Py_BuildValue("[O]", arguments);
     if (!self->owners || !describe_fields(fields, self->owners, &options)) {
@@ -109,8 +111,7 @@ static PyObject *stats(PyObject *object, PyObject *unused) {
         return NULL;
     }
     const stoker_stats now = stoker_engine_stats(((engine_object *)object)->engine);
-    return Py_BuildValue("y#K", (const char *)now.stage_ns, (Py_ssize_t)sizeof now.stage_ns,
-                         (unsigned long long)now.pool_bytes);
+    return PyBytes_FromStringAndSize((const char *)&now, sizeof now);
 }
 
 static void dealloc(PyObject *object) {

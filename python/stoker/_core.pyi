@@ -22,12 +22,19 @@ class Batch:
 @final
 class Engine:
     def __new__(
-        cls, fields: tuple[Any, ...], hook: object, threads: int, spares: int, max_bytes: int, /
+        cls,
+        fields: tuple[Any, ...],
+        hook: object,
+        threads: int,
+        spares: int,
+        max_bytes: int,
+        cache_bytes: int,
+        /,
     ) -> Engine: ...
     def submit(self, items: NDArray[Any], urgent: bool, /) -> Batch: ...
     def stop(self) -> None: ...
-    def stats(self) -> tuple[bytes, int]:
-        """Nanoseconds a stage, as uint64s, and the bytes of the pool."""
+    def stats(self) -> bytes:
+        """A stoker_stats."""
 
 def simd_level() -> str: ...
 def on_worker() -> bool: ...

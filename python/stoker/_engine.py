@@ -21,8 +21,9 @@ from stoker._hook import Hook, PythonWork
 ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
 Items = NDArray[np.void]
 
-# In the order of stoker_stage and stoker_status.
-STAGES = ("read", "decode", "transform", "python", "write")
+# In the order of stoker_stage, of the rest of stoker_stats, and of stoker_status.
+STAGES = ("read", "survey", "decode", "transform", "python", "write")
+_TOTALS = ("pool_bytes", "cache_bytes", "surveyed")
 _BAD_SAMPLE, _STORAGE, _INVALID, _UNSUPPORTED, _NO_MEMORY, _HOOK_FAILED, _CANCELLED = range(1, 8)
 
 # Names a sample's field for a message.
@@ -50,6 +51,15 @@ class Ticket:
     batch: _core.Batch
 
 
+def _name_stats(numbers: list[int]) -> dict[str, Any]:
+    seconds = {stage: numbers[index] / 1e9 for index, stage in enumerate(STAGES)}
+    return {"worker_seconds": seconds, **dict(zip(_TOTALS, numbers[len(STAGES) :], strict=True))}
+
+
+def stats_before_work() -> dict[str, Any]:
+    return _name_stats([0] * (len(STAGES) + len(_TOTALS)))
+
+
 def _stop(engine: _core.Engine) -> None:
     # A callable may drop or close its own loader, and a worker cannot wait for itself.
     if _core.on_worker():
@@ -69,6 +79,7 @@ class Engine:
         threads: int = 0,
         spare_batches: int = 0,
         max_bytes: int = _core.MAX_BYTES,
+        cache_bytes: int = 0,
     ) -> None:
         self.fields = fields
         self._process = os.getpid()
@@ -79,7 +90,9 @@ class Engine:
             [step for field in fields if field.recipe for step in field.recipe.program.callables]
         )
         described = tuple(field.describe() for field in fields)
-        self._core = _core.Engine(described, Hook(self._work), threads, spare_batches, max_bytes)
+        self._core = _core.Engine(
+            described, Hook(self._work), threads, spare_batches, max_bytes, cache_bytes
+        )
         if threads:
             # This also runs at exit, while workers can still get the GIL to finish their calls.
             weakref.finalize(self, _stop, self._core)
@@ -118,11 +131,8 @@ class Engine:
         """Drops the exceptions of batches that nobody collected."""
         self._work.failures.clear()
 
-    def stats(self) -> tuple[dict[str, float], int]:
-        """The workers' seconds in each stage, and the bytes of the pool."""
-        nanoseconds, pool_bytes = self._core.stats()
-        seconds = (np.frombuffer(nanoseconds, np.uint64) / 1e9).tolist()
-        return dict(zip(STAGES, seconds, strict=True)), pool_bytes
+    def stats(self) -> dict[str, Any]:
+        return _name_stats(np.frombuffer(self._core.stats(), np.uint64).tolist())
 
     def _parse(self, field: Field, rows: Rows, loaded: Loaded) -> Rows:
         for slot, raw in enumerate(rows):

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import _core
+from stoker import _cache, _core
 from stoker._pixels import WORKING_DTYPES, images_of
 from stoker._recipe import Recipe
 from stoker._source import Column, Files, Members, Storage, Strings, Values
@@ -27,6 +27,9 @@ Collation = Literal["array", "list", "either"]
 # As in stoker_column_kind and stoker_field_kind.
 _MEMBERS, _FILES, _ARRAY, _VALUES = range(4)
 _IMAGE, _INTEGER, _BYTES = range(3)
+
+# Of the cache's capacity; the rest is left for the dataset's index.
+_ENTRY_POINTS_SHARE = 0.9
 
 
 def _read_npy(data: bytes) -> NDArray[Any]:
@@ -96,6 +99,7 @@ class Field:
     name: str
     column: Column
     recipe: Recipe | None = None  # for an image
+    cache_key: tuple[str, ...] | None = None  # tells the column from all others, across runs
 
     @property
     def parsed_in_python(self) -> bool:
@@ -115,11 +119,19 @@ class Field:
     def describe(self) -> tuple[Any, ...]:
         storage = self.column.storage
         stack = self.collation != "list" and not self.parsed_in_python
+        column = (*_describe_storage(storage, self.recipe is not None), *self._describe_store())
         if self.recipe is not None:
-            recipe = self.recipe.describe(encoded=not holds_pixels(storage))
-            return _IMAGE, stack, _describe_storage(storage, True), recipe
-        kind = _INTEGER if self.column.kind == "integer" and stack else _BYTES
-        return kind, stack, _describe_storage(storage, False), None
+            return _IMAGE, stack, column, self.recipe.describe(encoded=not holds_pixels(storage))
+        return _INTEGER if self.column.kind == "integer" and stack else _BYTES, stack, column, None
+
+    def _describe_store(self) -> tuple[bytes | None, int]:
+        """Where the entry points of its JPEGs are kept, and how large that file may grow."""
+        if self.recipe is None or self.cache_key is None or holds_pixels(self.column.storage):
+            return None, 0
+        path = _cache.growing_path("entries", *self.cache_key)
+        if path is None:
+            return None, 0
+        return os.fsencode(path) + b"\0", int(_cache.capacity() * _ENTRY_POINTS_SHARE)
 
     def rows(self, batch: _core.Batch, index: int, count: int) -> Rows:
         """Takes the field from a finished batch; what is `parsed_in_python` is still raw."""

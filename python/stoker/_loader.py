@@ -12,9 +12,10 @@ from typing import Any, Self
 from stoker import _core
 from stoker._arguments import number, one_of, whole
 from stoker._bad_samples import BadSamples, OnError
+from stoker._cache import parse_size
 from stoker._cpus import available_cpus
 from stoker._dataset import Dataset, name_sample
-from stoker._engine import STAGES, Engine, Loaded, Ticket
+from stoker._engine import Engine, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
 from stoker._order import Order, Schedule
 from stoker._pixels import dtype_name
@@ -56,6 +57,8 @@ class Loader:
         output: Output = "numpy",
         dtype: Any = None,
         channels_last: bool = False,
+        draft: bool = False,
+        cache: str | int | None = None,
         on_error: OnError = "raise",
         max_bad_share: float = 0.05,
         max_pixels: int = _core.MAX_PIXELS,
@@ -77,6 +80,12 @@ class Loader:
         self._on_error = one_of("on_error", on_error, ("raise", "skip", "replace"))
         self._max_bad_share = number("max_bad_share", max_bad_share, 0, 1)
         self._max_bytes = whole("max_bytes", max_bytes, 1)
+        self._cache_bytes = 0 if cache is None else parse_size(cache, "cache")
+        if draft and self._cache_bytes:
+            raise ValueError(
+                "with both draft=True and cache=, a sample's pixels would depend on whether it "
+                "fitted the cache; choose one"
+            )
         self._schedule = self._plan_epoch(bool(drop_last))
         self._progress = Progress(Order(len(data), bool(shuffle), seed), self.world_size > 1)
         self._recipe = Recipe(
@@ -87,6 +96,7 @@ class Loader:
             program=compile_transform(transform),
             dtype=None if dtype is None else dtype_name(dtype),
             channels_last=channels_last,
+            draft=draft,
         )
         self._selection = Selection(
             data._source, fields, self._recipe, one_of("output", output, OUTPUTS)
@@ -150,15 +160,11 @@ class Loader:
 
     def stats(self) -> dict[str, Any]:
         """Totals so far: how long the consumer waited, and where the workers' time went."""
-        running = self._engine is not None and not self._engine.forked
-        seconds, pool_bytes = (
-            self._engine.stats() if self._engine and running else (dict.fromkeys(STAGES, 0.0), 0)
-        )
+        engine = self._engine
         return {
             **{name: self._counts[name] for name in ("batches", "samples", "bad_samples")},
             "wait_seconds": self._wait_seconds,
-            "worker_seconds": seconds,
-            "pool_bytes": pool_bytes,
+            **(engine.stats() if engine and not engine.forked else stats_before_work()),
         }
 
     def explain(self) -> str:
@@ -209,6 +215,7 @@ class Loader:
                 # Those in flight, the one being handed over, and the one that it replaces.
                 spare_batches=self.prefetch + 2,
                 max_bytes=self._max_bytes,
+                cache_bytes=self._cache_bytes,
             )
         return self._engine
 

@@ -60,6 +60,7 @@ class Recipe:
     program: Program = field(default_factory=Program)
     dtype: str | None = None
     channels_last: bool = False
+    draft: bool = False
 
     def __post_init__(self) -> None:
         if self.mode is not None:
@@ -80,4 +81,5 @@ class Recipe:
             tuple(self.program.operations),
             DTYPES.index(self.output_dtype) if self.output_dtype else -1,
             self.channels_last,
+            self.draft,
         )

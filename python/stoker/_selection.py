@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -40,6 +41,12 @@ def _column(source: Source, name: str) -> Column | None:
     reason = f": {source.absent[name]}" if name in source.absent else ""
     known = ", ".join(map(repr, dict.fromkeys((*source.columns, *_IDENTITY))))
     raise ValueError(f"the data has no field {name!r}{reason}; its fields are {known}")
+
+
+def _cache_key(source: Source, column: Column) -> tuple[str, ...]:
+    names = sorted(name for name, other in source.columns.items() if other is column)
+    # Two copies of a folder, one of them resized, have one fingerprint but different places.
+    return source.fingerprint, os.path.abspath(source.locate(0)), *names
 
 
 def _main_picture(source: Source, pictures: dict[Column, str], program: Program) -> Column | None:
@@ -89,7 +96,10 @@ class Selection:
             raise ValueError("dtype= is for the image, and none of the fields asked for is one")
         plain = replace(recipe, program=Program(), dtype=None)
         recipes = {column: recipe if column is main else plain for column in pictures}
-        self.fields = [Field(name, column, recipes.get(column)) for column, name in stored.items()]
+        self.fields = [
+            Field(name, column, recipes.get(column), _cache_key(source, column))
+            for column, name in stored.items()
+        ]
 
     def batch(self, loaded: Loaded) -> tuple[Any, ...] | dict[str, Any]:
         values = {

@@ -11,6 +11,8 @@ typedef struct codec_job {
     stoker_decode_options options; /* with the defaults filled in */
     workspace *space;
     void **state; /* the codec's own, NULL at first, and kept for the worker's next image */
+    struct scan *prepared; /* of a JPEG that went through jpeg_prepare, or NULL */
+    int32_t reduction;     /* a JPEG is decoded smaller by this factor: 1, 2, 4 or 8 */
 
     /* Set by `open`. The shape is that of the strips, as stored and not yet upright. Outside
      * STOKER_MODE_UNCHANGED their channels mean grey, grey and alpha, RGB or RGBA, as uint8 or

@@ -1,7 +1,6 @@
 #include "codec/decoder.h"
 
 #include "base/numbers.h"
-#include "codec/jpeg/jpeg.h"
 #include "codec/mode.h"
 #include "codec/orientation.h"
 #include "codec/png/png.h"
@@ -11,6 +10,7 @@
 
 static const codec *const codecs[] = {&jpeg_codec, &png_codec, &webp_codec};
 _Static_assert(COUNT_OF(codecs) <= MOST_CODECS, "every codec needs a state");
+enum { JPEG_STATE = 0 };
 
 static stoker_status open_natively(decoder *self, opened_image *image, stoker_error *error) {
     for (size_t index = 0; index < COUNT_OF(codecs); index++) {
@@ -32,15 +32,38 @@ static stoker_status open_by_hook(opened_image *image, stoker_error *error) {
     return STOKER_OK;
 }
 
-stoker_status decoder_open(decoder *self, stoker_bytes encoded, stoker_decode_options options,
-                           workspace *space, opened_image *image, stoker_error *error) {
+static stoker_decode_options with_defaults(stoker_decode_options options) {
+    options.max_pixels = options.max_pixels ? options.max_pixels : STOKER_DEFAULT_MAX_PIXELS;
+    options.max_scans = options.max_scans ? options.max_scans : STOKER_DEFAULT_MAX_SCANS;
+    return options;
+}
+
+scan *decoder_prepare(decoder *self, stoker_bytes encoded, stoker_decode_options options,
+                      entry_store *store, uint64_t sample, arena *memory) {
+    if (!jpeg_codec.matches(encoded)) {
+        return NULL;
+    }
+    return jpeg_prepare(&self->states[JPEG_STATE], encoded, with_defaults(options).max_pixels,
+                        store, sample, memory);
+}
+
+void decoder_survey(decoder *self, arena *memory, const workspace *space) {
+    jpeg_survey(self->states[JPEG_STATE], memory, space);
+}
+
+stoker_status decoder_open(decoder *self, stoker_bytes encoded, scan *prepared,
+                           stoker_decode_options options, workspace *space, opened_image *image,
+                           stoker_error *error) {
     if (encoded.size == 0) {
         return FAIL(error, STOKER_BAD_SAMPLE, "the image file is empty");
     }
-    options.max_pixels = options.max_pixels ? options.max_pixels : STOKER_DEFAULT_MAX_PIXELS;
-    options.max_scans = options.max_scans ? options.max_scans : STOKER_DEFAULT_MAX_SCANS;
-    *image = (opened_image){
-        .job = {.encoded = encoded, .options = options, .space = space, .orientation = 1}};
+    options = with_defaults(options);
+    *image = (opened_image){.job = {.encoded = encoded,
+                                    .options = options,
+                                    .space = space,
+                                    .prepared = prepared,
+                                    .reduction = 1,
+                                    .orientation = 1}};
     const stoker_status status = open_natively(self, image, error);
     if (status == STOKER_UNSUPPORTED && space->hook.run) {
         return open_by_hook(image, error);
@@ -58,6 +81,23 @@ stoker_status decoder_open(decoder *self, stoker_bytes encoded, stoker_decode_op
     }
     image->shape = orientation_shape(mode_shape(stored, options.mode), image->job.orientation);
     return STOKER_OK;
+}
+
+bool decoder_reduce(opened_image *image, int32_t factor, double *left_margin, double *top_margin) {
+    if (image->format != &jpeg_codec || image->pixels.pixels) {
+        return false;
+    }
+    const stoker_shape full = image->shape;
+    const stoker_shape smaller =
+        shape_resized(full, DIVIDE_UP(full.width, factor), DIVIDE_UP(full.height, factor));
+    const int orientation = image->job.orientation;
+    *left_margin =
+        orientation_mirrors_across(orientation) ? smaller.width - (double)full.width / factor : 0;
+    *top_margin =
+        orientation_mirrors_down(orientation) ? smaller.height - (double)full.height / factor : 0;
+    image->shape = smaller;
+    image->job.reduction = factor;
+    return true;
 }
 
 static stoker_status read_in_mode(opened_image *image, rectangle stored, row_sink *sink,

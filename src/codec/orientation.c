@@ -71,11 +71,11 @@ static bool transposes(int orientation) {
     return orientation >= 5;
 }
 
-static bool mirrors_across(int orientation) {
+bool orientation_mirrors_across(int orientation) {
     return orientation == 2 || orientation == 3 || orientation == 6 || orientation == 7;
 }
 
-static bool mirrors_down(int orientation) {
+bool orientation_mirrors_down(int orientation) {
     return orientation == 3 || orientation == 4 || orientation == 7 || orientation == 8;
 }
 
@@ -84,10 +84,10 @@ stoker_shape orientation_shape(stoker_shape stored, int orientation) {
 }
 
 rectangle orientation_map_back(rectangle part, stoker_shape upright, int orientation) {
-    if (mirrors_across(orientation)) {
+    if (orientation_mirrors_across(orientation)) {
         part.left = upright.width - part.left - part.width;
     }
-    if (mirrors_down(orientation)) {
+    if (orientation_mirrors_down(orientation)) {
         part.top = upright.height - part.top - part.height;
     }
     return transposes(orientation) ? (rectangle){part.top, part.left, part.height, part.width}
@@ -166,11 +166,11 @@ static stoker_status push(row_sink *sink, const stoker_image *strip, int32_t top
     (void)error;
     const orientation_sink *const self = (orientation_sink *)sink;
     const stoker_image upright =
-        mirrors_down(self->orientation) ? upside_down(&self->upright) : self->upright;
+        orientation_mirrors_down(self->orientation) ? upside_down(&self->upright) : self->upright;
     if (transposes(self->orientation)) {
-        place_columns(strip, top, &upright, mirrors_across(self->orientation));
+        place_columns(strip, top, &upright, orientation_mirrors_across(self->orientation));
     } else {
-        place_rows(strip, top, &upright, mirrors_across(self->orientation));
+        place_rows(strip, top, &upright, orientation_mirrors_across(self->orientation));
     }
     return STOKER_OK;
 }

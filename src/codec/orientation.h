@@ -11,6 +11,10 @@ int orientation_from_exif(stoker_bytes exif);
  * where EXIF names none. */
 int orientation_from_xmp(stoker_bytes xmp);
 
+/* Whether the upright image is mirrored, after any transposing. */
+bool orientation_mirrors_across(int orientation);
+bool orientation_mirrors_down(int orientation);
+
 stoker_shape orientation_shape(stoker_shape stored, int orientation);
 
 /* Where a part of the upright image is stored. */

@@ -5,17 +5,38 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+static stoker_status init_column(assignment *work, size_t index, bool as_image,
+                                 stoker_error *error) {
+    const stoker_column *const column = &work->options.columns[index];
+    assigned_column *const assigned = &work->columns[index];
+    RETURN_IF_FAILED(
+        column_reader_init(&assigned->reader, column, as_image, work->options.max_bytes, error));
+    if (as_image && column->entry_points) {
+        assigned->entry_points =
+            entry_store_open(column->entry_points, column->samples, column->entry_points_limit);
+    }
+    if (as_image && work->budget.limit > 0 && column->kind != STOKER_COLUMN_ARRAY) {
+        assigned->decoded = image_cache_create(column->samples, &work->budget);
+        if (!assigned->decoded) {
+            return FAIL_NO_MEMORY(error);
+        }
+    }
+    return STOKER_OK;
+}
+
 static stoker_status init_field(assignment *work, size_t index, stoker_error *error) {
     const stoker_engine_options *const options = &work->options;
     const stoker_field *const field = &options->fields[index];
+    if (field->recipe.draft && options->cache_bytes > 0) {
+        return FAIL(error, STOKER_INVALID,
+                    "with both draft and a cache, pixels would depend on what fits");
+    }
     for (size_t operation = 0; operation < field->recipe.operation_count; operation++) {
         RETURN_IF_FAILED(operation_check(&field->recipe.operations[operation], error));
     }
     for (size_t source = 0; source < options->source_count; source++) {
-        const size_t column = source * options->field_count + index;
-        RETURN_IF_FAILED(column_reader_init(&work->readers[column], &options->columns[column],
-                                            field->kind == STOKER_FIELD_IMAGE, options->max_bytes,
-                                            error));
+        RETURN_IF_FAILED(init_column(work, source * options->field_count + index,
+                                     field->kind == STOKER_FIELD_IMAGE, error));
     }
     if (field->stack) {
         work->pools[index] = pool_create(options->spare_batches);
@@ -30,10 +51,12 @@ stoker_status assignment_init(assignment *work, const stoker_engine_options *opt
                               stoker_error *error) {
     *work = (assignment){
         .options = *options,
-        .readers = calloc(options->source_count * options->field_count + 1, sizeof(column_reader)),
+        .columns =
+            calloc(options->source_count * options->field_count + 1, sizeof(assigned_column)),
+        .budget = {.limit = options->cache_bytes},
         .pools = calloc(options->field_count + 1, sizeof(pool *)),
     };
-    if (!work->readers || !work->pools) {
+    if (!work->columns || !work->pools) {
         work->options.field_count = 0;
         return FAIL_NO_MEMORY(error);
     }
@@ -49,12 +72,14 @@ stoker_status assignment_init(assignment *work, const stoker_engine_options *opt
 void assignment_release(assignment *work) {
     const stoker_engine_options *const options = &work->options;
     for (size_t column = 0; column < options->source_count * options->field_count; column++) {
-        column_reader_release(&work->readers[column]);
+        column_reader_release(&work->columns[column].reader);
+        entry_store_close(work->columns[column].entry_points);
+        image_cache_destroy(work->columns[column].decoded);
     }
     for (size_t field = 0; field < options->field_count; field++) {
         pool_release(work->pools[field]);
     }
-    free(work->readers);
+    free(work->columns);
     free(work->pools);
 }
 

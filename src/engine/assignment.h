@@ -1,14 +1,23 @@
-/* What an engine's workers share, and only read. */
+/* What an engine's workers share, without a lock. */
 #ifndef STOKER_ENGINE_ASSIGNMENT_H
 #define STOKER_ENGINE_ASSIGNMENT_H
 
+#include "codec/jpeg/store.h"
+#include "engine/image_cache.h"
 #include "engine/pool.h"
 #include "source/column.h"
 
+typedef struct assigned_column {
+    column_reader reader;
+    entry_store *entry_points; /* may be NULL */
+    image_cache *decoded;      /* may be NULL */
+} assigned_column;
+
 typedef struct assignment {
     stoker_engine_options options;
-    column_reader *readers; /* one a column */
-    pool **pools;           /* one a field; NULL unless it is stacked */
+    assigned_column *columns;
+    cache_budget budget;
+    pool **pools; /* one a field; NULL unless it is stacked */
 } assignment;
 
 /* Checks the options. Release the assignment whether or not this fails. */

@@ -181,9 +181,10 @@ void stoker_engine_destroy(stoker_engine *engine) {
 }
 
 stoker_stats stoker_engine_stats(stoker_engine *engine) {
-    stoker_stats stats = {{0}, 0};
+    stoker_stats stats = {.cache_bytes = atomic_load(&engine->work.budget.used)};
     for (size_t index = 0; index < engine->thread_count; index++) {
         stopwatch *const watch = &engine->threads[index].hands->images.space.watch;
+        stats.surveyed += atomic_load(&engine->threads[index].hands->surveyed);
         for (int stage = 0; stage < STOKER_STAGE_COUNT; stage++) {
             stats.stage_ns[stage] += atomic_load(&watch->total_ns[stage]);
         }

@@ -2,6 +2,7 @@
 
 #include "codec/mode.h"
 #include "transform/convert.h"
+#include "transform/draft.h"
 #include "transform/operation.h"
 #include "transform/resize.h"
 
@@ -46,20 +47,11 @@ static stoker_status decode_region(journey *trip, const resizer *resize, stoker_
     return status;
 }
 
-/* Leading crops are done once the plan is narrowed. */
-static size_t first_working_step(const plan *drawn) {
-    size_t index = 0;
-    while (index < drawn->count && !step_type_of(&drawn->steps[index])->apply) {
-        index++;
-    }
-    return index;
-}
-
 /* Gets the pixels that the plan starts from. A leading resize takes them as they are decoded. */
 static stoker_status start_image(journey *trip, stoker_error *error) {
     const plan *const drawn = &trip->drawn;
     arena *const memory = &trip->space->scratch;
-    trip->applied = first_working_step(drawn);
+    trip->applied = plan_first_working_step(drawn);
     if (trip->input.pixels.pixels) {
         trip->image = image_view(&trip->input.pixels, drawn->region);
         return STOKER_OK;
@@ -88,6 +80,39 @@ static stoker_status apply_steps(journey *trip, size_t end, stoker_error *error)
                                              &trip->image, &trip->space->scratch, error));
         }
     }
+    return STOKER_OK;
+}
+
+static void draft(journey *trip) {
+    const int32_t factor = draft_factor(&trip->drawn);
+    double left_margin = 0;
+    double top_margin = 0;
+    if (factor > 1 && decoder_reduce(&trip->input, factor, &left_margin, &top_margin)) {
+        draft_plan(&trip->drawn, trip->input.shape, factor, left_margin, top_margin);
+    }
+}
+
+/* Decodes the whole image into the cache, if there is room, and goes on from there. */
+static stoker_status keep(journey *trip, cache_place place, stoker_error *error) {
+    cached_image *const kept = image_cache_reserve(place.cache, trip->input.shape);
+    if (!kept) {
+        return STOKER_OK;
+    }
+    const stoker_image pixels = image_dense(kept->pixels, kept->shape);
+    stoker_status status = STOKER_OK;
+    if (trip->input.pixels.pixels) {
+        image_copy(&trip->input.pixels, &pixels);
+    } else {
+        trip->drawn.region = shape_rectangle(kept->shape);
+        status = decode_region(trip, NULL, pixels, error);
+    }
+    if (status != STOKER_OK) {
+        image_cache_cancel(place.cache, kept);
+        return status;
+    }
+    const cached_image *const published = image_cache_publish(place, kept);
+    trip->input.pixels = image_dense(published->pixels, published->shape);
+    trip->input.shape = published->shape;
     return STOKER_OK;
 }
 
@@ -129,7 +154,8 @@ static stoker_status finish(journey *trip, writer *output, destination where, st
                                .planar = drawn->channels_first && !trip->recipe->channels_last};
     write_target target;
     RETURN_IF_FAILED(destination_claim(where, form, shape_bytes(form.shape), &target, error));
-    if (!trip->input.pixels.pixels && !form.planar && first_working_step(drawn) == drawn->count) {
+    if (!trip->input.pixels.pixels && !form.planar &&
+        plan_first_working_step(drawn) == drawn->count) {
         return decode_region(trip, NULL, image_dense(target.start, form.shape), error);
     }
     size_t tail = drawn->count;
@@ -180,15 +206,18 @@ static stoker_status open_pixels(journey *trip, stored_value stored, stoker_erro
     return STOKER_OK;
 }
 
-stoker_status pipeline_run(pipeline *self, const stoker_recipe *recipe, stored_value stored,
+stoker_status pipeline_run(pipeline *self, const stoker_recipe *recipe, pipeline_input input,
                            uint64_t key, destination where, stoker_error *error) {
     journey trip = {.space = &self->space, .recipe = recipe};
-    if (stored.has_shape) {
-        RETURN_IF_FAILED(open_pixels(&trip, stored, error));
+    if (input.stored.has_shape) {
+        RETURN_IF_FAILED(open_pixels(&trip, input.stored, error));
     } else {
         stopwatch_enter(&self->space.watch, STOKER_STAGE_DECODE);
-        RETURN_IF_FAILED(decoder_open(&self->codecs, stored.bytes, recipe->decode, &self->space,
-                                      &trip.input, error));
+        RETURN_IF_FAILED(decoder_open(&self->codecs, input.stored.bytes, input.prepared,
+                                      recipe->decode, &self->space, &trip.input, error));
+        if (input.place.cache) {
+            RETURN_IF_FAILED(keep(&trip, input.place, error));
+        }
     }
     stopwatch_enter(&self->space.watch, STOKER_STAGE_TRANSFORM);
     for (size_t next = 0;; next++) {
@@ -197,6 +226,9 @@ stoker_status pipeline_run(pipeline *self, const stoker_recipe *recipe, stored_v
         RETURN_IF_FAILED(plan_draw(&trip.drawn, trip.input.shape, trip.drawn.channels_first,
                                    left ? recipe->operations + next : NULL, left, key,
                                    &self->space.scratch, &taken, error));
+        if (recipe->draft) {
+            draft(&trip);
+        }
         if (taken == left) {
             return finish(&trip, &self->output, where, error);
         }

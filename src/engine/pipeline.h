@@ -4,6 +4,7 @@
 
 #include "codec/decoder.h"
 #include "engine/batch.h"
+#include "engine/image_cache.h"
 #include "engine/writer.h"
 #include "source/column.h"
 
@@ -14,7 +15,13 @@ typedef struct pipeline {
     decoder codecs;
 } pipeline;
 
-stoker_status pipeline_run(pipeline *self, const stoker_recipe *recipe, stored_value stored,
+typedef struct pipeline_input {
+    stored_value stored;
+    scan *prepared;    /* may be NULL */
+    cache_place place; /* for its decoded pixels; with a NULL cache they are not kept */
+} pipeline_input;
+
+stoker_status pipeline_run(pipeline *self, const stoker_recipe *recipe, pipeline_input input,
                            uint64_t key, destination where, stoker_error *error);
 
 void pipeline_release(pipeline *self);

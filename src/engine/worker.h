@@ -5,12 +5,13 @@
 #include "engine/assignment.h"
 #include "engine/pipeline.h"
 
-enum { LONGEST_RUN = 16 };
+enum { LONGEST_RUN = MOST_WAITING };
 
 typedef struct worker {
     pipeline images;
     open_blocks blocks;
     arena stored; /* the bytes read for the samples in hand */
+    _Atomic uint64_t surveyed;
 } worker;
 
 /* NULL if memory is short. */

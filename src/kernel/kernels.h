@@ -8,6 +8,8 @@
 #include "base/cpu.h"
 #include "base/image.h"
 #include "base/numbers.h"
+#include "kernel/blocks.h"
+#include "kernel/lanes.h"
 
 /* Pillow's fixed point. Keeping all of its bits is what makes our resize equal Pillow's. */
 enum { FILTER_BITS = 22, FILTER_HALF = 1 << (FILTER_BITS - 1), FILTER_TAP_GROUP = 4 };
@@ -69,6 +71,31 @@ typedef struct kernels {
     void (*look_up)(const lookup_table *table, const stoker_image *from, write_target to);
 
     void (*checksum)(checksum_state *state, const uint8_t *data, size_t stripes);
+
+    /* Copies a JPEG's scan up to its first marker, without the zero after each 0xff. */
+    unstuffed (*unstuff)(const uint8_t *from, size_t size, uint8_t *to);
+
+    /* Makes a set's tables from its codes; without `pairs`, not TABLE_AC_PAIRS. */
+    void (*lanes_build)(lanes *self, int32_t set, bool pairs);
+
+    /* Decode until a lane is at or past LANE_END. With the first, all use lane 0's tables. */
+    void (*lanes_run_one)(lanes *self);
+    void (*lanes_run_many)(lanes *self);
+
+    /* Fills steps->arranged from steps->zigzag, for idct. */
+    void (*arrange_quantizers)(quantizers *steps);
+
+    /* Turn MCUs into pixels, and leave their blocks, which are aligned to a cache line, zeroed.
+     * The second makes each block a square of `side` 4, 2 or 1. */
+    void (*idct)(int16_t *blocks, int32_t mcus, const block_place *places, int32_t mcu_blocks);
+    void (*idct_reduced)(int16_t *blocks, int32_t mcus, const block_place *places,
+                         int32_t mcu_blocks, int32_t side);
+
+    /* Makes two bytes of each of `count` samples, reading one more sample on either side. `far` is
+     * the next nearest line, or NULL if lines are not doubled. See ROW_ROUNDING for these two. */
+    void (*upsample)(const uint8_t *near, const uint8_t *far, size_t count, uint16_t *to);
+    void (*ycbcr_to_rgb)(const uint8_t *luma, const uint8_t *blue, const uint8_t *red, size_t count,
+                         uint8_t *to);
 } kernels;
 
 /* The kernels of the level that simd_choose picks. */
@@ -85,7 +112,11 @@ void kernels_init(kernels *table, simd_level level);
 #define LEVEL_PASTE_EXPANDED(name, level) name##_##level
 
 /* Each family overwrites its entries of the table, once a level. */
-#define KERNEL_FAMILIES(X, level) X(filter, level) X(layout, level) X(checksum, level)
+#define KERNEL_FAMILIES(X, level)                                                                  \
+    X(filter, level)                                                                               \
+    X(layout, level)                                                                               \
+    X(checksum, level) X(steps, level) X(lanes, level) X(blocks, level) X(reduce, level)           \
+        X(upsample, level)
 
 #define DECLARE_FAMILY(family, level) void family##_init_##level(kernels *table);
 KERNEL_FAMILIES(DECLARE_FAMILY, c)
@@ -99,6 +130,7 @@ void filter_vertical_c(const filter_axis *axis, const stoker_image *from, const 
 void mirror_c(const stoker_image *from, const stoker_image *to); /* any dtype */
 void split_planes_c(const stoker_image *from, uint8_t *planes);  /* any dtype */
 void look_up_c(const lookup_table *table, const stoker_image *from, write_target to);
+unstuffed unstuff_c(const uint8_t *from, size_t size, uint8_t *to);
 
 /* The image as one long row, if its rows leave no gaps: short rows waste a vector's tail. */
 static inline stoker_image image_joined(const stoker_image *image) {

@@ -60,6 +60,14 @@ void plan_narrow(plan *drawn) {
     drawn->region = needed;
 }
 
+size_t plan_first_working_step(const plan *drawn) {
+    size_t index = 0;
+    while (index < drawn->count && drawn->steps[index].kind == STEP_CROP) {
+        index++;
+    }
+    return index;
+}
+
 stoker_status channel_numbers_check(channel_numbers given, stoker_shape shape, const char *what,
                                     stoker_error *error) {
     if (given.count != 1 && given.count != (size_t)shape.channels) {

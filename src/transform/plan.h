@@ -47,6 +47,11 @@ typedef struct channel_numbers {
     size_t count;
 } channel_numbers;
 
+typedef struct extent {
+    double start;
+    double length;
+} extent;
+
 typedef struct step {
     step_kind kind;
     stoker_shape from;
@@ -68,6 +73,8 @@ typedef struct step {
         } pad;
         struct {
             interpolation filter;
+            extent across; /* what the output covers: all of the input, unless that is a draft */
+            extent down;
         } resize;
         struct {
             scaling scale;
@@ -94,6 +101,9 @@ stoker_status plan_draw(plan *drawn, stoker_shape shape, bool channels_first,
 
 /* Maps the whole result back, step by step, to the region of the input. */
 void plan_narrow(plan *drawn);
+
+/* The first step that is not a crop: those before it are done once the plan is narrowed. */
+size_t plan_first_working_step(const plan *drawn);
 
 /* The part of its input that step `index` is given. */
 static inline rectangle plan_given(const plan *drawn, size_t index) {

@@ -6,13 +6,13 @@
 #include <math.h>
 
 static resize_axis axis_across(const step *self) {
-    return (resize_axis){self->resize.filter, self->from.width, self->to.width, self->needed.left,
-                         self->needed.width};
+    return (resize_axis){self->resize.filter, self->from.width,  self->resize.across,
+                         self->to.width,      self->needed.left, self->needed.width};
 }
 
 static resize_axis axis_down(const step *self) {
-    return (resize_axis){self->resize.filter, self->from.height, self->to.height, self->needed.top,
-                         self->needed.height};
+    return (resize_axis){self->resize.filter, self->from.height, self->resize.down,
+                         self->to.height,     self->needed.top,  self->needed.height};
 }
 
 stoker_status resizer_start(resizer *self, const step *resize, rectangle given, arena *memory,
@@ -71,7 +71,10 @@ stoker_status plan_resize(plan *drawn, double width, double height, interpolatio
     }
     const stoker_shape to = shape_resized(shape, (int32_t)MAX(width, 1), (int32_t)MAX(height, 1));
     if (!shape_equal(shape, to)) {
-        plan_append(drawn, STEP_RESIZE, to)->resize.filter = filter;
+        step *const added = plan_append(drawn, STEP_RESIZE, to);
+        added->resize.filter = filter;
+        added->resize.across = (extent){0, shape.width};
+        added->resize.down = (extent){0, shape.height};
     }
     return STOKER_OK;
 }

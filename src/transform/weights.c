@@ -29,6 +29,7 @@ ALWAYS_INLINE double filter_at(interpolation filter, double offset) {
 }
 
 typedef struct geometry {
+    double origin;  /* where the first output begins */
     double scale;   /* inputs an output */
     double support; /* how far the filter reaches, in inputs */
     double shrink;  /* from inputs to the filter's own units */
@@ -39,9 +40,9 @@ static geometry geometry_of(resize_axis axis) {
         [INTERPOLATION_BILINEAR] = 1, [INTERPOLATION_BICUBIC] = 2, [INTERPOLATION_LANCZOS] = 3,
         [INTERPOLATION_BOX] = 0.5,    [INTERPOLATION_HAMMING] = 1,
     };
-    const double scale = (double)axis.inputs / axis.outputs;
+    const double scale = axis.covered.length / axis.outputs;
     const double stretch = MAX(scale, 1);
-    return (geometry){scale, supports[axis.filter] * stretch, 1 / stretch};
+    return (geometry){axis.covered.start, scale, supports[axis.filter] * stretch, 1 / stretch};
 }
 
 static bool picks_one_input(resize_axis axis) {
@@ -57,13 +58,17 @@ static double nearest_place(geometry shape, int32_t output) {
     return place;
 }
 
+static double center_of(geometry shape, int32_t output) {
+    return shape.origin + (output + 0.5) * shape.scale;
+}
+
 static int32_t window_start(geometry shape, int32_t output) {
-    const int32_t start = (int32_t)((output + 0.5) * shape.scale - shape.support + 0.5);
+    const int32_t start = (int32_t)(center_of(shape, output) - shape.support + 0.5);
     return MAX(start, 0);
 }
 
 static int32_t window_end(geometry shape, int32_t output, int32_t inputs) {
-    const int32_t end = (int32_t)((output + 0.5) * shape.scale + shape.support + 0.5);
+    const int32_t end = (int32_t)(center_of(shape, output) + shape.support + 0.5);
     return MIN(end, inputs);
 }
 
@@ -104,7 +109,7 @@ static int32_t find_windows(resize_axis axis, geometry shape, int32_t *first, in
 ALWAYS_INLINE void weigh(resize_axis axis, geometry shape, const filter_axis *made, double *exact,
                          interpolation filter) {
     for (int32_t index = 0; index < axis.count; index++, exact += made->taps) {
-        const double center = (axis.start + index + 0.5) * shape.scale;
+        const double center = center_of(shape, axis.start + index);
         double total = 0;
         for (int32_t tap = 0; tap < made->taps; tap++) {
             const double offset = (made->first[index] + tap - center + 0.5) * shape.shrink;

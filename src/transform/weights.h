@@ -8,6 +8,7 @@
 typedef struct resize_axis {
     interpolation filter;
     int32_t inputs;
+    extent covered; /* of the inputs */
     int32_t outputs;
     int32_t start; /* the outputs that are needed */
     int32_t count;

@@ -156,6 +156,9 @@ static void convert_cmyk(uint8_t *row, size_t width, int32_t channels) {
 
 /* Narrows the scanlines to the region, and returns the first column that they will hold. */
 static int32_t crop_columns(struct jpeg_decompress_struct *info, rectangle region) {
+    if (info->scale_denom > 1) {
+        return 0;
+    }
     /* Smoothing an unfinished progressive file looks at blocks far beside the crop. */
     if (info->progressive_mode) {
         for (int component = 0; component < info->num_components; component++) {
@@ -193,7 +196,7 @@ static void skip_to(struct jpeg_decompress_struct *info, JDIMENSION row,
     const stoker_image one = image_rows(spare, 0, 1);
     while (info->output_scanline < row) {
         const JDIMENSION bands = (row - info->output_scanline) / band;
-        if (info->output_scanline % band == 0 && bands > 1) {
+        if (info->scale_denom == 1 && info->output_scanline % band == 0 && bands > 1) {
             jpeg_skip_scanlines(info, bands * band);
         } else {
             read_rows(info, &one);
@@ -205,6 +208,8 @@ static stoker_status read_region(turbo *self, rectangle region, row_sink *sink) 
     struct jpeg_decompress_struct *const info = &self->info;
     const int32_t channels = self->job->shape.channels;
     self->in_only_scan = !info->arith_code && !jpeg_has_multiple_scans(info);
+    info->scale_num = 1;
+    info->scale_denom = (unsigned)self->job->reduction;
     jpeg_start_decompress(info);
     const size_t unwanted = (size_t)(region.left - crop_columns(info, region));
     const stoker_shape shape = {STRIP_ROWS, (int32_t)info->output_width, info->output_components,

@@ -172,11 +172,11 @@ ALWAYS_INLINE void look_up_interleaved(const lookup_table *table, const stoker_i
                 bytes[byte] = look_up_byte(table->bytes[0][byte], levels);
             }
             for (int channel = 1; channel < channels; channel++) {
-                const __mmask64 lanes =
+                const __mmask64 owned =
                     with_remainder[(channel + channels - start % channels) % channels];
                 for (int byte = 0; byte < size; byte++) {
                     const __m512i own = look_up_byte(table->bytes[channel][byte], levels);
-                    bytes[byte] = _mm512_mask_blend_epi8(lanes, bytes[byte], own);
+                    bytes[byte] = _mm512_mask_blend_epi8(owned, bytes[byte], own);
                 }
             }
             store_items(bytes, size, count - start, to.start + (row * count + start) * size,

@@ -1,0 +1,65 @@
+"""Writes each fuzz target's starting inputs under the folder given as the argument."""
+
+import io
+import sys
+import tarfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from samples import encode, picture
+
+
+def jpegs():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    choices = (
+        {"quality": 100},
+        {"quality": 30, "optimize": True},
+        {"restart_marker_blocks": 2, "exif": exif},
+        {"progressive": True},
+    )
+    for seed, options in enumerate(choices):
+        # Low contrast keeps the blocks inside the range in which pixels can be compared.
+        image = picture(19 + 9 * seed, 43, seed) // 4 + 96
+        yield encode(image[:, :, :1], **options)
+        for subsampling in range(3):
+            yield encode(image, subsampling=subsampling, **options)
+    for subsampling in range(3):  # large enough for paired symbols and for several entry points
+        yield encode(picture(96, 200) // 4 + 96, quality=97, subsampling=subsampling, optimize=True)
+
+
+def tars():
+    for format in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        file = io.BytesIO()
+        with tarfile.open(fileobj=file, mode="w", format=format) as tar:
+            long = "é" * 45 if format == tarfile.USTAR_FORMAT else "é" * 90
+            for name in ("a/b.jpg", f"{long}/{long}.cls"):
+                member = tarfile.TarInfo(name)
+                member.size = 3
+                tar.addfile(member, io.BytesIO(b"123"))
+            for kind in (tarfile.LNKTYPE, tarfile.SYMTYPE):
+                link = tarfile.TarInfo(f"{kind.decode()}.jpg")
+                link.type, link.linkname = kind, "a/b.jpg"
+                tar.addfile(link)
+        yield file.getvalue().rstrip(b"\0") + bytes(1536)
+
+
+def main():
+    rng = np.random.default_rng(0)
+    seeds = {
+        "fuzz_jpeg": jpegs(),
+        "fuzz_entry_points": (file + rng.bytes(64) for file in jpegs()),
+        "fuzz_tar": tars(),
+    }
+    for target, inputs in seeds.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs):
+            (folder / f"seed-{number}").write_bytes(data)
+
+
+if __name__ == "__main__":
+    main()
