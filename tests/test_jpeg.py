@@ -177,7 +177,7 @@ def test_draft_is_near_the_full_decode_and_in_the_same_place(path, side):
     files.append(encode(image[:, :, :1], quality=95))
     steps = T.Compose([crop(5, 0, 0, 3), T.RandomResizedCrop(side, scale=(0.6, 1))])
     errors = load(files, steps, draft=True).astype(int) - load(files, steps)
-    assert 0 < np.abs(errors).mean((1, 2, 3)).min()
+    assert np.abs(errors).mean((1, 2, 3)).min() > 0
     assert np.abs(errors).mean((1, 2, 3)).max() < {200: 0.9, 100: 1.2, 40: 2}[side]
 
 
