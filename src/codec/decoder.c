@@ -1,6 +1,8 @@
 #include "codec/decoder.h"
 
 #include "base/numbers.h"
+#include "codec/bmp.h"
+#include "codec/gif.h"
 #include "codec/mode.h"
 #include "codec/orientation.h"
 #include "codec/png/png.h"
@@ -8,7 +10,7 @@
 
 #include <inttypes.h>
 
-static const codec *const codecs[] = {&jpeg_codec, &png_codec, &webp_codec};
+static const codec *const codecs[] = {&jpeg_codec, &png_codec, &webp_codec, &gif_codec, &bmp_codec};
 _Static_assert(COUNT_OF(codecs) <= MOST_CODECS, "every codec needs a state");
 enum { JPEG_STATE = 0 };
 
@@ -28,7 +30,9 @@ static stoker_status open_by_hook(opened_image *image, stoker_error *error) {
         .kind = STOKER_HOOK_DECODE, .encoded = image->job.encoded, .options = &image->job.options};
     RETURN_IF_FAILED(workspace_call_hook(image->job.space, &call, error));
     image->pixels = call.image;
-    image->shape = call.image.shape;
+    RETURN_IF_FAILED(
+        mode_apply(&image->pixels, image->job.options.mode, &image->job.space->scratch, error));
+    image->shape = image->pixels.shape;
     return STOKER_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "codec/jpeg/jpeg.h"
 
-enum { MOST_CODECS = 4 };
+enum { MOST_CODECS = 5 };
 
 /* A worker's codecs. All zeros is a new one. */
 typedef struct decoder {

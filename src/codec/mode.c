@@ -61,7 +61,9 @@ ALWAYS_INLINE void convert_rows(const stoker_image *from, const stoker_image *to
 /* Constant arguments give each common layout a loop of its own. */
 void mode_convert(const stoker_image *from, const stoker_image *to) {
     const size_t channels = (size_t)from->shape.channels;
-    if (from->shape.dtype != STOKER_UINT8) {
+    if (from->shape.dtype != STOKER_UINT8 && channels == 1) {
+        convert_rows(from, to, 1, 2);
+    } else if (from->shape.dtype != STOKER_UINT8) {
         convert_rows(from, to, channels, 2);
     } else if (channels == 1) {
         convert_rows(from, to, 1, 1);
@@ -72,6 +74,21 @@ void mode_convert(const stoker_image *from, const stoker_image *to) {
     } else {
         convert_rows(from, to, 4, 1);
     }
+}
+
+stoker_status mode_apply(stoker_image *image, stoker_mode mode, arena *memory,
+                         stoker_error *error) {
+    const stoker_image given = *image;
+    const stoker_shape wanted = mode_shape(given.shape, mode);
+    if (shape_equal(wanted, given.shape)) {
+        return STOKER_OK;
+    }
+    if (given.shape.dtype == STOKER_FLOAT32 || given.shape.channels > 4) {
+        return FAIL(error, STOKER_INVALID, "only integer pixels of up to 4 channels have a mode");
+    }
+    RETURN_IF_FAILED(image_allocate(memory, wanted, image, error));
+    mode_convert(&given, image);
+    return STOKER_OK;
 }
 
 static stoker_status push(row_sink *sink, const stoker_image *strip, int32_t top,

@@ -14,6 +14,9 @@ stoker_shape mode_shape(stoker_shape stored, stoker_mode mode);
 /* `to` is uint8, with one channel or three. Alpha is dropped, and 16 bits keep their high byte. */
 void mode_convert(const stoker_image *from, const stoker_image *to);
 
+/* Replaces the image with a converted one in the arena, unless it is in the mode already. */
+stoker_status mode_apply(stoker_image *image, stoker_mode mode, arena *memory, stoker_error *error);
+
 /* Converts strips on their way to another sink. */
 typedef struct mode_sink {
     row_sink sink;

@@ -33,7 +33,8 @@ int orientation_from_exif(stoker_bytes exif) {
         const uint8_t *const entry = exif.data + place;
         const uint32_t type = read_number(entry + 2, 2, big_endian);
         if (read_number(entry, 2, big_endian) == TAG_ORIENTATION &&
-            (type == TYPE_SHORT || type == TYPE_LONG)) {
+            (type == TYPE_SHORT || type == TYPE_LONG) &&
+            read_number(entry + 4, 4, big_endian) == 1) {
             const uint32_t value = read_number(entry + 8, type == TYPE_SHORT ? 2 : 4, big_endian);
             return value >= 1 && value <= 8 ? (int)value : 1;
         }

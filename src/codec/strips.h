@@ -1,22 +1,17 @@
-/* For codecs that have a whole region before they can push any of it. */
+/* Pushing a region in strips, for codecs that can reach any of its rows. A sink checks for
+ * cancelling after each strip, so one huge strip would delay that. */
 #ifndef STOKER_CODEC_STRIPS_H
 #define STOKER_CODEC_STRIPS_H
 
-#include "base/image.h"
-#include "base/numbers.h"
-#include "base/status.h"
+#include "codec/codec.h"
 
-/* A sink checks for cancelling after each strip, so one huge strip would delay that. */
-static inline stoker_status push_in_strips(row_sink *sink, const stoker_image *image,
-                                           stoker_error *error) {
-    enum { TALLEST_STRIP = 64 };
-    for (int32_t top = 0; top < image->shape.height;) {
-        const int32_t count = MIN(image->shape.height - top, TALLEST_STRIP);
-        const stoker_image strip = image_rows(image, top, count);
-        RETURN_IF_FAILED(sink->push(sink, &strip, top, error));
-        top += count;
-    }
-    return STOKER_OK;
-}
+stoker_status push_in_strips(row_sink *sink, const stoker_image *image, stoker_error *error);
+
+/* Writes `count` pixels of one of the image's rows, from the column `left` on. */
+typedef void row_maker(const void *context, int32_t row, size_t left, size_t count, uint8_t *to);
+
+/* The pixels have the job's channels and type. */
+stoker_status push_made_rows(const codec_job *job, rectangle region, row_maker *make,
+                             const void *context, row_sink *sink, stoker_error *error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "codec/png/chunks.h"
 
 #include "base/numbers.h"
+#include "codec/palette.h"
 #include "codec/png/metadata.h"
 
 #ifdef STOKER_HAVE_LIBDEFLATE
@@ -24,7 +25,7 @@ static const struct {
 };
 
 static png_chunk chunk_at(const uint8_t *start) {
-    return (png_chunk){start + WORD, {start + 2 * WORD, load_be32(start)}};
+    return (png_chunk){start + WORD, {start + WORD + WORD, load_be32(start)}};
 }
 
 png_chunk png_chunk_after(png_chunk chunk) {
@@ -126,7 +127,8 @@ static stoker_status check_complete(const png_file *file, stoker_error *error) {
     if (file->data_chunks == 0) {
         return FAIL(error, STOKER_BAD_SAMPLE, "the PNG has no IDAT chunk, and so no pixels");
     }
-    if (file->indexed && (file->palette.size < 3 || file->palette.size > 3 * PNG_PALETTE_ENTRIES)) {
+    if (file->indexed &&
+        (file->palette.size < 3 || file->palette.size > (size_t)3 * PALETTE_ENTRIES)) {
         return FAIL(error, STOKER_BAD_SAMPLE, "the PNG's palette is missing or invalid");
     }
     return STOKER_OK;

@@ -4,7 +4,7 @@
 
 #include "base/workspace.h"
 
-enum { PNG_SIGNATURE_BYTES = 8, PNG_PALETTE_ENTRIES = 256 };
+enum { PNG_SIGNATURE_BYTES = 8 };
 
 typedef struct png_chunk {
     const uint8_t *type; /* four letters, which the data and then the CRC follow */
@@ -26,7 +26,7 @@ typedef struct png_file {
     int32_t channels; /* 1 with a palette */
     bool indexed;
     bool interlaced;
-    stoker_bytes palette; /* up to PNG_PALETTE_ENTRIES of RGB */
+    stoker_bytes palette; /* up to PALETTE_ENTRIES of RGB */
     png_chunk first_data; /* the first IDAT; the rest follow it directly */
     size_t data_chunks;
     size_t data_bytes;

@@ -1,25 +1,11 @@
 #include "codec/png/expand.h"
 
 #include "base/numbers.h"
-#include "codec/mode.h"
 
 stoker_shape png_expanded_shape(const png_file *file, stoker_mode mode) {
     const bool wide = file->depth == 16 && mode == STOKER_MODE_UNCHANGED;
-    const int32_t channels = file->indexed && mode == STOKER_MODE_RGB ? 3 : file->channels;
+    const int32_t channels = file->indexed ? palette_channels(mode) : file->channels;
     return (stoker_shape){file->height, file->width, channels, wide ? STOKER_UINT16 : STOKER_UINT8};
-}
-
-/* An index past the palette is black, as in Pillow. */
-static void fill_colours(png_expander *self) {
-    const stoker_bytes palette = self->file->palette;
-    for (size_t entry = 0; entry < palette.size / 3; entry++) {
-        const uint8_t *const colour = palette.data + 3 * entry;
-        if (self->shape.channels == 1) {
-            self->colours[entry] = mode_luma(colour[0], colour[1], colour[2]);
-        } else {
-            memcpy(&self->colours[entry], colour, 3);
-        }
-    }
 }
 
 stoker_status png_expander_init(png_expander *self, const png_file *file, stoker_mode mode,
@@ -28,7 +14,7 @@ stoker_status png_expander_init(png_expander *self, const png_file *file, stoker
                            .shape = png_expanded_shape(file, mode),
                            .looks_up = file->indexed && mode != STOKER_MODE_UNCHANGED};
     if (self->looks_up) {
-        fill_colours(self);
+        palette_init(&self->colours, file->palette, PALETTE_RGB, mode);
     }
     if (file->depth < 8) {
         self->unpacked = arena_allocate(memory, ROUND_UP((size_t)file->width, 8), 1);
@@ -62,21 +48,6 @@ static void unpack(const png_expander *self, const uint8_t *row, size_t first, s
     }
 }
 
-static void look_up(const png_expander *self, const uint8_t *restrict indices, size_t count,
-                    uint8_t *restrict to) {
-    if (self->shape.channels == 1) {
-        for (size_t x = 0; x < count; x++) {
-            to[x] = (uint8_t)self->colours[indices[x]];
-        }
-        return;
-    }
-    /* The next pixel overwrites each fourth byte. */
-    for (size_t x = 0; x < count - 1; x++) {
-        memcpy(to + 3 * x, &self->colours[indices[x]], 4);
-    }
-    memcpy(to + 3 * (count - 1), &self->colours[indices[count - 1]], 3);
-}
-
 static void convert_wide(const uint8_t *restrict from, size_t values, uint8_t *restrict to,
                          stoker_dtype dtype) {
     if (dtype == STOKER_UINT8) {
@@ -101,7 +72,7 @@ void png_expand(const png_expander *self, const uint8_t *row, size_t first, size
     if (self->file->depth == 16) {
         convert_wide(row + 2 * first * channels, count * channels, to, self->shape.dtype);
     } else if (self->looks_up) {
-        look_up(self, row + first, count, to);
+        palette_apply(&self->colours, row + first, count, to);
     } else {
         memcpy(to, row + first * channels, count * channels);
     }

@@ -2,13 +2,14 @@
 #ifndef STOKER_CODEC_PNG_EXPAND_H
 #define STOKER_CODEC_PNG_EXPAND_H
 
+#include "codec/palette.h"
 #include "codec/png/chunks.h"
 
 typedef struct png_expander {
     const png_file *file;
     stoker_shape shape; /* of the pixels that it makes */
     bool looks_up;
-    uint32_t colours[PNG_PALETTE_ENTRIES];
+    palette colours;
     uint8_t *unpacked; /* a row of less than 8 bits a pixel, with one pixel a byte */
 } png_expander;
 

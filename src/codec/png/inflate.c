@@ -5,6 +5,9 @@
 /* zlib inflates this much between two checks for cancelling; it also stays in the cache. */
 enum { PIECE = 128 << 10 };
 
+/* Deflate needs two bits for its longest match, of 258 bytes. */
+enum { BEST_RATIO = 258 * 4 };
+
 #ifdef STOKER_HAVE_LIBDEFLATE
 #include <libdeflate.h>
 
@@ -77,10 +80,18 @@ static stoker_status verify_chunks(const png_file *file, const workspace *space,
     return STOKER_OK;
 }
 
+static stoker_status fail_early_end(stoker_error *error) {
+    return FAIL(error, STOKER_BAD_SAMPLE, "the PNG's pixel data ends early");
+}
+
 stoker_status png_inflater_start(png_inflater *self, const png_file *file, size_t expected,
                                  workspace *space, stoker_error *error) {
     *self = (png_inflater){.whole = self->whole, .space = space, .expected = expected};
     RETURN_IF_FAILED(verify_chunks(file, space, error));
+    /* A header alone must not make a worker touch gigabytes. */
+    if (expected / BEST_RATIO > file->data_bytes) {
+        return fail_early_end(error);
+    }
     if (inflate_at_once(self, file)) {
         self->end = expected;
         self->finished = true;
@@ -97,10 +108,6 @@ stoker_status png_inflater_start(png_inflater *self, const png_file *file, size_
     self->zlib.next_in = self->chunk.data.data;
     self->zlib.avail_in = (uInt)self->chunk.data.size;
     return STOKER_OK;
-}
-
-static stoker_status fail_early_end(stoker_error *error) {
-    return FAIL(error, STOKER_BAD_SAMPLE, "the PNG's pixel data ends early");
 }
 
 /* Appends to the window, which has room. */
