@@ -20,6 +20,7 @@ SUITES = {
     "scaling": "one thread against two, CPU time while idle, and memory",
     "reopen": "reopening a very large WebDataset",
     "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
+    "formats": "decoding PNG, WebP, TIFF, BMP and GIF, beside Pillow",
 }
 
 
