@@ -55,12 +55,12 @@ static void check_crop(stoker_bytes file) {
     workspace space = {0};
     stoker_error error;
     opened_image opened;
-    if (decoder_open(&codecs, file, options, &space, &opened, &error) == STOKER_OK) {
+    if (decoder_open(&codecs, file, NULL, options, &space, &opened, &error) == STOKER_OK) {
         stoker_image whole;
         stoker_image crop;
         const rectangle part = draw_part(&random, opened.shape);
         const stoker_status status = read_part(&opened, shape_rectangle(opened.shape), &whole);
-        CHECK(decoder_open(&codecs, file, options, &space, &opened, &error) == STOKER_OK);
+        CHECK(decoder_open(&codecs, file, NULL, options, &space, &opened, &error) == STOKER_OK);
         CHECK(read_part(&opened, part, &crop) == status);
         const stoker_image expected = image_view(&whole, part);
         for (int32_t row = 0; status == STOKER_OK && row < part.height; row++) {
