@@ -130,25 +130,24 @@ def test_16_bit_colour_tiffs_keep_their_depth(layout, planar, order):
 
 
 @pytest.mark.parametrize(
-    ("values", "dtype", "levels", "stretched"),
+    ("values", "dtype", "levels", "lossy"),
     [
         ([0, 1, 255], "<i4", [0, 1, 255], False),
-        ([0, 0.2, 1], "<f4", [0, 51, 255], False),
         ([0, 17.9, 255], "<f4", [0, 17, 255], False),
-        ([0, 0.21, 1.05], "<f4", [0, 51, 255], True),
-        ([-1000, 0, 4000], "<i2", [0, 51, 255], True),
-        ([-100, -60, 100], "i1", [0, 51, 255], True),
-        ([0, 2**29, 5 * 2**29], "<u4", [0, 51, 255], True),
-        ([np.nan, -np.inf, 1, 2, 6, np.inf], "<f4", [0, 0, 0, 51, 255, 255], True),
+        ([0, 0.2, 1], "<f4", [0, 0, 1], True),
+        ([-1000, 7, 4000], "<i2", [0, 7, 255], True),
+        ([-100, -60, 100], "i1", [0, 0, 100], True),
+        ([0, 2**29, 5 * 2**29], "<u4", [0, 255, 255], True),
+        ([np.nan, -np.inf, 1, 6, np.inf], "<f4", [0, 0, 1, 6, 255], True),
     ],
 )
-def test_floats_and_wide_integers_are_never_clipped(values, dtype, levels, stretched):
+def test_floats_and_wide_integers_are_never_clipped_silently(values, dtype, levels, lossy):
     stored = np.array([values], dtype)
     encoded = grey_tiff(stored, 1 + "uif".index(stored.dtype.kind))
     assert_same(stoker.decode(encoded, "unchanged"), stored.astype(np.float32)[:, :, None])
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert stoker.decode(encoded, "L").ravel().tolist() == levels
-    assert ["stretched" in str(each.message) for each in caught] == [True] * stretched
+    assert ["unchanged" in str(each.message) for each in caught] == [True] * lossy
 
 
 def test_integers_that_float32_would_round_are_refused():

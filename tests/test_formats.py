@@ -23,10 +23,8 @@ def check_wide_colour(actual, expected):
 
 
 def check_floats(encoded, mode):
-    values = by_pillow(encoded, "unchanged").astype(float)
-    with pytest.warns(UserWarning, match="stretched"):
-        actual = stoker.decode(encoded, mode)
-    assert np.abs(actual - (values - values.min()) / np.ptp(values) * 255).max() <= 0.501
+    with pytest.warns(UserWarning, match="unchanged"):
+        assert_same(stoker.decode(encoded, mode), by_pillow(encoded, mode))
 
 
 def check(encoded, mode):

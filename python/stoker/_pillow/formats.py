@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stoker._errors import UndecodableError
-from stoker._pillow_private import Image, check_size, module
+from stoker._pillow.private import Image, check_size, module
 
 # Each format's plugin. None of these runs another program, as EPS does, or opens embedded data of
 # any format, as IPTC does. TGA has no signature, so it comes last.

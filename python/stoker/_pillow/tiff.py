@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import UndecodableError
-from stoker._pillow_formats import open_image
-from stoker._pillow_private import limits
+from stoker._pillow.formats import open_image
+from stoker._pillow.private import limits
 
 WIDTH, HEIGHT, BITS, COMPRESSION, PHOTOMETRIC, FILL_ORDER = 256, 257, 258, 259, 262, 266
 STRIP_OFFSETS, SAMPLES, ROWS_PER_STRIP, STRIP_SIZES = 273, 277, 278, 279

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._pillow_private import Image
+from stoker._pillow.private import Image
 
 # The modes that a file can store just as NumPy does: an item's type, and the channels.
 _DENSE = {"L": ("u1", 1), "RGB": ("u1", 3), "RGBA": ("u1", 4), "I;16": ("<u2", 1)}

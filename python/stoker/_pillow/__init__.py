@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker import _pillow_tiff as tiff
+from stoker._pillow import tiff
 from stoker._errors import UndecodableError
-from stoker._pillow_depth import as_float, as_levels
-from stoker._pillow_formats import open_image
-from stoker._pillow_memory import load_array
-from stoker._pillow_private import Image, check_size, limits
+from stoker._pillow.depth import as_float, as_levels
+from stoker._pillow.formats import open_image
+from stoker._pillow.memory import load_array
+from stoker._pillow.private import Image, check_size, limits
 from stoker._recipe import Mode
 
 _ORIENTATION = 0x0112
