@@ -163,8 +163,8 @@ def test_memory_does_not_grow_with_time(tmp_path):
 
 
 def test_after_a_fork_a_new_pass_works_and_an_old_one_raises():
-    if "tsan" in os.environ.get("LD_PRELOAD", ""):
-        pytest.skip("TSan cannot follow threads that start after a fork")
+    if "san" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("after a fork TSan loses new threads, and ASan's allocator may stay locked")
     code = """
         import os, sys, numpy as np, stoker
         data = stoker.open({"image": np.zeros((400, 64, 64, 1), np.uint8)})
