@@ -23,7 +23,8 @@ if(STOKER_TESTS)
     add_compile_options(-Werror -g)
 endif()
 if(STOKER_SANITIZE)
-    add_compile_options(-fsanitize=${STOKER_SANITIZE} -fno-sanitize-recover=all
+    # Unrolling instrumented kernels at -O3 takes minutes.
+    add_compile_options(-O1 -fsanitize=${STOKER_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${STOKER_SANITIZE})
 endif()

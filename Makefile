@@ -8,7 +8,7 @@ SECONDS := 60
 ASAN := address,undefined
 FUZZER := $(ASAN),fuzzer-no-link
 
-BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjpeg-dev libpng-dev libwebp-dev libdeflate-dev
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjpeg-dev zlib1g-dev libwebp-dev libdeflate-dev
 CLANG_PACKAGES := clang libclang-rt-dev
 ifeq ($(shell uname -m),x86_64)
 ARM_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -22,7 +22,7 @@ FURTHER_TESTS := test-frameworks test-levels test-asan test-tsan $(EMULATED) tes
 WITHOUT_PIXELS := tar_* cache folders order lifecycle
 
 # $(call configure,FOLDER,OPTIONS)
-configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DSTOKER_TESTS=ON $(2) >/dev/null
+configure = cmake -S . -B $(1) -G Ninja --no-warn-unused-cli -DSTOKER_TESTS=ON $(2) >/dev/null
 WITH_PYTHON := -DSTOKER_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 # $(call variant,NAME,OPTIONS) builds everything in build/NAME, leaving the package's module alone.
 variant = $(call configure,build/$(1),$(WITH_PYTHON) \
@@ -80,9 +80,9 @@ test-simde: ## The AVX-512 kernels, through SIMDe
 	ninja -C build/simde check_kernels_simde
 	$(CTEST) build/simde -R simde
 
-test-clang: environment ## The C tests, built with Clang
+test-clang: environment ## The C tests, built with Clang and without the optional libraries
 	@scripts/system-packages.sh clang
-	$(call variant,clang,-DCMAKE_C_COMPILER=clang)
+	$(call variant,clang,-DCMAKE_C_COMPILER=clang -DSTOKER_LIBDEFLATE=OFF -DSTOKER_WEBP=OFF)
 	$(CTEST) build/clang
 
 test-fuzz: fuzzers ## A short seeded run of every fuzzer
