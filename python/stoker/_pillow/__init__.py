@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._pillow import tiff
 from stoker._errors import UndecodableError
+from stoker._pillow import tiff
 from stoker._pillow.depth import as_float, as_levels
 from stoker._pillow.formats import open_image
 from stoker._pillow.memory import load_array
