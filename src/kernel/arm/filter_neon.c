@@ -7,8 +7,8 @@ enum { VECTOR = 16, LANES = 4, ROWS_AT_ONCE = 4 };
 
 /* Picks one byte into each lane. Any index that is past the vector gives zero. */
 ALWAYS_INLINE uint8x16_t lane_picks(int first) {
-    const uint32x4_t lanes = {0xffffff00, 0xffffff01, 0xffffff02, 0xffffff03};
-    return vreinterpretq_u8_u32(vaddq_u32(lanes, vdupq_n_u32((uint32_t)first)));
+    const uint32x4_t places = {0xffffff00, 0xffffff01, 0xffffff02, 0xffffff03};
+    return vreinterpretq_u8_u32(vaddq_u32(places, vdupq_n_u32((uint32_t)first)));
 }
 
 ALWAYS_INLINE int32x4_t widen(uint8x16_t bytes, uint8x16_t picks) {
