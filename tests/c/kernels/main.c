@@ -20,9 +20,10 @@ typedef struct options {
 static char failure[256];
 
 static void report_fault(int number) {
-    (void)number;
     static const char fault[] = "touched a guard page\n";
-    (void)!write(STDOUT_FILENO, fault, sizeof fault - 1);
+    if (number == SIGSEGV) {
+        (void)!write(STDOUT_FILENO, fault, sizeof fault - 1);
+    }
     (void)!write(STDOUT_FILENO, failure, strlen(failure));
     _exit(EXIT_FAILURE);
 }
@@ -143,5 +144,6 @@ int main(int count, char **words) {
     }
     const struct sigaction on_fault = {.sa_handler = report_fault};
     sigaction(SIGSEGV, &on_fault, NULL);
+    sigaction(SIGABRT, &on_fault, NULL); /* a failed CHECK */
     return check_all(&chosen) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -53,6 +53,22 @@ static inline __m512i shift_right_signed(__m512i vector, int bits) {
     return _mm512_loadu_si512(lanes);
 }
 
+static inline __m512i compress_bytes(uint64_t mask, __m512i vector) {
+    uint8_t bytes[64];
+    uint8_t kept[64] = {0};
+    memcpy(bytes, &vector, sizeof bytes);
+    for (size_t count = 0; mask; mask &= mask - 1) {
+        kept[count++] = bytes[__builtin_ctzll(mask)];
+    }
+    return _mm512_loadu_si512(kept);
+}
+
+/* Version 0.7's alias of the second has the wrong number of arguments. */
+#undef _mm512_maskz_compress_epi8
+#undef _mm512_madd_epi16
+#define _mm512_maskz_compress_epi8 compress_bytes
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
 /* Later versions have some of these, but may touch the bytes that a mask leaves out. */
 #undef _mm512_maskz_loadu_epi8
 #undef _mm512_maskz_loadu_epi32
