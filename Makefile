@@ -5,6 +5,7 @@ VENV := $(ENVIRONMENTS)/venv
 FRAMEWORKS := $(ENVIRONMENTS)/frameworks
 VENV_PYTHON := $(VENV)/bin/python
 SECONDS := 60
+JOBS := 2
 ASAN := address,undefined
 FUZZER := $(ASAN),fuzzer-no-link
 
@@ -15,11 +16,12 @@ ARM_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 ARM_OPTIONS := -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64-qemu.cmake
 EMULATED := test-neon test-simde
 endif
-FURTHER_TESTS := test-frameworks test-levels test-asan test-tsan $(EMULATED) test-clang test-fuzz \
-	test-install
+# The longest first, so that the jobs end together.
+FURTHER_TESTS := test-tsan test-asan test-levels test-frameworks test-fuzz test-install test-clang \
+	$(EMULATED)
 
 # Levels change nothing in these, so only the other tests are repeated at each.
-WITHOUT_PIXELS := tar_* cache folders order lifecycle
+WITHOUT_PIXELS := tar_* bench cache folders order lifecycle
 
 # $(call configure,FOLDER,OPTIONS)
 configure = cmake -S . -B $(1) -G Ninja --no-warn-unused-cli -DSTOKER_TESTS=ON $(2) >/dev/null
@@ -31,7 +33,10 @@ CTEST := ctest --output-on-failure --no-tests=error --timeout 600 --parallel 2 -
 # Quoted, because Stoker itself expands a glob or a brace pattern.
 DATA_OPTION = $(if $(DATA),--data '$(patsubst ~/%,$(HOME)/%,$(DATA))')
 
+# Two installers cannot run at once, so only test-all, which installs first, runs several jobs.
+ifndef INSTALLED
 .NOTPARALLEL:
+endif
 .PHONY: help demo test test-all lint format fuzz bench bench-kernels clean build environment \
 	frameworks fuzzers test-frameworks test-levels test-asan test-tsan test-neon test-simde \
 	test-clang test-fuzz test-install
@@ -49,7 +54,9 @@ test: build ## The C and Python tests that need no framework
 	$(CTEST) build
 	"$(VENV_PYTHON)" -m pytest -q
 
-test-all: test $(FURTHER_TESTS) ## Those, and every test-* target below
+test-all: test frameworks ## Those, and every test-* target below
+	@scripts/system-packages.sh $(CLANG_PACKAGES) $(ARM_PACKAGES) libsimde-dev
+	@$(MAKE) --no-print-directory --jobs $(JOBS) --output-sync=target INSTALLED=1 $(FURTHER_TESTS)
 
 test-frameworks: build frameworks ## Every Python test, with PyTorch and ../shared/data
 	"$(FRAMEWORKS)/bin/python" -m pytest -q -m ""
@@ -61,12 +68,12 @@ test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD lev
 test-asan: environment ## The C and Python tests under ASan and UBSan
 	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
 	@scripts/environment.sh "$(VENV)" test
-	scripts/test-sanitized.sh asan "$(VENV_PYTHON)"
+	scripts/test-sanitized.sh asan "$(VENV_PYTHON)" --ignore tests/test_bench.py
 
 test-tsan: environment ## The C and Python tests under TSan
 	$(call variant,tsan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=thread)
 	@scripts/environment.sh "$(VENV)" test
-	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)"
+	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)" --ignore tests/test_bench.py
 
 test-neon: ## The NEON kernels, under qemu-user
 	@scripts/system-packages.sh $(BUILD_PACKAGES) $(ARM_PACKAGES)

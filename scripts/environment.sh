@@ -55,6 +55,7 @@ stamp=$prefix/.installed-$(cksum <<<"$requirements" | cut -d ' ' -f 1)
 if [ ! -e "$stamp" ]; then
     echo "Installing ${requirements//$'\n'/ }"
     mapfile -t wanted <<<"$requirements"
-    "$python" -m pip install --quiet --disable-pip-version-check "${wanted[@]}"
+    PIP_ROOT_USER_ACTION=ignore \
+        "$python" -m pip install --quiet --disable-pip-version-check "${wanted[@]}"
     touch "$stamp"
 fi
