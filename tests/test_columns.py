@@ -103,6 +103,15 @@ def test_lists_become_arrays_where_they_can():
     assert (boxes, captions, keys) == (columns["boxes"], columns["caption"], columns["key"])
 
 
+def test_arrays_of_one_shape_become_one():
+    hot = np.eye(3, dtype=np.float32)
+    data = stoker.open({"label": list(hot), "ragged": [np.ones(size) for size in range(3)]})
+    labels, ragged = one_batch(data, "label", "ragged")
+    assert isinstance(labels, np.ndarray)
+    np.testing.assert_array_equal(labels, hot, strict=True)
+    assert list(map(len, ragged)) == [0, 1, 2]
+
+
 @pytest.mark.parametrize(
     ("columns", "error", "message"),
     [
@@ -110,6 +119,9 @@ def test_lists_become_arrays_where_they_can():
         ({}, ValueError, "no samples"),
         ({"label": []}, ValueError, "no samples"),
         ({"label": ["cat", float("nan")]}, ValueError, "row 1 is nan"),
+        ({"label": [1, None, 2]}, ValueError, "row 1 is None; drop such rows"),
+        ({"label": np.array([None, 2])}, ValueError, "row 0 is None"),
+        ({"label": [np.ones(2), None]}, ValueError, "row 1 is None"),
         ({"index": [1]}, ValueError, "index"),
         ({"label": 3}, TypeError, "'label' must be an array or a list"),
         ({"label": np.zeros(2, ">i4")}, ValueError, "big-endian"),

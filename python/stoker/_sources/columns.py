@@ -20,6 +20,8 @@ from stoker._sources.pixels import separate_images, stacked_images
 MAX_AXES = 8  # STOKER_MAX_AXES
 
 _NUMBER_KINDS = "biufc"
+_SCALARS = (Number, np.bool_)
+_FILL_GAPS = 'drop such rows, or give them a label of their own such as -1 or "unknown"'
 _ENCODED = (bytes, bytearray, memoryview)
 # A fingerprint reads this much of a column, which may be a memmap of terabytes.
 _SAMPLED_ROWS = 64
@@ -75,14 +77,27 @@ class ColumnSource(Source):
             self.classes = tuple(sorted(set(map(str, values))))
             numbers = {label: number for number, label in enumerate(self.classes)}
             return Column("array", np.array([numbers[label] for label in values], np.int64))
-        if name == "label" and any(isinstance(label, str) for label in values):
-            odd = next(row for row, label in enumerate(values) if not isinstance(label, str))
-            raise ValueError(f"the labels are names, but the one in row {odd} is {values[odd]!r}")
+        if name == "label":
+            _refuse_gaps(values)
         return Column("object", Values(values))
 
 
 def _all_are(values: Sequence[Any], types: type | tuple[type, ...]) -> bool:
     return all(issubclass(kind, types) for kind in set(map(type, values)))
+
+
+def _refuse_gaps(labels: list[Any]) -> None:
+    """One missing label would turn every batch's labels into a list of objects."""
+    kinds = set(map(type, labels))
+    for what, types in (("names", (str,)), ("numbers", _SCALARS)):
+        if any(issubclass(kind, types) for kind in kinds) and not _all_are(labels, types):
+            row = next(row for row, label in enumerate(labels) if not isinstance(label, types))
+            raise ValueError(
+                f"the labels are {what}, but the one in row {row} is {labels[row]!r}; {_FILL_GAPS}"
+            )
+    if type(None) in kinds:
+        row = next(row for row, label in enumerate(labels) if label is None)
+        raise ValueError(f"the label in row {row} is None; {_FILL_GAPS}")
 
 
 def _accept(name: object, values: Any) -> Data:
@@ -109,14 +124,16 @@ def _accept(name: object, values: Any) -> Data:
 
 
 def _accept_list(name: str, values: list[Any]) -> Data:
-    """Numbers, and lists of numbers that are all of one length, become an array."""
+    """Numbers, and lists or arrays of numbers that are all of one shape, become an array."""
     first: object = values
     while isinstance(first, list | tuple) and first:
         first = first[0]
-    if isinstance(first, Number | np.bool_):
+    # Images stay apart and memmaps stay on disk, since stacking copies them.
+    stackable = hasattr(first, "__array__") and not isinstance(first, np.memmap | np.character)
+    if isinstance(first, _SCALARS) or (stackable and name != "image"):
         try:
             array = np.array(values)
-        except ValueError:
+        except (ValueError, TypeError, RuntimeError):  # ragged, or tensors NumPy cannot read
             return values
         if array.dtype.kind in _NUMBER_KINDS:
             return _accept_numbers(name, array)
