@@ -1,11 +1,12 @@
 """Archives of class folders."""
 
 import subprocess
+import tarfile
 
 import pytest
 
 import stoker
-from archives import class_names, column, picture, shades, write_files, write_tar
+from archives import class_names, column, link, picture, shades, write_files, write_tar
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -28,7 +29,8 @@ def test_a_tar_of_a_folder_gives_what_the_folder_gives(tmp_path, arguments):
     subprocess.run(["tar", "-cf", "a.tar", *arguments.split()], cwd=tmp_path, check=True)
     with pytest.warns(UserWarning, match="elk"):
         folder = stoker.open(root)
-    data = stoker.open(tmp_path / "a.tar")
+    with pytest.warns(UserWarning, match="still have a class number: elk"):
+        data = stoker.open(tmp_path / "a.tar")
     assert list(data.classes) == list(folder.classes) == ["Cat", "dog", "elk", "emu"]
     assert dict(zip(shades(data), column(data, "label"), strict=True)) == dict(
         zip(shades(folder), column(folder, "label"), strict=True)
@@ -73,6 +75,98 @@ def test_pictures_beside_the_classes_are_pointed_out(tmp_path):
     with pytest.warns(UserWarning, match=r"outside the class folders are left out \(1\)"):
         data = open_shards(tmp_path, "set/cover.png set/cat/a.png set/dog/b.png")
     assert (class_names(data), data.ignored) == (["cat", "dog"], {"png": 1})
+
+
+@pytest.mark.parametrize("top", ["", "./", "pets/"])
+def test_a_cover_picture_does_not_cost_the_labels(tmp_path, top):
+    names = f"cover.png {top}cat/0.png {top}cat/0.aug.png {top}dog/0.png"
+    with pytest.warns(UserWarning, match=r"left out \(1\); layout="):
+        data = open_shards(tmp_path, names)
+    assert (class_names(data), data.ignored) == (["cat", "cat", "dog"], {"png": 1})
+
+
+@pytest.mark.parametrize("strays", ["dog/0.xmp", "labels.csv", "a.csv b.txt c.py dog/d.db"])
+@pytest.mark.parametrize("joint", [" ", ","])
+def test_strays_in_any_shard_do_not_cost_the_labels(tmp_path, strays, joint):
+    data = open_shards(tmp_path, "cat/0.png cat/0.aug.png", *f"dog/0.png{joint}{strays}".split(","))
+    assert class_names(data) == ["cat", "cat", "dog"]
+    assert sum(data.ignored.values()) == len(strays.split())
+
+
+@pytest.mark.parametrize(
+    ("names", "layout"),
+    [
+        ("cat/0.png cat/0.json cat/1.png dog/0.png", "folders"),
+        ("cat/0.png cat/0.json dog/0.png dog/0.json", "webdataset"),
+        ("cat/0.png cat/0.cls cat/1.png dog/0.png", "webdataset"),
+        ("cat/0.png dog/0.png dog/1.wav dog/2.wav", "folders"),
+        ("a.png b.png cat/0.png dog/0.png", "webdataset"),
+    ],
+)
+def test_what_may_be_fields_or_samples_is_pointed_out(tmp_path, names, layout):
+    with pytest.warns(UserWarning, match=f'both ways.*read as "{layout}"'):
+        data = open_shards(tmp_path, names)
+    assert (data.classes is not None) == (layout == "folders")
+
+
+def test_labelled_samples_in_folders_are_webdataset(tmp_path):
+    members = {f"{n}/0.png": picture(n) for n in (0, 1)} | {"0/0.cls": b"7", "1/0.cls": b"5"}
+    data = stoker.open(write_tar(tmp_path / "a.tar", members))
+    assert (column(data, "label"), data.classes) == ([7, 5], None)
+
+
+@pytest.mark.parametrize(
+    ("names", "count"),
+    [
+        ("a.png a.1.png a.2.png b.png", 4),
+        ("a.png a.flip.png b.png", 3),
+        (" ".join(f"train/{name}.{n}.png" for name in ("cat", "dog") for n in range(50)), 100),
+        ("a.0.png a.1.png b.0.png b.1.png", 4),
+    ],
+)
+def test_pictures_merged_by_their_dots_are_pointed_out(tmp_path, names, count):
+    with pytest.warns(UserWarning, match='there are 2 samples.*layout="folders"'):
+        open_shards(tmp_path, names)
+    assert len(open_shards(tmp_path, names, layout="folders")) == count
+    assert len(open_shards(tmp_path, names, layout="webdataset")) == 2
+
+
+@pytest.mark.parametrize(
+    ("shards", "expected"),
+    [
+        (["cat/day1/a.png cat/day2/a.png", "dog/day1/a.png dog/day2/a.png"], "cat cat dog dog"),
+        (["cat/day1/a.png cat/day2/a.png dog/day1/a.png"], "cat cat dog"),
+        (["cat/manx/a.png", "dog/pug/a.png"], "cat dog"),
+        (["cat/a.png", "wild/cat/a.png wild/fox/a.png"], "cat wild wild"),
+        (["train/cat/a.png train/dog/a.png test/a.png"], "train train test"),
+    ],
+)
+def test_in_doubt_the_classes_are_those_on_disk(tmp_path, shards, expected):
+    with pytest.warns(UserWarning, match="classes are the top folders.*tar -C"):
+        assert class_names(open_shards(tmp_path, *shards)) == expected.split()
+
+
+def test_a_subfolder_may_be_named_like_a_class(tmp_path):
+    data = open_shards(tmp_path, "cat/a.png dog/a.png wild/cat/a.png wild/fox/a.png")
+    assert class_names(data) == ["cat", "dog", "wild", "wild"]
+
+
+@pytest.mark.parametrize("stray", ["annotations/a.csv", "annotations/v1/a.csv"])
+def test_a_folder_without_pictures_is_pointed_out(tmp_path, stray):
+    with pytest.warns(UserWarning, match="still have a class number: annotations"):
+        assert column(open_shards(tmp_path, f"{stray} cat/a.png dog/a.png"), "label") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("latest", "cat"), ("v1.0", "cat/"), ("emu", "/mnt/emu"), ("labels.csv", "../labels.csv")],
+)
+def test_links_that_are_no_samples_are_left_out(tmp_path, name, target):
+    members = [link(tarfile.DIRTYPE, "cat/", ""), link(tarfile.SYMTYPE, name, target)]
+    members += [("cat/a.png", picture(0)), ("dog/a.png", picture(1))]
+    with pytest.warns(UserWarning, match=f"such as {name}; tar --dereference"):
+        data = stoker.open(write_tar(tmp_path / "a.tar", members))
+    assert (column(data, "label"), sum(data.ignored.values())) == ([0, 1], 1)
 
 
 def test_keys_that_repeat_a_set_of_extensions_are_samples(tmp_path):

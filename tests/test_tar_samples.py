@@ -71,6 +71,16 @@ def test_strays_are_left_out_and_counted(tmp_path):
     assert data.ignored == {"txt": 1, "": 1, "csv": 1, "json": 1, "png": 1}
 
 
+def test_strays_are_judged_across_shards(tmp_path):
+    write_tar(tmp_path / "a.tar", labelled(range(3)))
+    write_tar(tmp_path / "b.tar", labelled([3]) | {"labels.csv": b""})
+    data = stoker.open(tmp_path)
+    assert (column(data, "label"), data.ignored) == ([0, 1, 2, 3], {"csv": 1})
+    write_tar(tmp_path / "c.tar", {"4.wav": b""})
+    with pytest.warns(UserWarning, match=r"c\.tar has no pictures.*layout="):
+        assert len(stoker.open(tmp_path)) == 4
+
+
 def test_a_readme_among_samples_without_pictures(tmp_path):
     data = open_tar(tmp_path, {"README.md": b"", "readme.txt": b"", "a.txt": b"a", "b.md": b"b"})
     assert column(data, "key") == ["a", "b"]
@@ -92,9 +102,8 @@ def test_the_image_is_the_picture_with_a_plain_extension(tmp_path):
 
 
 def test_a_mask_never_stands_in_for_a_lost_image(tmp_path):
-    data = open_tar(
-        tmp_path, {"0.seg.png": picture(9), "0.png": picture(1), "1.seg.png": picture(9)}
-    )
+    members = {"0.seg.png": picture(9), "0.png": picture(1), "1.seg.png": picture(9)}
+    data = open_tar(tmp_path, members)
     assert "image" not in data[1]
 
 

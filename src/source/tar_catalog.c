@@ -8,6 +8,13 @@
 
 enum { MAX_LINK_HOPS = 40 }; /* as in Linux */
 
+/* The offset of a link that is left out. No data lies there, since a header comes first. */
+enum { NO_DATA = 0 };
+
+/* Endings of the files that describe a dataset, as opposed to its samples. */
+static const char *const DESCRIPTIONS[] = {".csv", ".tsv",  ".jsonl", ".md",   ".rst", ".html",
+                                           ".log", ".yaml", ".yml",   ".toml", ".py",  ".sh"};
+
 static tar_type member_type(stoker_member member) {
     return (tar_type)(member.size_and_tag >> STOKER_MEMBER_SIZE_BITS);
 }
@@ -103,7 +110,9 @@ static uint32_t find_target(const tar_catalog *catalog, const path_table *table,
         return 0;
     }
     const text_view without_slash = {path.text, path.length - 1};
-    return *path_table_slot(table, text_list_view(&catalog->names), without_slash);
+    const stoker_strings names = text_list_view(&catalog->names);
+    const uint32_t found = *path_table_slot(table, names, without_slash);
+    return found != 0 ? found : *path_table_slot(table, names, tar_path_view(&path));
 }
 
 static void resolve_symbolic_link(tar_catalog *catalog, const path_table *table, size_t link) {
@@ -118,6 +127,8 @@ static void resolve_symbolic_link(tar_catalog *catalog, const path_table *table,
     }
     if (member_type(members[at]) == TAR_FILE) {
         members[link] = members[at];
+    } else if (at != link && member_type(members[at]) == TAR_FOLDER) {
+        members[link] = tagged((stoker_member){NO_DATA, 0}, TAR_FILE);
     }
 }
 
@@ -132,20 +143,33 @@ static stoker_status resolve_links(tar_catalog *catalog, stoker_error *error) {
     return STOKER_OK;
 }
 
+static bool is_description(text_view name) {
+    for (size_t i = 0; i < COUNT_OF(DESCRIPTIONS); i++) {
+        const size_t length = strlen(DESCRIPTIONS[i]);
+        if (name.length > length &&
+            text_is(text_after(name, name.length - length), DESCRIPTIONS[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static stoker_status assign_role(tar_catalog *catalog, size_t index, stoker_error *error) {
     const text_view name = name_of(catalog, index);
     const tar_type type = member_type(catalog->members[index]);
     stoker_tar_role role = tar_name_role(name);
-    if (is_link(type) && role != STOKER_TAR_JUNK && role != STOKER_TAR_NOTE) {
+    if (is_link(type) && role == STOKER_TAR_DATA && !is_description(name)) {
         const text_view target = target_of(catalog, index);
         return FAIL(error, STOKER_BAD_SAMPLE,
                     "%.*s is a link to %.*s, which is not a file in the archive; make the archive "
                     "with tar --dereference",
                     TEXT_SHOWN(name), TEXT_SHOWN(target));
     }
-    if (is_link(type) || type == TAR_SKIPPED) {
-        catalog->members[index] = (stoker_member){0};
-        role = STOKER_TAR_JUNK;
+    if (type == TAR_SKIPPED || is_link(type) || catalog->members[index].offset == NO_DATA) {
+        const bool of_interest =
+            type != TAR_SKIPPED && role != STOKER_TAR_JUNK && role != STOKER_TAR_NOTE;
+        catalog->members[index] = (stoker_member){NO_DATA, 0};
+        role = of_interest ? STOKER_TAR_OTHER : STOKER_TAR_JUNK;
     } else if (type == TAR_FOLDER && role != STOKER_TAR_JUNK) {
         role = STOKER_TAR_FOLDER;
     }

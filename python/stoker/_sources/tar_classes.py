@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,11 +9,9 @@ import numpy as np
 
 from stoker._source import Indices
 from stoker._sources import strings
-from stoker._sources.names import shared_depth
+from stoker._sources.class_folders import Folder, find_classes
 from stoker._sources.tar_listing import Listing, Part, group
 from stoker._sources.tar_samples import Samples
-
-Folder = tuple[str, ...]
 
 _NO_CLASS = -1
 
@@ -35,10 +32,17 @@ def label_by_folder(listings: Sequence[Listing], notes: list[str]) -> Labelled:
     listings = [listing.only(listing.pictures) for listing in listings]
     groups = [group(listing.names, Part.FOLDER) for listing in listings]
     folders = [list(map(split_folder, strings.unpack(table))) for _, table in groups]
-    places = _find_classes([set(found) for found in folders if found], listings[0].shard, notes)
+    places = find_classes([set(found) for found in folders if found], listings[0].shard, notes)
     if not places:
         return Labelled(listings, None, np.empty(0, np.int64))
-    classes = sorted({place[-1] for place in places.values()} | _siblings(listings, places))
+    filled = {place[-1] for place in places.values()}
+    empty = _siblings(listings, places) - filled
+    if empty:
+        notes.append(
+            f"{listings[0].shard}: folders without pictures still have a class number: "
+            f"{', '.join(sorted(empty)[:5])}; leave them out of the archive if they are not classes"
+        )
+    classes = sorted(filled | empty)
     numbers = {name: number for number, name in enumerate(classes)}
     label_of = {folder: numbers[place[-1]] for folder, place in places.items()}
     labels = [
@@ -49,7 +53,8 @@ def label_by_folder(listings: Sequence[Listing], notes: list[str]) -> Labelled:
     joined = np.concatenate(labels)
     if loose := np.count_nonzero(joined == _NO_CLASS):
         notes.append(
-            f"{listings[0].shard}: pictures outside the class folders are left out ({loose})"
+            f"{listings[0].shard}: pictures outside the class folders are left out ({loose}); "
+            'layout="webdataset" keeps them, and takes no labels from folders'
         )
     return Labelled(kept, classes, joined[joined != _NO_CLASS])
 
@@ -66,52 +71,12 @@ def one_sample_each(listing: Listing) -> Samples:
     return Samples(listing.names, np.arange(1, count + 1, dtype=np.uint64), listing.members, {})
 
 
-def _find_classes(shards: list[set[Folder]], name: str, notes: list[str]) -> dict[Folder, Folder]:
-    """For each folder of pictures in a class, the class's own folder."""
-    everywhere = set().union(*shards)
-    if len(everywhere) <= 1:
-        return {folder: folder for folder in everywhere if folder}
-    # What remains of each folder once those that merely wrap the classes are taken off.
-    common = shared_depth(everywhere)
-    rest = {folder: folder[common:] for folder in everywhere if folder[common:]}
-    while wrappers := _find_wrappers(shards, rest, name, notes):
-        rest = {folder: left[1:] if left[0] in wrappers else left for folder, left in rest.items()}
-        if min(map(len, rest.values())) > 1 and len({left[0] for left in rest.values()}) == 1:
-            rest = {folder: left[1:] for folder, left in rest.items()}
-    return {folder: folder[: len(folder) - len(left) + 1] for folder, left in rest.items()}
-
-
-def _find_wrappers(
-    shards: list[set[Folder]], rest: dict[Folder, Folder], name: str, notes: list[str]
-) -> set[str]:
-    """The top folders that are not classes, although they differ."""
-    tops = {left[0] for left in rest.values()}
-    with_pictures = {left[0] for left in rest.values() if len(left) == 1}
-    pairs = {left[:2] for left in rest.values() if left[0] not in with_pictures}
-    if with_pictures:
-        # One shard has cat/, another has train/cat/.
-        return {top for top, inner in pairs if inner in with_pictures}
-    if len({left[1:] for left in rest.values()}) < 2:
-        # cat/images/ and dog/images/.
-        return set()
-    if all(len({rest[folder][0] for folder in shard if folder in rest}) <= 1 for shard in shards):
-        # Each shard has a top folder of its own: part0/cat/ and part1/dog/.
-        return tops
-    occurrences = Counter(inner for _, inner in pairs)
-    if len(occurrences) > 1 and max(occurrences.values()) > 1:
-        notes.append(
-            f"{name}: the folders {', '.join(sorted(tops)[:4])} have subfolders of the same names. "
-            "Those subfolders were taken as the classes, and all their pictures as one dataset"
-        )
-        return tops
-    return set()
-
-
 def _siblings(listings: Sequence[Listing], places: dict[Folder, Folder]) -> set[str]:
     """The folders beside the classes. An empty class keeps its number, as it does on disk."""
     parents = {place[:-1] for place in places.values()}
     wrappers = {parent[:end] for parent in parents for end in range(len(parent) + 1)}
     listed = {split_folder(path) for one in listings for path in strings.unpack(one.directories)}
+    listed |= {folder[:end] for folder in listed for end in range(len(folder))}
     return {
         folder[-1]
         for folder in listed - wrappers

@@ -17,9 +17,10 @@ from stoker._sources.names import describe_ignored
 from stoker._sources.parallel import Job
 from stoker._sources.states import MODIFIED, SIZE, States, settle, state_of
 from stoker._sources.tar_classes import label_by_folder, one_sample_each
-from stoker._sources.tar_layout import Layout, choose_layout
+from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
 from stoker._sources.tar_listing import Listing, read_listing
 from stoker._sources.tar_samples import Samples, group_by_key, unify_fields
+from stoker._sources.tar_strays import drop_strays, note_links, take_census
 from stoker._sources.unpacking import Copies, compression_of
 
 # Someone may clear the cache between the unpacking of a shard and the opening of its copy.
@@ -41,11 +42,8 @@ def build_index(shards: Shards, layout: Layout | None) -> Index:
     sizes = np.zeros(len(numbers), np.uint64)
     notes: list[str] = []
     with Job("Indexing", int(shards.states[:, SIZE].sum()), "B") as job:
-        listings = job.map(lambda number: _list(shards, number, layout, sizes, job), numbers)
-        if (layout or choose_layout(listings, notes)) == "folders":
-            samples, facts, arrays = _as_folders(listings, notes, job)
-        else:
-            samples, facts, arrays = _as_webdataset(listings, job)
+        listings = job.map(lambda number: _list(shards, number, sizes, job), numbers)
+        samples, facts, arrays = _group(listings, layout, notes, job)
     if not any(shard.keys for shard in samples):
         raise ValueError(f"{shards.names[0]} holds no samples{describe_ignored(facts['ignored'])}")
     arrays |= _join(samples)
@@ -71,9 +69,7 @@ def _open(shards: Shards, number: int, job: Job) -> int:
     return os.open(copies.paths[number], os.O_RDONLY)
 
 
-def _list(
-    shards: Shards, number: int, layout: Layout | None, sizes: NDArray[np.uint64], job: Job
-) -> Listing:
+def _list(shards: Shards, number: int, sizes: NDArray[np.uint64], job: Job) -> Listing:
     """Also notes in `sizes` how large the file is that workers will read."""
     name = shards.names[number]
     reached = 0
@@ -86,7 +82,7 @@ def _list(
     descriptor = _open(shards, number, job)
     try:
         sizes[number] = os.fstat(descriptor).st_size
-        listing = read_listing(name, descriptor, report, keep_odd=layout == "webdataset")
+        listing = read_listing(name, descriptor, report)
     finally:
         os.close(descriptor)
     state = state_of(os.stat(shards.paths[number]))
@@ -96,6 +92,25 @@ def _list(
 
 
 _Grouped = tuple[list[Samples], dict[str, Any], dict[str, NDArray[Any]]]
+
+
+def _group(listings: list[Listing], layout: Layout | None, notes: list[str], job: Job) -> _Grouped:
+    note_links(listings, notes)
+    if layout == "webdataset":
+        return _as_webdataset(listings, job)
+    if layout == "folders":
+        return _as_folders(listings, notes, job)
+    census = take_census(listings, job)
+    doubts: list[str] = []
+    layout = choose_layout(listings, census, doubts)
+    notes += doubts
+    if layout == "folders":
+        return _as_folders(listings, notes, job)
+    drop_strays(listings, census, notes)
+    samples, facts, arrays = _as_webdataset(listings, job)
+    if not doubts:
+        note_merged_pictures(samples, facts, notes)
+    return samples, facts, arrays
 
 
 def _as_webdataset(listings: list[Listing], job: Job) -> _Grouped:

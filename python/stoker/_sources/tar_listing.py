@@ -22,6 +22,9 @@ SIZE_MASK = np.uint64((1 << MEMBER_SIZE_BITS) - 1)
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.uint32]
 
+# The offset of a link to a folder, or to nothing in the archive.
+_NO_DATA = 0
+
 _DOCUMENT_SUFFIXES = frozenset({"md", "txt", "rst", "html", "pdf", "json", "jsonl", "csv"})
 _LOOKALIKES = {
     b"PK\x03\x04": "it is a zip file, not a tar archive; unzip it and open the folder",
@@ -63,7 +66,8 @@ class Listing:
     members: NDArray[np.void]  # their tags are 0
     pictures: Mask
     keyed: Mask  # false for pictures that WebDataset skips, such as __background__/a.jpg
-    directories: Strings  # the archive's entries for folders
+    directories: Strings  # the folders that have an entry or a file, in any number of spellings
+    links: Strings  # those that were left out because they do not lead to a file
     ignored: Counter[str]
 
     def only(self, chosen: Mask) -> Listing:
@@ -76,13 +80,11 @@ class Listing:
             members=self.members[chosen],
             pictures=self.pictures[chosen],
             keyed=self.keyed[chosen],
-            ignored=self.ignored + _count_suffixes(strings.select(self.names, ~chosen)),
+            ignored=self.ignored + count_suffixes(strings.select(self.names, ~chosen)),
         )
 
 
-def read_listing(
-    shard: str, descriptor: int, report: Callable[[int], None], keep_odd: bool
-) -> Listing:
+def read_listing(shard: str, descriptor: int, report: Callable[[int], None]) -> Listing:
     """`report` hears how far reading has come, and may raise to stop it."""
     members, names = _parse(shard, descriptor, report)
     roles = (members["size_and_tag"] >> TAG_SHIFT).astype(np.uint8)
@@ -94,12 +96,19 @@ def read_listing(
     known = strings.unpack(table)
     pictures = np.array([suffix in PICTURE_SUFFIXES for suffix in known], bool)[suffixes]
     documents = np.array([suffix in _DOCUMENT_SUFFIXES for suffix in known], bool)[suffixes]
-    directories = strings.select(names, roles == Role.FOLDER)
+    entries = strings.select(names, roles == Role.FOLDER)
+    directories = strings.join([entries, group(files, Part.FOLDER)[1]])
+    has_data = members["offset"] != _NO_DATA
+    links = strings.select(files, ~has_data)
     keyed = roles[is_file] != Role.OTHER
-    notes = documents & (roles[is_file] == Role.NOTE)
-    useful = keyed | pictures
-    listing = Listing(shard, files, members, pictures, keyed, directories, Counter()).only(useful)
-    return listing.only(~_find_strays(listing, suffixes[useful], notes[useful], keep_odd))
+    useful = (keyed | pictures) & has_data
+    listing = Listing(shard, files, members, pictures, keyed, directories, links, Counter())
+    listing = listing.only(useful)
+    notes = (documents & (roles[is_file] == Role.NOTE))[useful]
+    if not notes.any():
+        return listing
+    # A README is data only if its key has other members.
+    return listing.only(shared_with(group(listing.names, Part.KEY)[0], ~notes))
 
 
 def _as_strings(text: bytes, ends: bytes) -> Strings:
@@ -120,31 +129,15 @@ def _parse(
     return np.frombuffer(members, MEMBER), _as_strings(text, ends)
 
 
-def _count_suffixes(names: Strings) -> Counter[str]:
+def count_suffixes(names: Strings) -> Counter[str]:
     if not names:
         return Counter()
     numbers, suffixes = group(names, Part.SUFFIX)
     return Counter(dict(zip(strings.unpack(suffixes), np.bincount(numbers).tolist(), strict=True)))
 
 
-def _shared_with(groups: Numbers, marked: Mask) -> Mask:
+def shared_with(groups: Numbers, marked: Mask) -> Mask:
     """Which members are in a group with a marked one."""
-    found = np.zeros(int(groups.max()) + 1, bool)
+    found = np.zeros(int(groups.max(initial=0)) + 1, bool)
     found[groups[marked]] = True
     return found[groups]
-
-
-def _find_strays(listing: Listing, suffixes: Numbers, notes: Mask, keep_odd: bool) -> Mask:
-    """A README, and odd files among many pictures, such as labels.csv.
-
-    A sample that has lost its picture is not odd, because its other suffixes also occur beside
-    pictures. It stays, and fails when it is read.
-    """
-    pictures = listing.pictures
-    if pictures.all() or not (notes.any() or pictures.any()):
-        return np.zeros_like(pictures)
-    keys, _ = group(listing.names, Part.KEY)
-    strays = ~_shared_with(keys, ~notes)
-    usual = _shared_with(suffixes, _shared_with(keys, pictures))
-    odd = ~_shared_with(keys, usual) & ~strays
-    return strays if keep_odd or odd.sum() >= pictures.sum() else strays | odd
