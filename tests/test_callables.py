@@ -111,3 +111,18 @@ def test_an_overridden_call_is_not_silently_dropped():
 
     with pytest.raises(TypeError, match="Mine overrides __call__"):
         T.Compose([Mine(8)])
+
+
+def test_stop_iteration_in_a_callable_does_not_end_the_epoch_quietly():
+    with pytest.raises(RuntimeError) as caught:
+        images(lambda image: next(iter(())), photos(2))
+    assert isinstance(caught.value.__cause__, StopIteration)
+
+
+def test_a_transform_inside_a_callable_draws_for_each_sample_and_call():
+    crop = T.RandomCrop(2)
+    stored = np.broadcast_to(picture(200, 200), (20, 200, 200, 3))
+    twice = lambda image: np.concatenate([crop(image), crop(image)])  # noqa: E731
+    result = images(twice, stored, threads=1)
+    assert len(np.unique(result.reshape(40, -1), axis=0)) == 40
+    assert_array_equal(images(twice, stored, threads=3), result)

@@ -18,7 +18,7 @@ COUNT = 20
 
 @pytest.fixture
 def folder(tmp_path):
-    for index, file in enumerate(photos(COUNT, 150, 260, quality=93)):
+    for index, file in enumerate(photos(COUNT, 220, 320, quality=88)):
         (tmp_path / f"{index:02}.jpg").write_bytes(file)
     return tmp_path
 
@@ -118,10 +118,10 @@ def test_the_cache_may_be_deleted_unusable_or_full(folder, monkeypatch):
     epoch(folder, loader)
     shutil.rmtree(os.environ["STOKER_CACHE_DIR"])
     assert epoch(folder, loader) == 0
-    monkeypatch.setenv("STOKER_CACHE_SIZE", "5000")
+    monkeypatch.setenv("STOKER_CACHE_SIZE", "9000")
     loader = make(folder, threads=1)
     assert epoch(folder, loader) == COUNT and 0 < epoch(folder, loader) < COUNT
-    assert store().stat().st_size <= 5000
+    assert store().stat().st_size <= 9000
     monkeypatch.setenv("STOKER_CACHE_DIR", str(folder / "00.jpg" / "cache"))
     assert [epoch(folder), epoch(folder)] == [COUNT, COUNT]
 
@@ -153,3 +153,12 @@ def test_cache_and_draft_exclude_each_other(folder):
         make(folder, cache="1GB", draft=True)
     with pytest.raises(ValueError, match="'plenty'"):
         make(folder, cache="plenty")
+
+
+def test_several_datasets_stay_within_the_cap(folder, monkeypatch):
+    monkeypatch.setenv("STOKER_CACHE_SIZE", "20000")
+    files = sorted(folder.iterdir())
+    for first in range(3):
+        list(stoker.Loader(stoker.open({"image": files[first:]}), 8))
+        sizes = [path.stat().st_size for path in Path(os.environ["STOKER_CACHE_DIR"]).iterdir()]
+        assert 0 < sum(sizes) <= 20000

@@ -186,3 +186,10 @@ def test_draft_keeps_twice_the_output():
     assert_array_equal(
         load(files, T.Resize((100, 100)), draft=True), load(files, T.Resize((100, 100)))
     )
+
+
+def test_a_tail_of_zeros_is_reported(path):
+    for file in variants(128, 128):
+        cut = file[: len(file) * 3 // 4] + bytes(len(file))
+        assert verdicts(cut) == {"it has zeros in place of its end"}
+        assert verdicts(file + bytes(99)) == {"decoded"}

@@ -185,3 +185,22 @@ def test_after_a_fork_a_new_pass_works_and_an_old_one_raises():
         print("done")
     """
     assert run_python(code) == "done\n"
+
+
+@pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers cannot fork")
+def test_a_fork_during_a_workers_first_import_does_not_hang():
+    code = """
+        import faulthandler, os, sys, stoker
+        from samples import encode, photos, picture
+        files = [*photos(2), *[encode(picture(9, 9), "TIFF")] * 6]
+        loader = stoker.Loader(stoker.open({"image": files}), 2, prefetch=1)
+        batches = iter(loader)
+        next(batches)
+        while "stoker._pillow" not in sys.modules:
+            pass
+        if (child := os.fork()) == 0:
+            faulthandler.dump_traceback_later(20, exit=True)
+            sys.exit(len(list(loader)))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run_python(code) == "4\n"

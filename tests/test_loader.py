@@ -89,8 +89,13 @@ def test_a_batch_larger_than_the_cache_is_written_whole():
 def test_a_second_picture_is_never_left_out_of_step(tmp_path):
     members = {"jpg": photos(1)[0], "seg.png": encode(picture(9, 9), "PNG")}
     path = write_shard(tmp_path / "a.tar", {"a": members})
-    with pytest.raises(ValueError, match=r"'seg\.png' would no longer match"):
-        first(path, transform=T.RandomHorizontalFlip())
+    for transform in (T.RandomHorizontalFlip(), np.rot90):
+        with pytest.raises(ValueError, match=r"'seg\.png' would no longer match"):
+            first(path, transform=transform)
+    pixels = np.zeros((4, 5, 6, 3), np.uint8)
+    for image, name in ((pixels, "depth"), (photos(4), "mask")):
+        with pytest.raises(ValueError, match=f"'{name}' would no longer match"):
+            first({"image": image, name: pixels[..., 0]}, transform=T.CenterCrop(2))
     assert_array_equal(first(path, transform=T.ToTensor())["seg.png"], [picture(9, 9)])
 
 
@@ -148,7 +153,7 @@ def test_stats_say_where_the_time_went():
     assert (stats["batches"], stats["samples"]) == (3, 10)
     assert stats["worker_seconds"]["python"] >= 0.2 and stats["wait_seconds"] > 0.02
     assert all(seconds > 0 for seconds in stats["worker_seconds"].values())
-    assert "Lambda('slow'): in Python" in loader.explain()
+    assert "Lambda(slow): in Python" in loader.explain()
     assert "ToTensor(): native" in loader.explain()
 
 
@@ -185,3 +190,8 @@ def test_importing_loads_numpy_and_no_other_library():
         print(*added - sys.stdlib_module_names)
     """
     assert set(run_python(code).split()) - {"numpy"} == {"stoker"}
+
+
+def test_dtype_never_overflows():
+    with pytest.raises(ValueError, match="would lose"):
+        first({"image": np.full((4, 2, 2), 65535, np.uint16)}, dtype="float16")

@@ -284,3 +284,25 @@ def test_a_pickled_loader_goes_on_where_it_was(shard):
     list(loader)
     copy = pickle.loads(pickle.dumps(loader))
     assert_array_equal(next(iter(copy))[1], next(iter(loader))[1])
+
+
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_a_look_or_set_epoch_in_mid_pass_leaves_the_state_on_that_pass(world_size):
+    loader = numbers(40, rank=0, world_size=world_size)
+    for step, _ in enumerate(itertools.islice(loader, 4), 1):
+        if step == 2:
+            next(iter(loader))
+        if step == 3:
+            loader.set_epoch(0)
+        state = loader.state_dict()
+        assert (state["epoch"], state["position"]) == (0, 4 * world_size * step)
+
+
+def test_a_look_after_restoring_keeps_the_position_for_set_epoch():
+    loader = numbers(20)
+    loader.load_state_dict({**loader.state_dict(), "position": 8})
+    next(iter(loader))
+    loader.set_epoch(0)
+    assert flat(loader) == order_of(0)[8:]
+    loader.set_epoch(0)
+    assert flat(loader) == order_of(0)

@@ -178,3 +178,30 @@ if __name__ == "__main__":
     command = ["env", "GLOO_SOCKET_IFNAME=lo", sys.executable, script, tmp_path / "meeting"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=200)
     assert result.returncode == 0, result.stderr
+
+
+def test_recipes_that_lean_on_torchvisions_types():
+    import torch
+    from torchvision import tv_tensors
+    from torchvision.transforms import functional, v2
+
+    class Preset:
+        def __init__(self):
+            self.steps = v2.Compose([v2.CenterCrop(4), v2.ToImage()])
+
+        def __call__(self, image):
+            return self.steps(image)
+
+    crop = v2.CenterCrop(4)
+    by_type = {tv_tensors.Image: torch.float32, "others": None}
+    nearest = v2.Resize((7, 9), v2.InterpolationMode.NEAREST)
+    image = picture(20, 30)
+    for recipe in (
+        Preset(),
+        lambda given: crop(given),
+        v2.Compose([v2.ToImage(), v2.ToDtype(by_type, scale=True)]),
+        v2.Compose([functional.to_tensor, nearest]),
+        v2.Compose([np.array, lambda array: array[::2].copy(), v2.ToImage()]),
+    ):
+        assert_array_equal(T.Compose([recipe])(image), np.asarray(recipe(Image.fromarray(image))))
+    assert_array_equal(T.Compose([v2.ToPILImage(), crop])(image), image[8:12, 13:17])

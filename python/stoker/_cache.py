@@ -112,6 +112,12 @@ def growing_path(kind: str, *key: object) -> str | None:
     return path if os.access(path if os.path.exists(path) else directory, os.W_OK) else None
 
 
+def trim_cache() -> None:
+    """For the owner of a growing entry, once it has grown."""
+    with suppress(OSError):
+        _evict(folder(), capacity())
+
+
 def _evict(directory: str, limit: int) -> None:
     """Deletes the entries used longest ago until the rest fit."""
     total = 0

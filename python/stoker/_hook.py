@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._forking import fork_gate
 from stoker._pixels import WORKING_DTYPES, images_of, interleaved
 from stoker._recipe import MODES, PythonStep
 
@@ -19,6 +21,27 @@ if TYPE_CHECKING:
 # Dense pixels, height, width, channels, dtype and channels first; or the number of a failure.
 Reply = tuple[NDArray[Any], int, int, int, int, bool] | int
 _ABANDONED = -1
+
+
+class _Step(threading.local):
+    """The Python step that this thread is in."""
+
+    keys: Iterator[int] | None = None
+
+
+_step = _Step()
+
+
+def _keys_from(key: int) -> Iterator[int]:
+    # The second word sets these apart from the draws of the step's own `rng`.
+    rng = np.random.default_rng([key, 1])
+    while True:
+        yield int(rng.integers(2**63))
+
+
+def default_seed() -> int:
+    """For a transform called without one. Inside a callable, each call gets its sample's next."""
+    return next(_step.keys) if _step.keys else 0
 
 
 class PythonWork:
@@ -52,15 +75,18 @@ class Hook:
         if (work := self._work()) is None:
             return _ABANDONED
         try:
-            from stoker._pillow import decode_with_pillow
+            with fork_gate:
+                from stoker._pillow import decode_with_pillow
 
-            return _reply(decode_with_pillow(encoded, MODES[mode], bool(exif), max_pixels), False)
+                pixels = decode_with_pillow(encoded, MODES[mode], bool(exif), max_pixels)
+            return _reply(pixels, False)
         except BaseException as failure:
             return work.keep(failure)
 
     def transform(self, index: int, key: int, value: Value) -> Reply:
         if (work := self._work()) is None:
             return _ABANDONED
+        outer, _step.keys = _step.keys, _keys_from(key)
         try:
             channels_first = bool(value[5])
             image = np.ascontiguousarray(images_of(value, 1)[0])
@@ -68,3 +94,5 @@ class Hook:
             return _reply(*interleaved(result, channels_first))
         except BaseException as failure:
             return work.keep(failure)
+        finally:
+            _step.keys = outer

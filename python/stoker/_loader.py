@@ -12,7 +12,7 @@ from typing import Any, Self
 from stoker import _core
 from stoker._arguments import number, one_of, whole
 from stoker._bad_samples import BadSamples, OnError
-from stoker._cache import parse_size
+from stoker._cache import parse_size, trim_cache
 from stoker._cpus import available_cpus
 from stoker._dataset import Dataset, name_sample
 from stoker._engine import Engine, Loaded, Ticket, stats_before_work
@@ -126,14 +126,12 @@ class Loader:
         current = self._progress.begin()
         self._open_passes += 1
         tickets: deque[Ticket] = deque()
+        finished = False
         try:
             yield from self._batches(engine, current, tickets)
-        except BaseException:
-            self._progress.abandon(current)
-            raise
-        else:
-            self._progress.finish(current)
+            finished = True
         finally:
+            self._progress.end(current, finished)
             # A traceback may keep these frames, and with them the prefetched batches, alive.
             tickets.clear()
             self._open_passes -= 1
@@ -228,8 +226,8 @@ class Loader:
         try:
             return engine.collect(ticket)
         except StorageError:
-            # Batches in flight fail too when a file of the cache goes, after an earlier repair.
-            self.dataset._source.repair()
+            if not self.dataset._source.repair():
+                raise
         return engine.collect(engine.submit(ticket.items, urgent=True))
 
     def _batches(self, engine: Engine, current: Pass, tickets: deque[Ticket]) -> Iterator[Any]:
@@ -245,21 +243,25 @@ class Loader:
         def substitute(positions: Indices, attempt: int) -> Loaded:
             return self._collect(engine, self._submit(engine, current, positions, attempt))
 
-        def load(step: int) -> Any:
+        def load(step: int) -> list[Any]:
             self._check_open()
             started, bad_before = time.perf_counter(), bad.count
             loaded = self._collect(engine, tickets.popleft())
             submit(step + self.prefetch)
             loaded = bad.mend(loaded, schedule.positions(step), substitute)
             self._counts["bad_samples"] += bad.count - bad_before
-            batch = self._selection.batch(loaded) if len(loaded.samples) else None
+            handed = [self._selection.batch(loaded)] if len(loaded.samples) else []
             self._wait_seconds += time.perf_counter() - started
-            if batch is not None:
+            if handed:
                 self._counts.update(batches=1, samples=len(loaded.samples))
                 self._progress.hand_over(current, schedule.boundary(step + 1), step == steps - 1)
-            return batch
+            return handed
 
         for step in range(min(self.prefetch, steps)):
             submit(step)
-        # Nothing here holds on to a batch, so its buffer is free as soon as the user drops it.
-        yield from filter(None, map(load, range(steps)))
+        for step in range(steps):
+            # No name holds on to the batch, so its buffer is free as soon as the user drops it.
+            if handed := load(step):
+                yield handed.pop()
+        if engine.stats()["surveyed"]:
+            trim_cache()

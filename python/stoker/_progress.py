@@ -24,6 +24,7 @@ class Place:
 class Pass:
     order: Order
     start: Place
+    reached: Place
     batches: int = 0
 
 
@@ -32,35 +33,48 @@ class Progress:
         self.order = order
         self.upcoming = Place(0)  # where the next pass begins
         self.reached = self.upcoming  # what has been handed over
-        self._latest: Pass | None = None
+        self._restored: Place | None = None  # until a pass has gone on from there
+        self._open: list[Pass] = []
         # One rank's look at a first batch must not put it an epoch ahead of the others.
         self._uncounted_batches = 1 if several_ranks else 0
 
     def set_epoch(self, epoch: int) -> None:
         epoch = whole("epoch", epoch)
-        position = self.upcoming.position if epoch == self.upcoming.epoch else 0
-        self.upcoming = self.reached = Place(epoch, position)
+        restored = self._restored
+        self.upcoming = replace(restored) if restored and restored.epoch == epoch else Place(epoch)
+        # Naming the epoch that is under way does not take back its batches.
+        if not any(
+            each.reached is self.reached for each in self._open if each.reached.epoch == epoch
+        ):
+            self.reached = self.upcoming
 
     def begin(self) -> Pass:
-        self._latest = Pass(self.order, self.upcoming)
+        self._open.append(Pass(self.order, self.upcoming, self.upcoming))
         self.reached = self.upcoming
-        return self._latest
+        return self._open[-1]
 
     def hand_over(self, current: Pass, position: int, last: bool) -> None:
         current.batches += 1
+        if current not in self._open:
+            return
         epoch = current.start.epoch
-        if current is self._latest:
-            self.reached = Place(epoch + 1) if last else Place(epoch, position)
+        self.reached = current.reached = Place(epoch + 1) if last else Place(epoch, position)
         if current.batches > self._uncounted_batches:
             self._count(current)
+        if current.batches > 1:
+            self._restored = None
 
-    def finish(self, current: Pass) -> None:
-        self._count(current)
-        if current is self._latest:
-            self.reached = self.upcoming
-
-    def abandon(self, current: Pass) -> None:
-        if current is self._latest and current.batches <= self._uncounted_batches:
+    def end(self, current: Pass, finished: bool) -> None:
+        if current not in self._open:
+            return
+        self._open.remove(current)
+        if finished:
+            self._count(current)
+            self._restored = None
+        if not finished and current.batches <= 1 and self._open:
+            # It was only a look, taken in the middle of another pass.
+            self.reached = self._open[-1].reached
+        elif finished or current.batches <= self._uncounted_batches:
             self.reached = self.upcoming
 
     def _count(self, current: Pass) -> None:
@@ -103,5 +117,5 @@ class Progress:
             whole("the state's position", state["position"], 0, self.order.samples - 1),
         )
         self.order = replace(self.order, seed=state["seed"])
-        self.upcoming = self.reached = place
-        self._latest = None
+        self.upcoming = self.reached = self._restored = place
+        self._open.clear()

@@ -34,8 +34,10 @@ class Program:
     # A line for each transform: what it is, and where it runs.
     notes: list[str] = field(default_factory=list)
     size: Size = "kept"
+    # Whether it may move pixels, as any Python code may.
     geometric: bool = False
-    channels_first: bool = False
+    # None after Python code, which may have changed the layout.
+    channels_first: bool | None = False
     # Short floats are worked on as float32, and rounded once at the end.
     dtype: str | None = None
 
@@ -48,6 +50,8 @@ class Program:
         self.add("call", len(self.callables))
         self.callables.append(step)
         self.size = "unknown"
+        self.geometric = True
+        self.channels_first = None
 
 
 @dataclass(frozen=True)

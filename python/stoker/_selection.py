@@ -18,6 +18,7 @@ from stoker._source import Column, Source, Values
 
 Output = Literal["numpy", "torch"]
 _IDENTITY = ("key", "index")
+_MASK_NAMES = {"mask", "masks", "seg", "segmentation"}
 
 
 def _to_numpy(array: NDArray[Any], bfloat16: bool) -> Any:
@@ -62,12 +63,28 @@ def _main_picture(source: Source, pictures: dict[Column, str], program: Program)
             f"the transform could be for {pictures[main]!r} or for {others[0]!r}; "
             "ask for one of them in fields="
         )
-    if main is not None and others and program.geometric:
-        raise ValueError(
-            f"the transform moves the pixels of {pictures[main]!r}, and the picture {others[0]!r} "
-            "would no longer match it; leave that out of fields="
-        )
     return main
+
+
+def _covers(name: str, column: Column, image: Column) -> bool:
+    """Whether a field that is not the image holds something for each of its pixels."""
+    if column.kind == "image":
+        return True
+    named = not _MASK_NAMES.isdisjoint(name.lower().split("."))
+    if not isinstance(column.storage, np.ndarray):
+        return named and column.kind in ("npy", "object")
+    sides = column.storage.shape[1:3]
+    alike = isinstance(image.storage, np.ndarray) and image.storage.shape[1:3] == sides
+    return len(sides) == 2 and (named or alike)
+
+
+def _refuse_to_misalign(asked: dict[Column, str], main: Column, program: Program) -> None:
+    for column, name in asked.items():
+        if column is not main and program.geometric and _covers(name, column, main):
+            raise ValueError(
+                f"the transform may move the pixels of {asked[main]!r}, and {name!r} would no "
+                "longer match it; leave that out of fields="
+            )
 
 
 class Selection:
@@ -86,19 +103,22 @@ class Selection:
         # A missing package is reported now, not at the first batch.
         self._convert(np.zeros(1, np.uint16), recipe.output_dtype == "bfloat16")
 
-        stored: dict[Column, str] = {}
+        asked: dict[Column, str] = {}
         for name, column in zip(self.names, self._columns, strict=True):
-            if column is not None and column.kind != "object":
-                stored.setdefault(column, name)
-        pictures = {column: name for column, name in stored.items() if column.kind == "image"}
+            if column is not None:
+                asked.setdefault(column, name)
+        pictures = {column: name for column, name in asked.items() if column.kind == "image"}
         main = _main_picture(source, pictures, recipe.program)
+        if main is not None:
+            _refuse_to_misalign(asked, main, recipe.program)
         if recipe.dtype is not None and main is None:
             raise ValueError("dtype= is for the image, and none of the fields asked for is one")
         plain = replace(recipe, program=Program(), dtype=None)
         recipes = {column: recipe if column is main else plain for column in pictures}
         self.fields = [
             Field(name, column, recipes.get(column), _cache_key(source, column))
-            for column, name in stored.items()
+            for column, name in asked.items()
+            if column.kind != "object"
         ]
 
     def batch(self, loaded: Loaded) -> tuple[Any, ...] | dict[str, Any]:

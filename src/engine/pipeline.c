@@ -136,10 +136,10 @@ static stoker_status narrow(journey *trip, stoker_error *error) {
 static stoker_status plan_output_dtype(journey *trip, stoker_error *error) {
     const stoker_dtype from = trip->drawn.shape.dtype;
     const stoker_dtype to = trip->recipe->convert ? trip->recipe->dtype : from;
-    if (to < from) {
-        return FAIL(error, STOKER_INVALID,
-                    "dtype= only widens integers or shortens floats, and would lose this image's "
-                    "values; scale them with ToDtype(..., scale=True)");
+    if (to < from || (from == STOKER_UINT16 && to == STOKER_FLOAT16)) {
+        return FAIL(
+            error, STOKER_INVALID,
+            "dtype= would lose this image's values; scale them with ToDtype(..., scale=True)");
     }
     plan_convert(&trip->drawn, to, SCALING_NONE);
     return STOKER_OK;

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from stoker._arguments import whole
 from stoker._engine import Engine, one_item
 from stoker._fields import Field
+from stoker._hook import default_seed
 from stoker._pixels import as_bfloat16, interleaved
 from stoker._recipe import Program, Recipe
 from stoker._source import Column
@@ -38,9 +39,11 @@ class Transform(ABC):
     _where = "native"
 
     def __call__(
-        self, image: Any, seed: int = 0, *, channels_first: bool | None = None
+        self, image: Any, seed: int | None = None, *, channels_first: bool | None = None
     ) -> NDArray[Any]:
         """Runs on one array, tensor or Pillow image. The same seed gives the same draws.
+
+        The seed is 0 by default or, inside a loader's callable, drawn for the sample.
 
         Unless `channels_first` says otherwise, an array is HW or HWC, or else CHW if, like
         ToTensor's result, it has 1 or 3 entries on its first axis and over 4 on its last.
@@ -56,7 +59,7 @@ class Transform(ABC):
 
         recipe = Recipe(program=program)
         engine = Engine([Field("image", Column("image", pixels[None]), recipe)], self._name)
-        key = whole("seed", seed, -(2**63), 2**64 - 1) % 2**64
+        key = whole("seed", default_seed() if seed is None else seed, -(2**63), 2**64 - 1) % 2**64
         result: NDArray[Any] = engine.load_one(one_item(key=key))[0]
         if len(shape) == 2 and result.shape[2] == 1 and not program.channels_first:
             result = result[:, :, 0]

@@ -2,25 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from stoker._recipe import Program
 from stoker.transforms._base import Transform
-from stoker.transforms._python import Lambda, TorchStep
+from stoker.transforms._python import Lambda, TorchSteps
 from stoker.transforms._torchvision import children_of, expects_torch, translate
 
 
-def _compile_any(transform: Any, program: Program, within_torchvision: bool = False) -> None:
-    if isinstance(transform, Transform):
-        transform._compile(program)
-    elif (children := children_of(transform)) is not None:
-        for child in children:
-            _compile_any(child, program, within_torchvision=True)
-    elif within_torchvision or expects_torch(transform):
-        (translate(transform, program.channels_first) or TorchStep(transform))._compile(program)
-    else:
-        Lambda(transform)._compile(program)
+def _leaves(transform: Any, within_torchvision: bool = False) -> Iterator[tuple[Any, bool]]:
+    """The steps inside torchvision's Compose, each with whether it expects torch's types."""
+    children = children_of(transform)
+    if children is None:
+        foreign = not isinstance(transform, Transform)
+        yield transform, foreign and (within_torchvision or expects_torch(transform))
+    for child in children or ():
+        yield from _leaves(child, within_torchvision=True)
+
+
+def _compile_all(transforms: Iterable[Any], program: Program) -> None:
+    untranslated: list[Any] = []
+
+    def flush() -> None:
+        if untranslated:
+            TorchSteps(untranslated)._compile(program)
+            untranslated.clear()
+
+    for step, for_torch in (leaf for transform in transforms for leaf in _leaves(transform)):
+        if for_torch:
+            native = translate(step, None if untranslated else program.channels_first)
+        else:
+            native = step if isinstance(step, Transform) else Lambda(step)
+        if native is None:
+            untranslated.append(step)
+        else:
+            flush()
+            native._compile(program)
+    flush()
 
 
 def compile_transform(transform: Any) -> Program:
@@ -28,7 +47,7 @@ def compile_transform(transform: Any) -> Program:
         raise TypeError("transform must be one callable; put a sequence of steps in a Compose")
     program = Program()
     if transform is not None:
-        _compile_any(transform, program)
+        _compile_all([transform], program)
     return program
 
 
@@ -45,5 +64,4 @@ class Compose(Transform):
         self._emit(program)
 
     def _emit(self, program: Program) -> None:
-        for transform in self.transforms:
-            _compile_any(transform, program)
+        _compile_all(self.transforms, program)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -44,7 +47,10 @@ class Lambda(Transform):
         self._takes_rng = _takes_rng(lambd)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({getattr(self.lambd, '__name__', None) or self.lambd!r})"
+        return f"{type(self).__name__}({self._title()})"
+
+    def _title(self) -> str:
+        return getattr(self.lambd, "__name__", None) or repr(self.lambd)
 
     def _emit(self, program: Program) -> None:
         program.add_callable(self._run)
@@ -59,7 +65,14 @@ class Lambda(Transform):
         return image
 
 
-class PIL(Lambda):
+class _PillowStep(Lambda):
+    def _emit(self, program: Program) -> None:
+        # Not on a worker, where a fork could catch the import half done.
+        importlib.import_module("PIL.Image")
+        super()._emit(program)
+
+
+class PIL(_PillowStep):
     """Calls a function with the image as a Pillow image."""
 
     def _prepare(self, image: NDArray[Any], channels_first: bool) -> Any:
@@ -71,14 +84,31 @@ class PIL(Lambda):
         return _to_pillow(image)
 
 
-class TorchStep(Lambda):
-    """Gives a torch transform what it would get under torchvision: a Pillow image, then tensors."""
+class TorchSteps(_PillowStep):
+    """Runs callables in a row on what they would get under torchvision: a Pillow image or a tensor,
+    and then whatever the one before returned."""
 
     _where = "in Python, having no native counterpart"
+
+    def __init__(self, steps: list[Callable[..., Any]]) -> None:
+        self.steps = [Lambda(step) for step in steps]
+
+    def __repr__(self) -> str:
+        return ", ".join(step._title() for step in self.steps)
+
+    def _run(self, image: NDArray[Any], channels_first: bool, key: int) -> Any:
+        rng = functools.cache(lambda: np.random.default_rng(key))
+        value = self._prepare(image, channels_first)
+        for step in self.steps:
+            value = step.lambd(value, rng=rng()) if step._takes_rng else step.lambd(value)
+        return value
 
     def _prepare(self, image: NDArray[Any], channels_first: bool) -> Any:
         if _suits_pillow(image, channels_first):
             return _to_pillow(image)
-        import torch
-
-        return torch.from_numpy(image if channels_first else image.transpose(2, 0, 1))
+        tensor = importlib.import_module("torch").from_numpy(
+            image if channels_first else image.transpose(2, 0, 1)
+        )
+        # v2's arguments can be given by type, and its own ToImage makes this one.
+        types = sys.modules.get("torchvision.tv_tensors")
+        return types.Image(tensor) if types else tensor

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +26,8 @@ _COUNTERPARTS: dict[str, Callable[[Any], Transform]] = {
     "RandomHorizontalFlip": lambda given: RandomHorizontalFlip(given.p),
     "RandomVerticalFlip": lambda given: RandomVerticalFlip(given.p),
     "ToTensor": lambda given: ToTensor(),
+    # Until it becomes a tensor, the image already stands for a Pillow one.
+    "ToPILImage": lambda given: Pad(0),
     "ToImage": lambda given: ToImage(),
     "PILToTensor": lambda given: ToImage(),
     "ToDtype": lambda given: ToDtype(given.dtype, given.scale),
@@ -52,20 +56,45 @@ def children_of(transform: Any) -> list[Any] | None:
     return list(transform.transforms)
 
 
+def _comes_from(value: Any, *packages: str) -> bool:
+    modules = [kind.__module__ for kind in type(value).__mro__]
+    if inspect.isroutine(function := value.func if isinstance(value, functools.partial) else value):
+        modules.append(function.__module__ or "")
+    return any(module.partition(".")[0] in packages for module in modules)
+
+
+def _held_by(function: Any) -> list[Any]:
+    """What a function's code names, or else an object's attributes."""
+    if not inspect.isfunction(function):
+        return list(getattr(getattr(function, "__self__", function), "__dict__", {}).values())
+    try:
+        found = inspect.getclosurevars(function)
+    except ValueError:  # a variable that is yet to be assigned
+        return []
+    return [*found.nonlocals.values(), *found.globals.values()]
+
+
 def expects_torch(transform: Any) -> bool:
-    modules = [kind.__module__ for kind in type(transform).__mro__]
-    modules.append(getattr(getattr(transform, "func", transform), "__module__", None) or "")
-    return any(module.partition(".")[0] in ("torch", "torchvision", "timm") for module in modules)
+    """Also for a wrapper: given an array, v2 transforms inside it would silently do nothing."""
+    return _comes_from(transform, "torch", "torchvision", "timm") or any(
+        callable(held) and _comes_from(held, "torchvision") for held in _held_by(transform)
+    )
 
 
-def translate(transform: Any, after_to_tensor: bool) -> Transform | None:
-    """A native transform that gives the same result, if there is one."""
+def translate(transform: Any, is_tensor: bool | None) -> Transform | None:
+    """A native transform that gives the same result, if there is one.
+
+    `is_tensor` says whether torchvision would have a tensor here, and is None if that is unknown.
+    """
     name = _name_in_torchvision(transform)
-    if name not in _COUNTERPARTS or (name == "ToDtype" and not after_to_tensor):
+    maybe_tensor = is_tensor is not False
+    if name not in _COUNTERPARTS or (name == "ToDtype" and not is_tensor):
+        return None
+    if name == "ToPILImage" and (maybe_tensor or transform.mode is not None):
         return None
     try:
         # On tensors torchvision rounds nearest's coordinates down, and may skip antialiasing.
-        if after_to_tensor and hasattr(transform, "interpolation"):
+        if maybe_tensor and hasattr(transform, "interpolation"):
             nearest = interpolation_of(transform.interpolation) is InterpolationMode.NEAREST
             if nearest or not transform.antialias:
                 return None

@@ -9,8 +9,6 @@ enum {
     BASELINE_FRAME = 0xc0,
     EXTENDED_FRAME = 0xc1,
     HUFFMAN_TABLES = 0xc4,
-    FIRST_RESTART = 0xd0,
-    END_OF_IMAGE = 0xd9,
     START_OF_SCAN = 0xda,
     QUANTIZERS = 0xdb,
     RESTART_INTERVAL = 0xdd,
@@ -206,7 +204,7 @@ void frame_parse(stoker_bytes file, frame *parsed) {
     segments found = {.adobe_transform = -1};
     *parsed = (frame){0};
     parsed->regular = find_segments(file, &found) && read_headers(&found, parsed);
-    if (parsed->regular) {
+    if (found.scan_header.data) {
         const uint8_t *const start = found.scan_header.data + found.scan_header.size;
         parsed->scan = after(file, (size_t)(start - file.data));
     }

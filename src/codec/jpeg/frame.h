@@ -5,6 +5,7 @@
 #include "stoker.h"
 
 enum { MOST_COMPONENTS = 3, BLOCK_SIDE = 8 };
+enum { FIRST_RESTART = 0xd0, END_OF_IMAGE = 0xd9 }; /* markers */
 
 /* Everything points into the file. */
 typedef struct frame_component {
@@ -16,6 +17,7 @@ typedef struct frame_component {
 
 typedef struct frame {
     int orientation;
+    stoker_bytes scan; /* from the first scan's first byte to the end of the file */
 
     /* One Huffman-coded scan of 8-bit grey, or of YCbCr at 4:4:4, 4:2:2 or 4:2:0, behind headers
      * with nothing odd in them. Only then is the rest set. */
@@ -29,7 +31,6 @@ typedef struct frame {
     int32_t mcu_columns;
     int32_t mcu_rows;
     int32_t restart_interval; /* in MCUs; 0 if there are no restart markers */
-    stoker_bytes scan;        /* from the scan's first byte to the end of the file */
 } frame;
 
 void frame_parse(stoker_bytes file, frame *parsed);

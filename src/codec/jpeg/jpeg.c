@@ -41,7 +41,7 @@ static jpeg_state *state_of(void **state) {
 static scan *parse(const jpeg_state *self, stoker_bytes encoded, uint64_t max_pixels,
                    arena *memory) {
     scan *const image = self ? scan_create(encoded, max_pixels, memory) : NULL;
-    if (image && self->library_only) {
+    if (image && image->state == SCAN_UNSURVEYED && self->library_only) {
         image->state = SCAN_IRREGULAR;
     }
     return image;

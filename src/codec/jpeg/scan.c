@@ -8,7 +8,6 @@ enum {
     SMALLEST_STORED = 4096,
     /* Closer entry points cost more in stops of the lanes than they save in decoding. */
     CLOSEST_SPACING = 4,
-    FIRST_RESTART = 0xd0,
 };
 
 static void space_entry_points(scan *self, size_t file_size) {
@@ -37,6 +36,21 @@ static bool chroma_shares_codes(const frame *header) {
                                             same_code(parts[1].ac_code, parts[2].ac_code));
 }
 
+/* An interrupted download into a file of its full size leaves zeros, which are valid codes. */
+static bool ends_in_zeros(stoker_bytes data) {
+    static const uint8_t zeros[16];
+    if (data.size < sizeof zeros ||
+        memcmp(data.data + data.size - sizeof zeros, zeros, sizeof zeros) != 0) {
+        return false;
+    }
+    for (size_t place = data.size - sizeof zeros; place > 1; place--) {
+        if (data.data[place - 2] == 0xff && data.data[place - 1] == END_OF_IMAGE) {
+            return false;
+        }
+    }
+    return true;
+}
+
 scan *scan_create(stoker_bytes file, uint64_t max_pixels, arena *memory) {
     scan *const self = arena_allocate(memory, 1, sizeof *self);
     if (!self) {
@@ -45,6 +59,11 @@ scan *scan_create(stoker_bytes file, uint64_t max_pixels, arena *memory) {
     *self = (scan){.state = SCAN_IRREGULAR};
     frame *const header = &self->header;
     frame_parse(file, header);
+    if (ends_in_zeros(header->scan)) {
+        self->state = SCAN_DAMAGED;
+        self->damage = "zeros in place of its end";
+        return self;
+    }
     if (!header->regular || header->scan.size > LARGEST_SCAN || !chroma_shares_codes(header) ||
         (uint64_t)header->width * (uint64_t)header->height > max_pixels) {
         return self;
