@@ -176,8 +176,8 @@ typedef struct stoker_column {
 #define STOKER_TAR_MAX_MEMBERS (((uint64_t)1 << 31) - 1)
 
 /* Lists one ustar, GNU or pax archive from bytes that its caller fetches. A damaged or truncated
- * archive, a sparse member and a link to nothing in the archive are STOKER_BAD_SAMPLE. After any
- * failure the parser can only be destroyed. */
+ * archive, a sparse member and a link to data that the archive lacks are STOKER_BAD_SAMPLE. After
+ * any failure the parser can only be destroyed. */
 typedef struct stoker_tar stoker_tar;
 
 typedef struct stoker_range {
@@ -194,7 +194,8 @@ typedef enum stoker_tar_role {
     STOKER_TAR_FOLDER,
 } stoker_tar_role;
 
-/* In the archive's order. A member's tag is its role, and a link has its target's range. */
+/* In the archive's order. A member's tag is its role, and a link has its target's range. A link to
+ * a folder, or to a missing document, is STOKER_TAR_OTHER with an offset of 0. */
 typedef struct stoker_tar_listing {
     stoker_strings names;
     const stoker_member *members;
