@@ -26,6 +26,7 @@ if(STOKER_SANITIZE)
     # Unrolling instrumented kernels at -O3 takes minutes.
     add_compile_options(-O1 -fsanitize=${STOKER_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
+    add_compile_definitions(STOKER_SANITIZED)
     add_link_options(-fsanitize=${STOKER_SANITIZE})
 endif()
 

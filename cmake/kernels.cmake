@@ -19,6 +19,10 @@ add_library(stoker_kernels STATIC ${base_sources})
 target_include_directories(stoker_kernels PUBLIC include src)
 target_link_libraries(stoker_kernels PUBLIC Threads::Threads m)
 
+# The lanes must be unrolled, in any type of build, and must stay out of the vector registers.
+set_source_files_properties(src/kernel/portable/lanes.c PROPERTIES COMPILE_OPTIONS
+                            "-O3;-fno-tree-vectorize;-fno-tree-slp-vectorize")
+
 foreach(level ${kernel_levels})
     file(GLOB level_sources CONFIGURE_DEPENDS
          src/kernel/portable/*.c src/kernel/x86/*_${level}.c src/kernel/arm/*_${level}.c)

@@ -4,13 +4,7 @@
 
 #include <stdlib.h>
 
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define ARENA_SANITIZED
-#endif
-#endif
-
-#if defined(ARENA_SANITIZED) || defined(__SANITIZE_ADDRESS__)
+#if defined(STOKER_SANITIZED)
 /* With no block every allocation is a malloc of its own, whose ends the sanitizer guards. */
 static const size_t largest_block = 0;
 #else

@@ -9,26 +9,19 @@
 #include "base/numbers.h"
 #include "kernel/huffman.h"
 
-#ifndef LANE_COUNT
-#define LANE_COUNT 4
-#endif
-#ifndef INDEX_BITS
-#define INDEX_BITS 10
-#endif
-#ifndef STEPS_A_REFILL
-#define STEPS_A_REFILL 3
-#endif
-#ifndef LANE_END
-#define LANE_END 2048
-#endif
-
 enum {
+    /* More lanes, or wider tables, gain nothing: together they already fill the first-level cache.
+     */
+    LANE_COUNT = 4,
+    INDEX_BITS = 10,
+    STEPS_A_REFILL = 3,
     TABLE_STEPS = 1 << INDEX_BITS,
-    /* A refill gives 56 bits. */
-    LONGEST_STEP = 56 / STEPS_A_REFILL,
+    /* A refill gives 56 bits, and the next index is taken from them while the next refill loads. */
+    LONGEST_STEP = (56 - INDEX_BITS) / STEPS_A_REFILL,
 
     /* A lane's blocks end at LANE_END, a power of two, so that one test sees any lane get there.
      * The slots from there on, and those of block 0, have the table that stands still. */
+    LANE_END = 2048,
     LANE_BLOCKS = LANE_END / BLOCK_SLOTS - 1,
     LANE_SLOTS = LANE_END + 2 * BLOCK_SLOTS,
     PARKED_SLOT = 0,
@@ -40,21 +33,25 @@ enum {
      * was entered by a run that overshot the block before. */
     DC_MARK = 0x4000,
 
-    /* The first of two symbols passes at most this many slots. It must not end its block, so the
-     * last slots of a block take their symbols singly. */
-    LONGEST_FIRST_ADVANCE = 4,
+    /* As a step's advance, it sends the step to the slow path. */
+    SLOW_ADVANCE = 0x8000,
 };
 
 /* What to do on seeing INDEX_BITS bits. They hold a word and its value's sign, which is enough to
- * turn the value's bits into the value with one addition; before those may come a whole symbol. */
+ * turn the value's bits into the value with one addition. Before those may come a whole symbol for
+ * the lane's very next slot, unless that is the last of its block.
+ *
+ * For the slow path, `shift` is the shortest that the word can be, and `bias` its set of codes. */
 typedef struct lane_step {
-    uint8_t bits;
+    uint8_t shift;       /* 64 less the step's bits */
     int8_t slot_mask;    /* rounds the counter down to a block after an end of block */
-    uint8_t first_slot;  /* of the whole symbol, from the counter */
-    uint8_t advance;     /* 0 sends the step to the slow path */
-    int16_t first_value; /* 0 without such a symbol; for the slow path, which code to use */
-    int16_t bias;        /* turns the step's bits into the last value; else the shortest length */
+    uint16_t advance;    /* of the counter */
+    int16_t first_value; /* of the whole symbol, or 0 */
+    int16_t bias;        /* turns the step's bits into the last symbol's value */
 } lane_step;
+
+/* A lane at an even slot stays there, and stores only to that slot. */
+#define STEP_STANDING_STILL ((lane_step){.shift = 64, .slot_mask = ~1, .advance = 1})
 
 /* A DC code and an AC code, as tables. */
 enum { TABLE_DC, TABLE_AC_PAIRS, TABLE_AC_SINGLES, TABLES_A_SET };

@@ -15,7 +15,7 @@ crew *crew_create(void) {
     memset(self->origins, 0, sizeof self->origins);
     self->uses = 0;
     for (int index = 0; index < TABLE_STEPS; index++) {
-        self->state.steps[index] = (lane_step){.slot_mask = ~1, .advance = 1};
+        self->state.steps[index] = STEP_STANDING_STILL;
     }
     crew_dismiss(self);
     return self;
@@ -105,7 +105,7 @@ static void assign_tables(crew *self, int lane, const frame *header) {
         const uint16_t pairs =
             self->origins[set].paired ? lanes_table(set, TABLE_AC_PAIRS) : singles;
         for (int slot = 0; slot < BLOCK_SLOTS; slot++) {
-            patterns[kind][slot] = slot + LONGEST_FIRST_ADVANCE < BLOCK_SLOTS ? pairs : singles;
+            patterns[kind][slot] = slot + 1 < BLOCK_SLOTS ? pairs : singles;
         }
         patterns[kind][0] = lanes_table(set, TABLE_DC);
     }

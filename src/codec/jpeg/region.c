@@ -2,9 +2,8 @@
 
 #include "codec/jpeg/band.h"
 
-#ifndef PIECE_BLOCKS
-#define PIECE_BLOCKS 48
-#endif
+/* Longer pieces would leave more lanes idle at the end of a band. */
+enum { PIECE_BLOCKS = 48 };
 
 /* The part of a row of MCUs that one lane makes. Its entry point may lie further left. */
 typedef struct piece {

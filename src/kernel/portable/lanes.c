@@ -21,11 +21,14 @@ ALWAYS_INLINE uint64_t refill(lanes *self, int lane, uint64_t window) {
 
 /* A symbol that its table does not hold. One that is not valid stops the lane past its end. */
 __attribute__((noinline)) static cursor step_slowly(lanes *self, int lane, cursor at,
-                                                    const lane_step *step) {
-    const bool is_dc = at.slot % BLOCK_SLOTS == 0;
-    const huffman_code *const code = &self->codes[step->first_value][!is_dc];
+                                                    uint64_t index) {
+    const lane_step *const step = &self->steps[index];
+    const uint64_t before = at.slot - SLOW_ADVANCE;
+    const bool is_dc = before % BLOCK_SLOTS == 0;
+    const huffman_code *const code = &self->codes[step->bias][!is_dc];
     const uint64_t window = refill(self, lane, at.window);
-    int32_t length = step->bias;
+    int32_t length = step->shift;
+#pragma GCC unroll 16
     for (int longer = INDEX_BITS; longer < LONGEST_CODE; longer++) {
         length += window >> 48 >= code->ends[longer];
     }
@@ -33,27 +36,32 @@ __attribute__((noinline)) static cursor step_slowly(lanes *self, int lane, curso
     if (symbol.bits == 0 || huffman_too_wide(symbol, is_dc)) {
         return (cursor){window, LANE_END + 2};
     }
-    const uint64_t slot = at.slot + (uint64_t)symbol.advance;
+    const uint64_t slot = before + (uint64_t)symbol.advance;
     self->coefficients[lane][slot - 1] = (int16_t)(symbol.value + (is_dc ? DC_MARK : 0));
     return (cursor){refill(self, lane, window << symbol.bits),
                     symbol.advance == BLOCK_SLOTS ? slot / BLOCK_SLOTS * BLOCK_SLOTS : slot};
 }
 
-ALWAYS_INLINE cursor take_step(lanes *self, int lane, cursor at, bool one_image) {
-    const uint64_t table = self->table_of_slot[one_image ? 0 : lane][at.slot];
-    const lane_step *const step = &self->steps[table + (at.window >> (64 - INDEX_BITS))];
-    const uint64_t advance = step->advance;
-    if (__builtin_expect(advance == 0, 0)) {
-        return step_slowly(self, lane, at, step);
+/* Sanitizers cannot see into assembly. */
+#if defined(__BMI2__) && defined(__GCC_ASM_FLAG_OUTPUTS__) && !defined(STOKER_SANITIZED)
+#include "kernel/x86/lane_step.h"
+#else
+ALWAYS_INLINE cursor take_step(lanes *self, int lane, int tables, cursor at, bool refills) {
+    const uint64_t index = self->table_of_slot[tables][at.slot] + (at.window >> (64 - INDEX_BITS));
+    const lane_step step = self->steps[index];
+    if (refills) {
+        at.window = refill(self, lane, at.window);
     }
-    const uint64_t bits = step->bits;
-    const uint64_t mask = (uint64_t)(int64_t)step->slot_mask;
-    const int16_t value = (int16_t)((at.window >> (-bits & 63)) + (uint64_t)step->bias);
-    int16_t *const coefficients = self->coefficients[lane];
-    coefficients[at.slot + step->first_slot] = step->first_value;
-    coefficients[at.slot + advance - 1] = value;
-    return (cursor){at.window << bits, (at.slot + advance) & mask};
+    self->coefficients[lane][at.slot] = step.first_value;
+    at.slot += step.advance;
+    if (__builtin_expect(step.advance == SLOW_ADVANCE, 0)) {
+        return step_slowly(self, lane, at, index);
+    }
+    self->coefficients[lane][at.slot - 1] =
+        (int16_t)((at.window >> (step.shift & 63)) + (uint64_t)step.bias);
+    return (cursor){at.window << (-step.shift & 63), at.slot & (uint64_t)(int64_t)step.slot_mask};
 }
+#endif
 
 ALWAYS_INLINE void run(lanes *self, bool one_image) {
     cursor cursors[LANE_COUNT];
@@ -66,10 +74,8 @@ ALWAYS_INLINE void run(lanes *self, bool one_image) {
         for (int turn = 0; turn < STEPS_A_REFILL; turn++) {
 #pragma GCC unroll 8
             for (int lane = 0; lane < LANE_COUNT; lane++) {
-                cursors[lane] = take_step(self, lane, cursors[lane], one_image);
-                if (turn == STEPS_A_REFILL - 1) {
-                    cursors[lane].window = refill(self, lane, cursors[lane].window);
-                }
+                cursors[lane] =
+                    take_step(self, lane, one_image ? 0 : lane, cursors[lane], turn == 0);
             }
         }
         slots = 0;
@@ -80,7 +86,9 @@ ALWAYS_INLINE void run(lanes *self, bool one_image) {
     }
 #pragma GCC unroll 8
     for (int lane = 0; lane < LANE_COUNT; lane++) {
-        self->bit[lane] = (uint32_t)__builtin_ctzll(cursors[lane].window);
+        const uint32_t taken = (uint32_t)__builtin_ctzll(cursors[lane].window);
+        self->bytes[lane] += taken / 8;
+        self->bit[lane] = taken % 8;
         self->slot[lane] = (uint32_t)cursors[lane].slot;
     }
 }

@@ -2,7 +2,7 @@
 #include "kernel/kernels.h"
 
 /* Steps are built as 64-bit numbers, which fill and add as vectors. */
-enum { MASK_SHIFT = 8, SLOT_SHIFT = 16, ADVANCE_SHIFT = 24, VALUE_SHIFT = 32, BIAS_SHIFT = 48 };
+enum { MASK_SHIFT = 8, ADVANCE_SHIFT = 16, VALUE_SHIFT = 32, BIAS_SHIFT = 48 };
 _Static_assert(offsetof(lane_step, advance) * 8 == ADVANCE_SHIFT, "the shifts follow the struct");
 _Static_assert(offsetof(lane_step, bias) * 8 == BIAS_SHIFT, "the shifts follow the struct");
 typedef uint64_t __attribute__((may_alias)) packed_step;
@@ -27,7 +27,16 @@ ALWAYS_INLINE void fill(packed_step *steps, int32_t count, uint64_t step) {
 }
 
 static uint64_t slow_step(int32_t set, int32_t shortest) {
-    return (uint64_t)set << VALUE_SHIFT | (uint64_t)shortest << BIAS_SHIFT;
+    return (uint64_t)shortest | (uint64_t)SLOW_ADVANCE << ADVANCE_SHIFT |
+           (uint64_t)set << BIAS_SHIFT;
+}
+
+static int32_t bits_of(uint64_t step) {
+    return 64 - (uint8_t)step;
+}
+
+static int32_t advance_of(uint64_t step) {
+    return (uint16_t)(step >> ADVANCE_SHIFT);
 }
 
 static void add_symbol(prefix_list *list, uint32_t symbol, int32_t word, int32_t length,
@@ -40,7 +49,7 @@ static void add_symbol(prefix_list *list, uint32_t symbol, int32_t word, int32_t
     }
     const uint64_t mask = meaning.advance == BLOCK_SLOTS ? (uint8_t)-BLOCK_SLOTS : UINT8_MAX;
     const uint64_t bias = (uint64_t)((is_dc ? DC_MARK : 0) - (word << meaning.size));
-    const uint64_t step = (uint64_t)meaning.bits | mask << MASK_SHIFT |
+    const uint64_t step = (uint64_t)(64 - meaning.bits) | mask << MASK_SHIFT |
                           (uint64_t)meaning.advance << ADVANCE_SHIFT | bias << BIAS_SHIFT;
     if (meaning.size == 0) {
         list->items[list->count++] = (prefix){step, word, length};
@@ -78,8 +87,8 @@ static void fill_seconds(const prefix_list *list, packed_step *seconds) {
     fill(seconds, TABLE_STEPS, 0);
     for (int32_t index = 0; index < list->count; index++) {
         const prefix item = list->items[index];
-        const int32_t bits = (uint8_t)item.step;
-        if ((uint8_t)(item.step >> ADVANCE_SHIFT) == 0) {
+        const int32_t bits = bits_of(item.step);
+        if (advance_of(item.step) == SLOW_ADVANCE) {
             continue;
         }
         const int32_t fewest = MAX(item.length, INDEX_BITS + bits - LONGEST_STEP);
@@ -93,13 +102,11 @@ static void fill_seconds(const prefix_list *list, packed_step *seconds) {
 /* `word` is the first symbol's bits, its value's included. */
 ALWAYS_INLINE void pair_up(uint64_t first, uint64_t word, const packed_step *restrict seconds,
                            int32_t count, packed_step *restrict steps) {
-    const uint64_t advance = (uint8_t)(first >> ADVANCE_SHIFT);
     const uint64_t value = (uint16_t)(word + (first >> BIAS_SHIFT));
-    const uint64_t added = (uint8_t)first | (advance - 1) << SLOT_SHIFT | advance << ADVANCE_SHIFT |
-                           value << VALUE_SHIFT;
+    const uint64_t added = (1 << ADVANCE_SHIFT) + (value << VALUE_SHIFT) - (uint64_t)bits_of(first);
     for (int32_t index = 0; index < count; index++) {
         const uint64_t second = seconds[index];
-        const uint64_t both = second + added - (word << BIAS_SHIFT << (second & 63));
+        const uint64_t both = second + added - (word << BIAS_SHIFT << (-second & 63));
         steps[index] = second ? both : first;
     }
 }
@@ -108,10 +115,9 @@ ALWAYS_INLINE void pair_up(uint64_t first, uint64_t word, const packed_step *res
 static void add_pairs(const prefix_list *firsts, const packed_step *seconds, packed_step *steps) {
     for (int32_t index = 0; index < firsts->count; index++) {
         const prefix first = firsts->items[index];
-        const int32_t bits = (uint8_t)first.step;
-        const int32_t advance = (uint8_t)(first.step >> ADVANCE_SHIFT);
+        const int32_t bits = bits_of(first.step);
         const int32_t left = INDEX_BITS - bits;
-        if (advance == 0 || advance > LONGEST_FIRST_ADVANCE || left < 2) {
+        if (advance_of(first.step) != 1 || left < 2) {
             continue;
         }
         const int32_t end = (first.word + 1) << (bits - first.length);

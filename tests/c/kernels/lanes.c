@@ -30,7 +30,7 @@ static lanes *make_lanes(trial *self) {
     memset(state->coefficients, 0, sizeof state->coefficients);
     memset(state->table_of_slot, 0, sizeof state->table_of_slot);
     for (int index = 0; index < TABLE_STEPS; index++) {
-        state->steps[index] = (lane_step){.slot_mask = ~1, .advance = 1};
+        state->steps[index] = STEP_STANDING_STILL;
     }
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         park(state, lane);
@@ -50,7 +50,7 @@ static uint16_t table_for(int32_t set, int32_t slot, bool pairs) {
     if (slot == 0) {
         return lanes_table(set, TABLE_DC);
     }
-    const bool has_room = slot + LONGEST_FIRST_ADVANCE < BLOCK_SLOTS;
+    const bool has_room = slot + 1 < BLOCK_SLOTS;
     return lanes_table(set, pairs && has_room ? TABLE_AC_PAIRS : TABLE_AC_SINGLES);
 }
 
