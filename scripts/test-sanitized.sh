@@ -15,8 +15,11 @@ launch=(setarch --addr-no-randomize)
 export UBSAN_OPTIONS=print_stacktrace=1
 export ASAN_OPTIONS=allocator_may_return_null=1
 export TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1
+# These have one thread, and take minutes under TSan.
+left_out=()
+[ "$sanitizer" = asan ] || left_out=(--exclude-regex '^(check_kernels|test_jpeg)$')
 "${launch[@]}" ctest --output-on-failure --no-tests=error --timeout 600 --parallel 2 \
-    --test-dir "$build"
+    --test-dir "$build" "${left_out[@]}"
 
 rm -rf "$build/package"
 mkdir "$build/package"
@@ -25,6 +28,9 @@ cp "$build"/module/_core.* "$build/package/stoker"
 
 # Python does not free everything before it exits. The C tests have looked for leaks.
 ASAN_OPTIONS+=:detect_leaks=0
+# The runtimes guess the size of a loaded module's thread-local block, and now and then wildly.
+ASAN_OPTIONS+=:intercept_tls_get_addr=0
+TSAN_OPTIONS+=:intercept_tls_get_addr=0
 # The runtime wraps C++'s throw, which it must find at start-up although Python is C.
 preload="$(gcc -print-file-name="lib$sanitizer.so") $(gcc -print-file-name=libstdc++.so.6)"
 # Capturing descriptors would swallow the report of a sanitizer that ends the process.
