@@ -112,11 +112,17 @@ void kernels_init(kernels *table, simd_level level);
 #define LEVEL_PASTE_EXPANDED(name, level) name##_##level
 
 /* Each family overwrites its entries of the table, once a level. */
-#define KERNEL_FAMILIES(X, level)                                                                  \
-    X(filter, level)                                                                               \
-    X(layout, level)                                                                               \
-    X(checksum, level) X(steps, level) X(lanes, level) X(blocks, level) X(reduce, level)           \
-        X(upsample, level)
+/* clang-format off */
+#define KERNEL_FAMILIES(X, level) \
+    X(filter, level) \
+    X(layout, level) \
+    X(checksum, level) \
+    X(steps, level) \
+    X(lanes, level) \
+    X(blocks, level) \
+    X(reduce, level) \
+    X(upsample, level)
+/* clang-format on */
 
 #define DECLARE_FAMILY(family, level) void family##_init_##level(kernels *table);
 KERNEL_FAMILIES(DECLARE_FAMILY, c)
