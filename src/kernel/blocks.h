@@ -15,7 +15,8 @@ typedef struct quantizers {
     int16_t arranged[BLOCK_SLOTS]; /* as the level's arrange_quantizers laid them out */
 } quantizers;
 
-/* Where one of an MCU's blocks goes, and the same block of each later MCU. */
+/* Where one of an MCU's blocks goes, and the same block of each later MCU. Where an MCU is two
+ * blocks wide, the right one follows the left, beside it and with the same quantizers. */
 typedef struct block_place {
     const quantizers *steps;
     uint8_t *corner;

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+enum { STRIP_ROWS = 32 };
+
 static resize_axis axis_across(const step *self) {
     return (resize_axis){self->resize.filter, self->from.width,  self->resize.across,
                          self->to.width,      self->needed.left, self->needed.width};
@@ -52,11 +54,25 @@ static rectangle map_back(const step *self) {
     return part;
 }
 
+/* The filter goes down a strip's columns, which the CPU's own prefetcher does not foresee. */
+static void prefetch_rows(const stoker_image *image, int32_t top, int32_t end) {
+    for (int32_t row = top; row < end; row++) {
+        for (size_t byte = 0; byte < shape_row_bytes(image->shape); byte += CACHE_LINE) {
+            __builtin_prefetch(image_row(image, row) + byte, 0, 2);
+        }
+    }
+}
+
 static stoker_status apply(const step *self, rectangle given, stoker_image *image, arena *memory,
                            stoker_error *error) {
     resizer whole;
     RETURN_IF_FAILED(resizer_start(&whole, self, given, memory, error));
-    resizer_push(&whole, image, 0);
+    for (int32_t top = 0; top < given.height; top += STRIP_ROWS) {
+        const int32_t end = MIN(top + STRIP_ROWS, given.height);
+        const stoker_image strip = image_rows(image, top, end - top);
+        prefetch_rows(image, end, MIN(end + STRIP_ROWS, given.height));
+        resizer_push(&whole, &strip, top);
+    }
     return resizer_finish(&whole, memory, image, error);
 }
 

@@ -10,8 +10,8 @@ ALWAYS_INLINE double filter_at(interpolation filter, double offset) {
     const double x = fabs(offset);
     switch (filter) {
     case INTERPOLATION_BILINEAR:
-        return x < 1 ? 1 - x : 0;
-    case INTERPOLATION_BICUBIC: /* Keys' cubic with a = -0.5 */
+        return (1 - x + fabs(1 - x)) / 2; /* exactly max(1 - x, 0), without a branch */
+    case INTERPOLATION_BICUBIC:           /* Keys' cubic with a = -0.5 */
         if (x < 1) {
             return (1.5 * x - 2.5) * x * x + 1;
         }
@@ -107,17 +107,17 @@ static int32_t find_windows(resize_axis axis, geometry shape, int32_t *first, in
 }
 
 ALWAYS_INLINE void weigh(resize_axis axis, geometry shape, const filter_axis *made, double *exact,
-                         interpolation filter) {
-    for (int32_t index = 0; index < axis.count; index++, exact += made->taps) {
+                         interpolation filter, int32_t taps) {
+    for (int32_t index = 0; index < axis.count; index++, exact += taps) {
         const double center = center_of(shape, axis.start + index);
         double total = 0;
-        for (int32_t tap = 0; tap < made->taps; tap++) {
+        for (int32_t tap = 0; tap < taps; tap++) {
             const double offset = (made->first[index] + tap - center + 0.5) * shape.shrink;
-            exact[tap] = tap < made->length[index] ? filter_at(filter, offset) : 0;
+            exact[tap] = filter_at(filter, offset) * (tap < made->length[index]);
             total += exact[tap];
         }
         total = total == 0 ? 1 : total;
-        for (int32_t tap = 0; tap < made->taps; tap++) {
+        for (int32_t tap = 0; tap < taps; tap++) {
             exact[tap] /= total;
         }
     }
@@ -148,10 +148,12 @@ stoker_status weights_make(resize_axis axis, arena *memory, filter_axis *made,
         for (size_t tap = 0; tap < total; tap++) {
             exact[tap] = tap % FILTER_TAP_GROUP == 0;
         }
+    } else if (axis.filter == INTERPOLATION_BILINEAR && made->taps == FILTER_TAP_GROUP) {
+        weigh(axis, shape, made, exact, INTERPOLATION_BILINEAR, FILTER_TAP_GROUP);
     } else if (axis.filter == INTERPOLATION_BILINEAR) {
-        weigh(axis, shape, made, exact, INTERPOLATION_BILINEAR);
+        weigh(axis, shape, made, exact, INTERPOLATION_BILINEAR, made->taps);
     } else {
-        weigh(axis, shape, made, exact, axis.filter);
+        weigh(axis, shape, made, exact, axis.filter, made->taps);
     }
     for (size_t tap = 0; tap < total; tap++) {
         weights[tap] = (int32_t)(exact[tap] * (1 << FILTER_BITS) + copysign(0.5, exact[tap]));

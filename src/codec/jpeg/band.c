@@ -4,7 +4,7 @@ enum {
     /* Planes of this size stay in the second-level cache. Going from Huffman decoding to pixels
      * and back more often than this would keep emptying the first level. */
     BAND_BYTES = 160 << 10,
-    STRIP_ROWS = 16,
+    STRIP_ROWS = 32,
     NEUTRAL_CHROMA = 128,
 };
 

@@ -36,6 +36,10 @@ static bool read_code(stoker_bytes segment, bool is_dc, huffman_code *code) {
         code->ends[length] = word << (LONGEST_CODE - length);
         word *= 2;
     }
+    /* They agreed when the headers were parsed, but a mapped file can change. */
+    if ((size_t)symbols + LONGEST_CODE != segment.size) {
+        return false;
+    }
     memcpy(code->symbols, segment.data + LONGEST_CODE, (size_t)symbols);
     for (int32_t index = 0; is_dc && index < symbols; index++) {
         if (code->symbols[index] > 15) {

@@ -32,7 +32,7 @@ static const int input_pairs[4][2] = {{0, 2}, {4, 6}, {1, 3}, {5, 7}};
 static struct idct_constants {
     _Alignas(VECTOR) int16_t picks[2][4][32]; /* by pass and pair */
     int16_t factors[2][4][32];                /* by half of the outputs, and pair */
-    uint8_t rows[VECTOR];
+    uint8_t rows[2 * VECTOR];                 /* eight of 16 pixels, from two packed blocks */
 } constants;
 
 /* Where a pass leaves an output, among the 64 words of its two vectors. */
@@ -55,15 +55,17 @@ static void make_constants(void) {
             }
         }
     }
-    for (int pixel = 0; pixel < VECTOR; pixel++) {
-        const int word = place_of(pixel % 8, pixel / 8);
-        constants.rows[pixel] = (uint8_t)(word % 32 / 8 * 16 + word / 32 * 8 + word % 8);
+    for (int pixel = 0; pixel < 2 * VECTOR; pixel++) {
+        const int word = place_of(pixel % 8, pixel / 16);
+        constants.rows[pixel] =
+            (uint8_t)(pixel / 8 % 2 * VECTOR + word % 32 / 8 * 16 + word / 32 * 8 + word % 8);
     }
 }
 
 typedef struct idct_vectors {
     __m512i picks[2][4];
     __m512i factors[2][4];
+    __m512i rows[2];
 } idct_vectors;
 
 ALWAYS_INLINE void idct_pass(__m512i block[2], const idct_vectors *with, int pass) {
@@ -88,9 +90,41 @@ ALWAYS_INLINE void idct_pass(__m512i block[2], const idct_vectors *with, int pas
     block[1] = _mm512_packs_epi32(differences[0], differences[1]);
 }
 
-ALWAYS_INLINE void store_two_rows(__m128i rows, uint8_t *to, ptrdiff_t stride) {
-    _mm_storel_epi64((__m128i *)to, rows);
-    _mm_storeh_pi((__m64 *)(to + stride), _mm_castsi128_ps(rows));
+/* Leaves the block's memory zeroed. */
+ALWAYS_INLINE void load_block(int16_t *from, const quantizers *steps, __m512i block[2]) {
+    for (ptrdiff_t half = 0; half < 2; half++) {
+        block[half] = _mm512_mullo_epi16(_mm512_load_si512(from + 32 * half),
+                                         _mm512_load_si512(steps->zigzag + 32 * half));
+        _mm512_store_si512(from + 32 * half, _mm512_setzero_si512());
+    }
+}
+
+/* Two blocks that lie side by side, or without `both` only the left one. One block alone is too
+ * long a chain to keep the vector units busy. */
+ALWAYS_INLINE void idct_two(int16_t *left, int16_t *right, const block_place *place,
+                            uint8_t *corner, const idct_vectors *with, bool both) {
+    __m512i blocks[2][2];
+    load_block(left, place->steps, blocks[0]);
+    if (both) {
+        load_block(right, place->steps, blocks[1]);
+    }
+    for (int pass = 0; pass < 2; pass++) {
+        for (int side = 0; side <= both; side++) {
+            idct_pass(blocks[side], with, pass);
+        }
+    }
+    const __m512i lefts = _mm512_packus_epi16(blocks[0][0], blocks[0][1]);
+    const __m512i rights = both ? _mm512_packus_epi16(blocks[1][0], blocks[1][1]) : lefts;
+    const ptrdiff_t stride = place->stride;
+    for (int half = 0; half < 2; half++, corner += 4 * stride) {
+        const __m512i rows = _mm512_permutex2var_epi8(lefts, with->rows[half], rights);
+        const __m128i parts[4] = {_mm512_castsi512_si128(rows), _mm512_extracti32x4_epi32(rows, 1),
+                                  _mm512_extracti32x4_epi32(rows, 2),
+                                  _mm512_extracti32x4_epi32(rows, 3)};
+        for (int row = 0; row < 4; row++) {
+            memcpy(corner + row * stride, &parts[row], both ? 16 : 8);
+        }
+    }
 }
 
 static void idct(int16_t *blocks, int32_t mcus, const block_place *places, int32_t mcu_blocks) {
@@ -100,28 +134,26 @@ static void idct(int16_t *blocks, int32_t mcus, const block_place *places, int32
         with.factors[index / 4][index % 4] =
             _mm512_load_si512(constants.factors[index / 4][index % 4]);
     }
-    const __m512i by_row = _mm512_load_si512(constants.rows);
-    for (int32_t mcu = 0; mcu < mcus; mcu++) {
-        for (int32_t index = 0; index < mcu_blocks; index++, blocks += BLOCK_SLOTS) {
-            const block_place place = places[index];
-            __m512i block[2];
-            for (ptrdiff_t half = 0; half < 2; half++) {
-                block[half] =
-                    _mm512_mullo_epi16(_mm512_load_si512(blocks + 32 * half),
-                                       _mm512_load_si512(place.steps->zigzag + 32 * half));
-                _mm512_store_si512(blocks + 32 * half, _mm512_setzero_si512());
-            }
-            idct_pass(block, &with, 0);
-            idct_pass(block, &with, 1);
-            const __m512i rows =
-                _mm512_permutexvar_epi8(by_row, _mm512_packus_epi16(block[0], block[1]));
-            uint8_t *const corner = place.corner + mcu * place.mcu_step;
-            const ptrdiff_t stride = place.stride;
-            store_two_rows(_mm512_castsi512_si128(rows), corner, stride);
-            store_two_rows(_mm512_extracti32x4_epi32(rows, 1), corner + 2 * stride, stride);
-            store_two_rows(_mm512_extracti32x4_epi32(rows, 2), corner + 4 * stride, stride);
-            store_two_rows(_mm512_extracti32x4_epi32(rows, 3), corner + 6 * stride, stride);
+    with.rows[0] = _mm512_load_si512(constants.rows);
+    with.rows[1] = _mm512_load_si512(constants.rows + VECTOR);
+    const ptrdiff_t mcu_slots = (ptrdiff_t)mcu_blocks * BLOCK_SLOTS;
+    for (int32_t index = 0; index < mcu_blocks; index++) {
+        const block_place place = places[index];
+        int16_t *const first = blocks + (ptrdiff_t)index * BLOCK_SLOTS;
+        /* A block's neighbour is in the same MCU if that is two blocks wide. */
+        const bool wide = place.mcu_step == 16;
+        const ptrdiff_t neighbour = wide ? BLOCK_SLOTS : mcu_slots;
+        ptrdiff_t mcu = 0;
+        for (; mcu + !wide < mcus; mcu += 1 + !wide) {
+            int16_t *const block = first + mcu * mcu_slots;
+            idct_two(block, block + neighbour, &place, place.corner + mcu * place.mcu_step, &with,
+                     true);
         }
+        if (mcu < mcus) {
+            idct_two(first + mcu * mcu_slots, NULL, &place, place.corner + mcu * place.mcu_step,
+                     &with, false);
+        }
+        index += wide;
     }
 }
 

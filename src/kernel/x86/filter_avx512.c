@@ -3,7 +3,7 @@
  * A 23-bit weight is three signed bytes, its digits, so three such sums give the exact product. */
 #include "kernel/x86/avx512.h"
 
-enum { DIGITS = 3, LANES = 16, ROWS_AT_ONCE = 4, ROW_BLOCK = 16 };
+enum { DIGITS = 3, LANES = 16, ROWS_AT_ONCE = 4, ROW_BLOCK = 32 };
 
 /* One digit of one group of four taps, for every output; a whole vector may be read from any. */
 static uint32_t *digit_plane(const filter_axis *axis, int32_t group, int digit) {
