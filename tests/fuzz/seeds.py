@@ -31,6 +31,21 @@ def jpegs():
         yield encode(picture(96, 200) // 4 + 96, quality=97, subsampling=subsampling, optimize=True)
 
 
+def saved(format, modes, **options):
+    for mode in modes:
+        file = io.BytesIO()
+        Image.fromarray(picture(11, 14)).convert(mode).save(file, format, **options)
+        yield file.getvalue()
+
+
+def other_formats():
+    yield from saved("GIF", ("P", "L"))
+    yield from saved("GIF", ("P",), interlace=False)
+    yield from saved("BMP", ("P", "RGB", "RGBA"))
+    yield from saved("WEBP", ("RGB", "RGBA"))
+    yield from saved("WEBP", ("RGBA",), lossless=True)
+
+
 def tars():
     for format in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
         file = io.BytesIO()
@@ -53,6 +68,8 @@ def main():
         "fuzz_jpeg": jpegs(),
         "fuzz_entry_points": (file + rng.bytes(64) for file in jpegs()),
         "fuzz_tar": tars(),
+        "fuzz_png": saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA")),
+        "fuzz_formats": other_formats(),
     }
     for target, inputs in seeds.items():
         folder = Path(sys.argv[1], target)

@@ -90,7 +90,7 @@ static void draw_block(trial *self, int16_t *block) {
     }
 }
 
-/* Each of an MCU's blocks has a plane and quantizers of its own. */
+/* Each of an MCU's blocks, or pair of them side by side, has a plane and quantizers of its own. */
 static block_row draw_row(const kernels *table, trial *self, int32_t side) {
     block_row row = {.side = side, .mcu_blocks = trial_between(self, 1, MOST_MCU_BLOCKS)};
     row.mcus = trial_size(self, LANE_BLOCKS / row.mcu_blocks);
@@ -101,12 +101,17 @@ static block_row draw_row(const kernels *table, trial *self, int32_t side) {
     }
     for (int32_t index = 0; index < row.mcu_blocks; index++) {
         static const int32_t largest_steps[] = {1, 3, UINT8_MAX, UINT16_MAX};
-        const int32_t step = side * trial_between(self, 1, 2);
-        const stoker_shape shape = {side, (row.mcus - 1) * step + side, 1, STOKER_UINT8};
+        const bool wide = index + 1 < row.mcu_blocks && trial_between(self, 0, 1);
+        const int32_t step = wide ? 2 * side : side;
+        const stoker_shape shape = {side, row.mcus * step, 1, STOKER_UINT8};
         const stoker_image plane = trial_image(self, shape);
         const int32_t most = largest_steps[trial_between(self, 0, COUNT_OF(largest_steps) - 1)];
         row.places[index] =
             (block_place){draw_quantizers(table, self, most), plane.pixels, plane.stride, step};
+        if (wide) {
+            row.places[index + 1] = row.places[index];
+            row.places[++index].corner += side;
+        }
     }
     return row;
 }
