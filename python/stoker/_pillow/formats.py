@@ -62,7 +62,7 @@ def _brands(encoded: bytes) -> set[bytes]:
 def _open_avif(encoded: bytes) -> Image.Image:
     present = importlib.util.find_spec("PIL.AvifImagePlugin")
     if not present or not module("AvifImagePlugin").SUPPORTED:
-        raise ImportError("this Pillow cannot decode AVIF; its wheels can from version 11.3")
+        raise ImportError("this Pillow cannot decode AVIF; its wheels can")
     image: Image.Image = module("AvifImagePlugin").AvifImageFile(io.BytesIO(encoded))
     return image
 
