@@ -53,6 +53,7 @@ typedef enum stoker_dtype {
     STOKER_FLOAT32,
     STOKER_FLOAT16,  /* output only */
     STOKER_BFLOAT16, /* output only */
+    STOKER_INT32,    /* masks only */
 } stoker_dtype;
 
 typedef struct stoker_shape {
@@ -143,11 +144,19 @@ typedef struct stoker_values {
     const stoker_shape *shapes;
 } stoker_values;
 
+/* Dense rows of one shape, of which sample i has those from ends[i - 1] up to ends[i]. */
+typedef struct stoker_rows {
+    const uint8_t *data;
+    const uint64_t *ends;
+    stoker_shape shape; /* its height is not read */
+} stoker_rows;
+
 typedef enum stoker_column_kind {
     STOKER_COLUMN_MEMBERS,
     STOKER_COLUMN_FILES,
     STOKER_COLUMN_ARRAY,
     STOKER_COLUMN_VALUES,
+    STOKER_COLUMN_ROWS,
 } stoker_column_kind;
 
 /* Where one field of every sample is stored. */
@@ -165,6 +174,7 @@ typedef struct stoker_column {
         stoker_files files;
         stoker_array array;
         stoker_values values;
+        stoker_rows rows;
     };
 } stoker_column;
 
@@ -262,12 +272,16 @@ typedef struct stoker_decode_options {
     uint32_t max_scans; /* of a JPEG */
 } stoker_decode_options;
 
-/* One transform. docs/c-api.md lists the names and their arguments. */
+#define STOKER_MAX_NESTING 32
+
+/* One transform, or a group of them. docs/c-api.md lists the names and their arguments. */
 typedef struct stoker_operation {
     const char *name;
     const double *arguments;
     size_t argument_count;
-    uint64_t place; /* keys its random draws; give each operation its own */
+    uint64_t place;   /* keys its random draws; give each operation its own */
+    size_t nested;    /* how many of the following operations a group holds, at any depth */
+    double mask_fill; /* what a mask gets where the image gets its fill */
 } stoker_operation;
 
 /* How a stored image becomes a value. */
@@ -284,6 +298,7 @@ typedef struct stoker_recipe {
 typedef enum stoker_hook_kind {
     STOKER_HOOK_DECODE,    /* decode `encoded` as `options` ask, upright */
     STOKER_HOOK_TRANSFORM, /* run the "call" operation whose argument is `callable` on `image` */
+    STOKER_HOOK_PARSE,     /* make an array of `encoded`, which is of the field `callable` */
 } stoker_hook_kind;
 
 typedef struct stoker_hook_call {
@@ -339,12 +354,40 @@ typedef enum stoker_field_kind {
     STOKER_FIELD_IMAGE,   /* decoded, and put through the recipe */
     STOKER_FIELD_INTEGER, /* decimal text, as an int64 */
     STOKER_FIELD_BYTES,   /* as stored; from an array, its dense row */
+
+    /* The rest have a leader, an earlier field. A view's is an image, and it has no column. */
+    STOKER_FIELD_VIEW, /* the leader's decoded pixels, through a recipe of its own */
+
+    /* Targets follow an image or a view, and are as large as it was before its recipe. */
+    STOKER_FIELD_PAIRED,    /* a second image, with the same draws if it has the same recipe */
+    STOKER_FIELD_MASK,      /* laid out as its leader */
+    STOKER_FIELD_MASKS,     /* the same, but always with a plane a channel */
+    STOKER_FIELD_BOXES,     /* float32, count x 4 x 1; those that leave the image become NaN */
+    STOKER_FIELD_KEYPOINTS, /* float32, points x columns x 1 or sets x points x columns */
 } stoker_field_kind;
+
+typedef enum stoker_box_format {
+    STOKER_BOX_XYXY,
+    STOKER_BOX_XYWH,
+    STOKER_BOX_CXCYWH,
+} stoker_box_format;
+
+/* A keypoint's columns are x and y, which are 0 at the first pixel's centre, and perhaps a third,
+ * which is 0 for a point that is not to be seen. */
+typedef struct stoker_target {
+    bool parsed; /* the hook makes its stored bytes an array */
+    stoker_box_format format;
+    bool relative;           /* coordinates are shares of the image's sides */
+    const int32_t *mirrored; /* which keypoint each becomes in a mirror; may be NULL */
+    size_t mirrored_count;
+} stoker_target;
 
 typedef struct stoker_field {
     stoker_field_kind kind;
     bool stack; /* the batch's values share one buffer; those of another size get their own */
-    stoker_recipe recipe;
+    stoker_recipe recipe; /* of a mask, only `decode` and `channels_last` are read */
+    size_t leader;
+    stoker_target target;
 } stoker_field;
 
 /* Everything that these options point to is borrowed until the engine is destroyed. */

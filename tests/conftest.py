@@ -11,6 +11,11 @@ LAUNCHER_VARIABLES = (
     "PMI_SIZE",
     "SLURM_STEP_NUM_TASKS",
 )
+# Albumentations would otherwise call out when it is imported.
+os.environ.update(
+    NO_ALBUMENTATIONS_UPDATE="1", ALBUMENTATIONS_OFFLINE="1", ALBUMENTATIONS_NO_TELEMETRY="1"
+)
+pytest.register_assert_rewrite("annotated", "references")
 
 
 @pytest.fixture(autouse=True)

@@ -105,7 +105,6 @@ def test_a_second_picture_is_never_left_out_of_step(tmp_path):
         ({"fields": ["lable"]}, "no field 'lable'.*'image'"),
         ({"fields": "image"}, "sequence of names"),
         ({"fields": ["key"], "transform": T.Resize(4)}, "needs an image"),
-        ({"transform": [T.Resize(4)]}, "Compose"),
         ({"transform": T.ToTensor(), "dtype": "uint8"}, "would lose"),
         ({"mode": "BGR"}, "'BGR'"),
         ({"output": "jax"}, "'jax'"),

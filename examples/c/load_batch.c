@@ -12,10 +12,10 @@ static const double crop[] = {SIDE, SIDE};
 static const double to_float[] = {STOKER_FLOAT32, DIVIDE_BY_255};
 
 static const stoker_operation operations[] = {
-    {"resize_shorter", resize, 3, 0},
-    {"center_crop", crop, 2, 1},
-    {"convert", to_float, 2, 2},
-    {"channels_first", NULL, 0, 3},
+    {.name = "resize_shorter", .arguments = resize, .argument_count = 3, .place = 0},
+    {.name = "center_crop", .arguments = crop, .argument_count = 2, .place = 1},
+    {.name = "convert", .arguments = to_float, .argument_count = 2, .place = 2},
+    {.name = "channels_first", .place = 3},
 };
 
 static const stoker_field image_field = {

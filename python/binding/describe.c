@@ -92,6 +92,10 @@ static bool describe_column(PyObject *described, PyObject *owners, stoker_column
                                 &column->files.paths);
     case STOKER_COLUMN_ARRAY:
         return describe_array(details, &column->array);
+    case STOKER_COLUMN_ROWS:
+        return PyArg_ParseTuple(details, "O&O&iii", to_pointer, &column->rows.data, to_pointer,
+                                &column->rows.ends, &column->rows.shape.width,
+                                &column->rows.shape.channels, &column->rows.shape.dtype);
     default:
         return describe_values(details, owners, &column->values);
     }
@@ -102,9 +106,9 @@ static bool describe_operations(PyObject *described, PyObject *owners, stoker_re
     stoker_operation *const operations = allocate(owners, (size_t)count, sizeof *operations);
     for (Py_ssize_t index = 0; operations && index < count; index++) {
         stoker_operation *const operation = &operations[index];
-        if (!PyArg_ParseTuple(PyTuple_GetItem(described, index), "sO&nK", &operation->name,
+        if (!PyArg_ParseTuple(PyTuple_GetItem(described, index), "sO&nKnd", &operation->name,
                               to_pointer, &operation->arguments, &operation->argument_count,
-                              &operation->place)) {
+                              &operation->place, &operation->nested, &operation->mask_fill)) {
             return false;
         }
     }
@@ -132,16 +136,30 @@ static bool describe_recipe(PyObject *described, PyObject *owners, stoker_recipe
     return describe_operations(operations, owners, recipe);
 }
 
+static bool describe_follower(PyObject *described, stoker_field *field) {
+    stoker_target *const target = &field->target;
+    int parsed = 0;
+    int relative = 0;
+    const bool read =
+        PyArg_ParseTuple(described, "npipO&n", &field->leader, &parsed, &target->format, &relative,
+                         to_pointer, &target->mirrored, &target->mirrored_count);
+    target->parsed = parsed;
+    target->relative = relative;
+    return read;
+}
+
 static bool describe_field(PyObject *described, PyObject *owners, stoker_field *field,
                            stoker_column *column) {
     PyObject *stored = NULL;
     PyObject *recipe = NULL;
+    PyObject *follower = NULL;
     int stack = 0;
-    if (!PyArg_ParseTuple(described, "ipOO", &field->kind, &stack, &stored, &recipe)) {
+    if (!PyArg_ParseTuple(described, "ipOOO", &field->kind, &stack, &stored, &recipe, &follower)) {
         return false;
     }
     field->stack = stack;
     return describe_column(stored, owners, column) &&
+           (follower == Py_None || describe_follower(follower, field)) &&
            (recipe == Py_None || describe_recipe(recipe, owners, &field->recipe));
 }
 

@@ -2,9 +2,9 @@
 #include "binding.h"
 
 static size_t row_bytes(stoker_shape shape) {
-    const size_t item_size = shape.dtype == STOKER_FLOAT32 ? 4
-                             : shape.dtype == STOKER_UINT8 ? 1
-                                                           : 2;
+    const size_t item_size = shape.dtype == STOKER_FLOAT32 || shape.dtype == STOKER_INT32 ? 4
+                             : shape.dtype == STOKER_UINT8                                ? 1
+                                                                                          : 2;
     return (size_t)shape.width * (size_t)shape.channels * item_size;
 }
 
@@ -25,6 +25,11 @@ static PyObject *call_python(PyObject *hook, const stoker_hook_call *call) {
                                    (Py_ssize_t)call->encoded.size, (int)call->options->mode,
                                    (int)!call->options->ignore_exif,
                                    (unsigned long long)call->options->max_pixels);
+    }
+    if (call->kind == STOKER_HOOK_PARSE) {
+        const char *const text = call->encoded.size ? (const char *)call->encoded.data : "";
+        return PyObject_CallMethod(hook, "parse", "iy#", call->callable, text,
+                                   (Py_ssize_t)call->encoded.size);
     }
     const stoker_shape shape = call->image.shape;
     return PyObject_CallMethod(hook, "transform", "iK(Niiiiii)", call->callable,

@@ -5,5 +5,16 @@ from stoker._dataset import Dataset, open
 from stoker._decode import decode
 from stoker._errors import BadSampleError, StorageError
 from stoker._loader import Loader
+from stoker._target_kinds import Boxes, Keypoints
 
-__all__ = ["BadSampleError", "Dataset", "Loader", "StorageError", "decode", "open", "transforms"]
+__all__ = [
+    "BadSampleError",
+    "Boxes",
+    "Dataset",
+    "Keypoints",
+    "Loader",
+    "StorageError",
+    "decode",
+    "open",
+    "transforms",
+]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Choice = TypeVar("Choice")
 
@@ -34,3 +34,18 @@ def one_of(name: str, value: Choice, choices: Collection[object]) -> Choice:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def as_sequence(value: Any) -> list[Any]:
+    """The items of a list, tuple, range, array or tensor, or else the value as the only one."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def bounds(
+    name: str, given: object, least: float = -math.inf, most: float = math.inf
+) -> tuple[float, float]:
+    values = [number(name, value, least, most) for value in as_sequence(given)]
+    if len(values) != 2 or values[0] > values[1]:
+        raise ValueError(f"{name} must be (least, most), not {given!r}")
+    return values[0], values[1]

@@ -15,7 +15,7 @@ from stoker._engine import Engine, one_item
 from stoker._errors import StorageError
 from stoker._fields import Field
 from stoker._recipe import Recipe
-from stoker._source import Column, Indices, Members, Source, Values
+from stoker._source import IDENTITY, Column, Indices, Members, Source, Values
 from stoker._sources import open_source
 from stoker._split import split_indices
 
@@ -35,7 +35,7 @@ class Dataset:
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*self._source.columns, "key", "index")))
+        return tuple(dict.fromkeys((*self._source.columns, *IDENTITY)))
 
     @property
     def classes(self) -> list[str] | None:

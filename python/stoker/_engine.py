@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._errors import BadSampleError, StorageError, UndecodableError
 from stoker._fields import Field, Rows
+from stoker._followers import TargetField
 from stoker._hook import Hook, PythonWork
 
 # The layout of stoker_item.
@@ -85,10 +87,14 @@ class Engine:
         self._process = os.getpid()
         self._name = name
         self._max_bytes = max_bytes
-        # Only one field has a transform.
-        self._work = PythonWork(
-            [step for field in fields if field.recipe for step in field.recipe.program.callables]
-        )
+        # The programs that have callables share one list of them.
+        lists = (field.recipe.program.callables for field in fields if field.recipe)
+        parsers = {
+            index: functools.partial(field.array_of, max_bytes=max_bytes)
+            for index, field in enumerate(fields)
+            if isinstance(field, TargetField)
+        }
+        self._work = PythonWork(max(lists, key=len, default=[]), parsers)
         described = tuple(field.describe() for field in fields)
         self._core = _core.Engine(
             described, Hook(self._work), threads, spare_batches, max_bytes, cache_bytes

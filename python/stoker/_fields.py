@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _cache, _core
-from stoker._pixels import WORKING_DTYPES, images_of
+from stoker._pixels import CORE_DTYPES, images_of
+from stoker._ragged import Ragged
 from stoker._recipe import Recipe
 from stoker._source import Column, Files, Members, Storage, Strings, Values
 
@@ -25,7 +26,7 @@ Rows = NDArray[Any] | list[Any]
 Collation = Literal["array", "list", "either"]
 
 # As in stoker_column_kind and stoker_field_kind.
-_MEMBERS, _FILES, _ARRAY, _VALUES = range(4)
+_MEMBERS, _FILES, _ARRAY, _VALUES, _ROWS = range(5)
 _IMAGE, _INTEGER, _BYTES = range(3)
 
 # Of the cache's capacity; the rest is left for the dataset's index.
@@ -74,7 +75,7 @@ def _describe_values(storage: Values) -> tuple[Any, ...]:
         # bytes() copies only what could be resized while a worker reads it.
         return tuple(map(bytes, storage.values)), None
     images = tuple(map(np.ascontiguousarray, storage.values))
-    shapes = [(*image.shape, WORKING_DTYPES.index(image.dtype)) for image in images]
+    shapes = [(*image.shape, CORE_DTYPES[image.dtype]) for image in images]
     return images, np.array(shapes, np.int32).reshape(len(images), 4)
 
 
@@ -86,8 +87,15 @@ def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple
         return _FILES, len(storage.paths), details
     if isinstance(storage, Values):
         return _VALUES, len(storage.values), _describe_values(storage)
+    if isinstance(storage, Ragged):
+        row = (*storage.rows.shape, 1)[1:3]
+        return (
+            _ROWS,
+            len(storage),
+            (storage.rows, storage.ends, *row, CORE_DTYPES[storage.rows.dtype]),
+        )
     if as_image:
-        return _ARRAY, len(storage), (storage, WORKING_DTYPES.index(storage.dtype))
+        return _ARRAY, len(storage), (storage, CORE_DTYPES[storage.dtype])
     # The buffer protocol refuses some dtypes, such as dates, but takes their bytes.
     return _ARRAY, len(storage), (storage.view(f"V{storage.itemsize}"), 0)
 
@@ -111,22 +119,30 @@ class Field:
         if self.recipe is None:
             kinds: dict[str, Collation] = {"integer": "array", "array": "array", "npy": "either"}
             return kinds.get(self.column.kind, "list")
-        size = self.recipe.program.size
+        size = self.recipe.program.form.size
         if size == "unknown":
             return "either"
-        return "array" if size == "fixed" or isinstance(self.column.storage, np.ndarray) else "list"
+        alike = size == "kept" and isinstance(self.column.storage, np.ndarray)
+        return "array" if size == "fixed" or alike else "list"
 
     def describe(self) -> tuple[Any, ...]:
-        storage = self.column.storage
         stack = self.collation != "list" and not self.parsed_in_python
-        column = (*_describe_storage(storage, self.recipe is not None), *self._describe_store())
+        column = self._describe_column(as_image=self.recipe is not None)
         if self.recipe is not None:
-            return _IMAGE, stack, column, self.recipe.describe(encoded=not holds_pixels(storage))
-        return _INTEGER if self.column.kind == "integer" and stack else _BYTES, stack, column, None
+            return _IMAGE, stack, column, self._describe_recipe(), None
+        kind = _INTEGER if self.column.kind == "integer" and stack else _BYTES
+        return kind, stack, column, None, None
+
+    def _describe_column(self, as_image: bool) -> tuple[Any, ...]:
+        return *_describe_storage(self.column.storage, as_image), *self._describe_store()
+
+    def _describe_recipe(self) -> tuple[Any, ...] | None:
+        encoded = self.column.kind == "image" and not holds_pixels(self.column.storage)
+        return self.recipe.describe(encoded) if self.recipe else None
 
     def _describe_store(self) -> tuple[bytes | None, int]:
         """Where the entry points of its JPEGs are kept, and how large that file may grow."""
-        if self.recipe is None or self.cache_key is None or holds_pixels(self.column.storage):
+        if self.column.kind != "image" or not self.cache_key or holds_pixels(self.column.storage):
             return None, 0
         path = _cache.growing_path("entries", *self.cache_key)
         if path is None:

@@ -1,19 +1,22 @@
-"""What workers call Python for: users' callables, and the formats that Pillow decodes."""
+"""What workers call Python for: users' callables, the formats that Pillow decodes, and
+targets that are stored as JSON or NumPy files."""
 
 from __future__ import annotations
 
 import itertools
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._errors import UndecodableError
 from stoker._forking import fork_gate
-from stoker._pixels import WORKING_DTYPES, images_of, interleaved
-from stoker._recipe import MODES, PythonStep
+from stoker._pixels import CORE_DTYPES, images_of, interleaved
+from stoker._program import PythonStep
+from stoker._recipe import MODES
 
 if TYPE_CHECKING:
     from stoker._core import Value
@@ -47,8 +50,13 @@ def default_seed() -> int:
 class PythonWork:
     """An engine's callables, and the exceptions that its hook has caught."""
 
-    def __init__(self, callables: Sequence[PythonStep]) -> None:
+    def __init__(
+        self,
+        callables: Sequence[PythonStep],
+        parsers: Mapping[int, Callable[[bytes], NDArray[Any]]],
+    ) -> None:
         self.callables = callables
+        self.parsers = parsers  # by field
         self.failures: dict[int, BaseException] = {}
         self._numbers = itertools.count()
 
@@ -60,7 +68,7 @@ class PythonWork:
 
 def _reply(image: NDArray[Any], channels_first: bool) -> Reply:
     height, width, channels = image.shape
-    dtype = WORKING_DTYPES.index(image.dtype)
+    dtype = CORE_DTYPES[image.dtype]
     return np.ascontiguousarray(image), height, width, channels, dtype, channels_first
 
 
@@ -82,6 +90,15 @@ class Hook:
             return _reply(pixels, False)
         except BaseException as failure:
             return work.keep(failure)
+
+    def parse(self, field: int, raw: bytes) -> Reply:
+        if (work := self._work()) is None:
+            return _ABANDONED
+        try:
+            return _reply(work.parsers[field](raw), False)
+        except BaseException as failure:
+            damaged = isinstance(failure, Exception) and not isinstance(failure, MemoryError)
+            return work.keep(UndecodableError(str(failure)) if damaged else failure)
 
     def transform(self, index: int, key: int, value: Value) -> Reply:
         if (work := self._work()) is None:

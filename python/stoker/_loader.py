@@ -13,6 +13,7 @@ from stoker import _core
 from stoker._arguments import number, one_of, whole
 from stoker._bad_samples import BadSamples, OnError
 from stoker._cache import parse_size, trim_cache
+from stoker._collation import OUTPUTS, Collator, Output
 from stoker._cpus import available_cpus
 from stoker._dataset import Dataset, name_sample
 from stoker._engine import Engine, Loaded, Ticket, stats_before_work
@@ -22,9 +23,9 @@ from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import ranks_on_machine, resolve_ranks
 from stoker._recipe import Mode, Recipe
-from stoker._selection import OUTPUTS, Output, Selection
+from stoker._selection import Selection
 from stoker._source import Indices
-from stoker.transforms._compose import compile_transform
+from stoker.transforms._compose import compile_views
 
 MOST_THREADS = 1024
 # By default each thread has this many samples waiting for it: one run.
@@ -46,6 +47,7 @@ class Loader:
         mode: Mode | None = None,
         exif: bool = True,
         transform: Any = None,
+        targets: Mapping[str, Any] | None = None,
         shuffle: bool = False,
         seed: int = 0,
         drop_last: bool = False,
@@ -86,20 +88,24 @@ class Loader:
                 "with both draft=True and cache=, a sample's pixels would depend on whether it "
                 "fitted the cache; choose one"
             )
+        if draft and isinstance(transform, list | tuple) and len(transform) > 1:
+            raise ValueError("several views share one full-size decode; leave draft=True out")
         self._schedule = self._plan_epoch(bool(drop_last))
         self._progress = Progress(Order(len(data), bool(shuffle), seed), self.world_size > 1)
-        self._recipe = Recipe(
+        recipe = Recipe(
             mode=mode,
             exif=exif,
             max_pixels=max_pixels,
             max_scans=max_scans,
-            program=compile_transform(transform),
             dtype=None if dtype is None else dtype_name(dtype),
             channels_last=channels_last,
             draft=draft,
         )
-        self._selection = Selection(
-            data._source, fields, self._recipe, one_of("output", output, OUTPUTS)
+        self._programs = compile_views(transform)
+        views = [replace(recipe, program=program) for program in self._programs]
+        self._selection = Selection(data._source, fields, views, targets)
+        self._collator = Collator(
+            self._selection, one_of("output", output, OUTPUTS), isinstance(transform, list | tuple)
         )
         self._engine: Engine | None = None
         self._closed = False
@@ -173,8 +179,12 @@ class Loader:
             f"order: {order.kind}, seed {order.seed}; rank {self.rank} of {self.world_size}; "
             f"{len(self):,} steps of up to {self.batch_size}",
             f"threads: {self.threads}; kernels: {_core.simd_level()}; prefetch: {self.prefetch}",
-            *(f"transform: {note}" for note in self._recipe.program.notes),
         ]
+        for program in self._programs:
+            title = f"view {program.view}" if len(self._programs) > 1 else "transform"
+            lines += (f"{title}: {note}" for note in program.notes)
+        for column, target in self._selection.targets.items():
+            lines.append(f"target: {self._selection.name_of(column)}, as {target}")
         return "\n".join(lines)
 
     def close(self) -> None:
@@ -224,11 +234,12 @@ class Loader:
 
     def _collect(self, engine: Engine, ticket: Ticket) -> Loaded:
         try:
-            return engine.collect(ticket)
+            loaded = engine.collect(ticket)
         except StorageError:
             if not self.dataset._source.repair():
                 raise
-        return engine.collect(engine.submit(ticket.items, urgent=True))
+            loaded = engine.collect(engine.submit(ticket.items, urgent=True))
+        return self._collator.check(loaded)
 
     def _batches(self, engine: Engine, current: Pass, tickets: deque[Ticket]) -> Iterator[Any]:
         schedule = replace(self._schedule, start=current.start.position)
@@ -250,7 +261,7 @@ class Loader:
             submit(step + self.prefetch)
             loaded = bad.mend(loaded, schedule.positions(step), substitute)
             self._counts["bad_samples"] += bad.count - bad_before
-            handed = [self._selection.batch(loaded)] if len(loaded.samples) else []
+            handed = [self._collator.batch(loaded)] if len(loaded.samples) else []
             self._wait_seconds += time.perf_counter() - started
             if handed:
                 self._counts.update(batches=1, samples=len(loaded.samples))

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 DTYPES = ("uint8", "uint16", "float32", "float16", "bfloat16")
 WORKING_DTYPES = tuple(np.dtype(name) for name in DTYPES[:3])
 # NumPy has no bfloat16, so it travels as its bits until it is handed over.
-_CARRIERS = (*WORKING_DTYPES, np.dtype("float16"), np.dtype("uint16"))
+_CARRIERS = (*WORKING_DTYPES, np.dtype("float16"), np.dtype("uint16"), np.dtype("int32"))
+# What the core takes, with its numbers for them. Only a mask may be int32.
+CORE_DTYPES = {dtype: _CARRIERS.index(dtype) for dtype in (*WORKING_DTYPES, _CARRIERS[-1])}
 
 
 def dtype_name(dtype: object) -> str:

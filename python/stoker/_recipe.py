@@ -2,56 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
-
-import numpy as np
-from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._arguments import one_of, whole
 from stoker._pixels import DTYPES
+from stoker._program import Program
 
 Mode = Literal["RGB", "L", "unchanged"]
 # In the order of stoker_mode.
 MODES: tuple[Mode, ...] = ("RGB", "L", "unchanged")
-
-# Takes an image, whether its axes are CHW, and the key for its random draws.
-PythonStep = Callable[[NDArray[Any], bool, int], Any]
-
-# Whether a batch's images have one size: "fixed" by a transform, "kept" as equal as the inputs
-# are, or "unknown" after Python code.
-Size = Literal["fixed", "kept", "unknown"]
-
-
-@dataclass
-class Program:
-    """A tree of transforms, flattened into the core's operations."""
-
-    operations: list[tuple[str, NDArray[np.float64], int, int]] = field(default_factory=list)
-    callables: list[PythonStep] = field(default_factory=list)
-    # A line for each transform: what it is, and where it runs.
-    notes: list[str] = field(default_factory=list)
-    size: Size = "kept"
-    # Whether it may move pixels, as any Python code may.
-    geometric: bool = False
-    # None after Python code, which may have changed the layout.
-    channels_first: bool | None = False
-    # Short floats are worked on as float32, and rounded once at the end.
-    dtype: str | None = None
-
-    def add(self, name: str, *arguments: float) -> None:
-        """Appends an operation, whose draws are keyed by its transform's place in the tree."""
-        place = len(self.notes)
-        self.operations.append((name, np.array(arguments, np.float64), len(arguments), place))
-
-    def add_callable(self, step: PythonStep) -> None:
-        self.add("call", len(self.callables))
-        self.callables.append(step)
-        self.size = "unknown"
-        self.geometric = True
-        self.channels_first = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +35,7 @@ class Recipe:
 
     @property
     def output_dtype(self) -> str | None:
-        return self.dtype or self.program.dtype
+        return self.dtype or self.program.form.dtype
 
     def describe(self, encoded: bool) -> tuple[Any, ...]:
         return (

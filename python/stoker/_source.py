@@ -6,10 +6,13 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from stoker._ragged import Ragged
 
 # The layouts of stoker_stamp and stoker_member.
 STAMP = np.dtype([("size", "<u8"), ("modified_ns", "<i8")])
@@ -17,6 +20,9 @@ MEMBER = np.dtype([("offset", "<u8"), ("size_and_tag", "<u8")])
 MEMBER_SIZE_BITS = 48
 
 Indices = NDArray[np.int64]
+
+# The fields that every dataset has.
+IDENTITY = ("key", "index")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +79,14 @@ class Values:
     values: Sequence[Any]
 
 
-Storage = Members | Files | Values | NDArray[Any]
+Storage = Members | Files | Values | Ragged | NDArray[Any]
 
 # How a stored value is read:
 #   image    encoded bytes; or pixels (uint8, uint16 or float32) in an NHWC array or in Values
 #            of HWC arrays
 #   integer, text, json, npy, bytes    the bytes of a member or a file
 #   array    a row of an array of numbers, in native byte order
-#   object   an element of Values, handed over as it is
+#   object   an element of Values, handed over as it is; or a target's Ragged rows
 Kind = Literal["image", "integer", "text", "json", "npy", "bytes", "array", "object"]
 
 
@@ -107,6 +113,15 @@ class Source(ABC):
     ignored: Mapping[str, int]
     # Tells this data from other data, and stays the same when it is copied or moved.
     fingerprint: str
+    # The fields that are known to follow the image, as a loader's `targets` would name them.
+    targets: Mapping[str, Any] = MappingProxyType({})
+
+    def column(self, name: str) -> Column:
+        if name in self.columns:
+            return self.columns[name]
+        reason = f": {self.absent[name]}" if name in self.absent else ""
+        known = ", ".join(map(repr, dict.fromkeys((*self.columns, *IDENTITY))))
+        raise ValueError(f"the data has no field {name!r}{reason}; its fields are {known}")
 
     @abstractmethod
     def keys(self, samples: Indices) -> list[str]:

@@ -51,10 +51,16 @@ static void free_overflow(arena *memory) {
     memory->overflow_bytes = 0;
 }
 
+void arena_rewind(arena *memory, size_t used) {
+    memory->rewound = MAX(memory->rewound, memory->used);
+    memory->used = used;
+}
+
 void arena_reset(arena *memory) {
-    const size_t needed = memory->used + memory->overflow_bytes;
+    arena_rewind(memory, 0);
+    const size_t needed = memory->rewound + memory->overflow_bytes;
     free_overflow(memory);
-    memory->used = 0;
+    memory->rewound = 0;
     if (needed > memory->capacity && memory->capacity < largest_block) {
         const size_t capacity = MIN(ROUND_UP(needed + needed / 4, CACHE_LINE), largest_block);
         free(memory->block);

@@ -3,6 +3,7 @@
 #define STOKER_BASE_IMAGE_H
 
 #include "base/arena.h"
+#include "base/numbers.h"
 #include "stoker.h"
 
 typedef struct rectangle {
@@ -11,6 +12,26 @@ typedef struct rectangle {
     int32_t width;
     int32_t height;
 } rectangle;
+
+/* Where they do not meet, its width or its height is 0 or less. */
+static inline rectangle rectangle_overlap(rectangle a, rectangle b) {
+    const int32_t left = MAX(a.left, b.left);
+    const int32_t top = MAX(a.top, b.top);
+    return (rectangle){left, top, MIN(a.left + a.width, b.left + b.width) - left,
+                       MIN(a.top + a.height, b.top + b.height) - top};
+}
+
+static inline rectangle rectangle_around(rectangle a, rectangle b) {
+    const int32_t left = MIN(a.left, b.left);
+    const int32_t top = MIN(a.top, b.top);
+    return (rectangle){left, top, MAX(a.left + a.width, b.left + b.width) - left,
+                       MAX(a.top + a.height, b.top + b.height) - top};
+}
+
+/* The part, counted from the corner of the whole. */
+static inline rectangle rectangle_within(rectangle part, rectangle whole) {
+    return (rectangle){part.left - whole.left, part.top - whole.top, part.width, part.height};
+}
 
 /* Takes an image in strips, from the top down. `top` counts from the first row asked for, and a
  * strip is valid only during the call. */
@@ -23,7 +44,15 @@ static inline size_t dtype_size(stoker_dtype dtype) {
     if (dtype == STOKER_UINT8) {
         return 1;
     }
-    return dtype == STOKER_FLOAT32 ? 4 : 2;
+    return dtype == STOKER_FLOAT32 || dtype == STOKER_INT32 ? 4 : 2;
+}
+
+/* The level of white. */
+static inline double dtype_white(stoker_dtype dtype) {
+    if (dtype == STOKER_UINT8) {
+        return UINT8_MAX;
+    }
+    return dtype == STOKER_UINT16 ? UINT16_MAX : 1;
 }
 
 static inline size_t shape_pixel_bytes(stoker_shape shape) {

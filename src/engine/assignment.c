@@ -1,6 +1,6 @@
 #include "engine/assignment.h"
 
-#include "transform/operation.h"
+#include "transform/tree.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,6 +24,26 @@ static stoker_status init_column(assignment *work, size_t index, bool as_image,
     return STOKER_OK;
 }
 
+static stoker_status check_follower(const stoker_field *fields, size_t index, stoker_error *error) {
+    const stoker_field *const field = &fields[index];
+    const stoker_field_kind leader =
+        field->leader < index ? fields[field->leader].kind : field->kind;
+    if (field->leader >= index || field->kind > STOKER_FIELD_KEYPOINTS ||
+        !(leader == STOKER_FIELD_IMAGE ||
+          (leader == STOKER_FIELD_VIEW && field->kind != STOKER_FIELD_VIEW))) {
+        return FAIL(error, STOKER_INVALID, "field %zu cannot follow field %zu", index,
+                    field->leader);
+    }
+    const stoker_target *const target = &field->target;
+    for (size_t joint = 0; target->mirrored && joint < target->mirrored_count; joint++) {
+        const size_t other = (size_t)target->mirrored[joint];
+        if (other >= target->mirrored_count || (size_t)target->mirrored[other] != joint) {
+            return FAIL(error, STOKER_INVALID, "mirrored keypoints must be each other's");
+        }
+    }
+    return STOKER_OK;
+}
+
 static stoker_status init_field(assignment *work, size_t index, stoker_error *error) {
     const stoker_engine_options *const options = &work->options;
     const stoker_field *const field = &options->fields[index];
@@ -31,12 +51,14 @@ static stoker_status init_field(assignment *work, size_t index, stoker_error *er
         return FAIL(error, STOKER_INVALID,
                     "with both draft and a cache, pixels would depend on what fits");
     }
-    for (size_t operation = 0; operation < field->recipe.operation_count; operation++) {
-        RETURN_IF_FAILED(operation_check(&field->recipe.operations[operation], error));
+    if (field_has_leader(field)) {
+        RETURN_IF_FAILED(check_follower(options->fields, index, error));
     }
-    for (size_t source = 0; source < options->source_count; source++) {
+    RETURN_IF_FAILED(tree_check(field->recipe.operations, field->recipe.operation_count, error));
+    const size_t sources = field->kind == STOKER_FIELD_VIEW ? 0 : options->source_count;
+    for (size_t source = 0; source < sources; source++) {
         RETURN_IF_FAILED(init_column(work, source * options->field_count + index,
-                                     field->kind == STOKER_FIELD_IMAGE, error));
+                                     field_is_decoded(field), error));
     }
     if (field->stack) {
         work->pools[index] = pool_create(options->spare_batches);
@@ -87,7 +109,8 @@ stoker_status assignment_check_item(const assignment *work, stoker_item item, st
     const stoker_engine_options *const options = &work->options;
     bool exists = item.source < options->source_count;
     for (size_t field = 0; exists && field < options->field_count; field++) {
-        exists = item.sample < options->columns[item.source * options->field_count + field].samples;
+        exists = options->fields[field].kind == STOKER_FIELD_VIEW ||
+                 item.sample < options->columns[item.source * options->field_count + field].samples;
     }
     if (!exists) {
         return FAIL(error, STOKER_INVALID, "there is no sample %" PRIu64 " in source %" PRIu64,

@@ -20,6 +20,17 @@ typedef struct assignment {
     pool **pools; /* one a field; NULL unless it is stacked */
 } assignment;
 
+static inline bool field_has_leader(const stoker_field *field) {
+    return field->kind >= STOKER_FIELD_VIEW;
+}
+
+/* Whether its column holds pixels, or files of them. */
+static inline bool field_is_decoded(const stoker_field *field) {
+    return field->kind == STOKER_FIELD_IMAGE ||
+           (field->kind >= STOKER_FIELD_PAIRED && field->kind <= STOKER_FIELD_MASKS &&
+            !field->target.parsed);
+}
+
 /* Checks the options. Release the assignment whether or not this fails. */
 stoker_status assignment_init(assignment *work, const stoker_engine_options *options,
                               stoker_error *error);

@@ -1,12 +1,11 @@
-/* Carries one image through its recipe: plan, decode, transform, write. */
+/* Carries one picture through its recipe: plan, decode, transform, write. */
 #ifndef STOKER_ENGINE_PIPELINE_H
 #define STOKER_ENGINE_PIPELINE_H
 
-#include "codec/decoder.h"
 #include "engine/batch.h"
-#include "engine/image_cache.h"
+#include "engine/picture.h"
 #include "engine/writer.h"
-#include "source/column.h"
+#include "transform/follow.h"
 
 /* One worker's. All zeros is a new one. */
 typedef struct pipeline {
@@ -15,14 +14,26 @@ typedef struct pipeline {
     decoder codecs;
 } pipeline;
 
-typedef struct pipeline_input {
-    stored_value stored;
-    scan *prepared;    /* may be NULL */
-    cache_place place; /* for its decoded pixels; with a NULL cache they are not kept */
-} pipeline_input;
+typedef struct pipeline_job {
+    picture *input;
+    const stoker_recipe *recipe;
+    uint64_t key;
+    box_list boxes;
+    bool followed; /* by targets, so that the hook must not change its size */
+    destination where;
+} pipeline_job;
 
-stoker_status pipeline_run(pipeline *self, const stoker_recipe *recipe, pipeline_input input,
-                           uint64_t key, destination where, stoker_error *error);
+/* The part of the picture that running the job will read. */
+stoker_status pipeline_region(pipeline *self, const pipeline_job *job, rectangle *region,
+                              stoker_error *error);
+
+/* The trail lies in scratch memory. */
+stoker_status pipeline_run(pipeline *self, const pipeline_job *job, trail *taken,
+                           stoker_error *error);
+
+/* Takes the job's picture, a mask, along another's trail. */
+stoker_status pipeline_follow(pipeline *self, const pipeline_job *job, trail taken, bool planes,
+                              stoker_error *error);
 
 void pipeline_release(pipeline *self);
 

@@ -1,5 +1,7 @@
 #include "engine/worker.h"
 
+#include "engine/family.h"
+
 #include <stdlib.h>
 
 /* Enough for a few of a phone's photos, each held twice: as read, and unstuffed. */
@@ -57,31 +59,16 @@ static stoker_status write_bytes(destination where, const void *data, size_t siz
     return STOKER_OK;
 }
 
-/* One field of a run. */
-typedef struct errand {
-    worker *self;
-    const assignment *work;
-    stoker_batch *batch;
-    size_t field;
-
-    /* Images that wait for a survey, which is quicker for several at once. */
-    struct {
-        size_t slot;
-        pipeline_input input;
-    } waiting[LONGEST_RUN];
-    size_t waiting_count;
-    size_t held_bytes; /* read since the first of them */
-} errand;
-
-static stoker_status fetch(errand *task, size_t slot, pipeline_input *input, stoker_error *error) {
+stoker_status errand_fetch(const errand *task, size_t field, size_t slot, picture_input *input,
+                           stoker_error *error) {
     worker *const self = task->self;
     const stoker_item item = task->batch->items[slot];
-    const stoker_field *const field = &task->work->options.fields[task->field];
+    const stoker_field *const wanted = &task->work->options.fields[field];
     const assigned_column *const column =
-        &task->work->columns[item.source * task->batch->field_count + task->field];
+        &task->work->columns[item.source * task->batch->field_count + field];
     stopwatch_enter(&self->images.space.watch, STOKER_STAGE_READ);
     RETURN_IF_FAILED(workspace_check(&self->images.space, error));
-    *input = (pipeline_input){.place = {column->decoded, item.sample}};
+    *input = (picture_input){.place = {column->decoded, item.sample}};
     const cached_image *const cached = column->decoded ? image_cache_find(input->place) : NULL;
     if (cached) {
         input->stored =
@@ -90,26 +77,31 @@ static stoker_status fetch(errand *task, size_t slot, pipeline_input *input, sto
     }
     RETURN_IF_FAILED(column_fetch(&column->reader, item.sample, &self->blocks, &self->stored,
                                   &input->stored, error));
-    task->held_bytes += input->stored.bytes.size;
-    if (field->kind == STOKER_FIELD_IMAGE && !input->stored.has_shape) {
+    if (field_is_decoded(wanted) && !input->stored.has_shape) {
         stopwatch_enter(&self->images.space.watch, STOKER_STAGE_SURVEY);
         input->prepared =
-            decoder_prepare(&self->images.codecs, input->stored.bytes, field->recipe.decode,
+            decoder_prepare(&self->images.codecs, input->stored.bytes, wanted->recipe.decode,
                             column->entry_points, item.sample, &self->stored);
     }
     return STOKER_OK;
 }
 
-static stoker_status make_value(const errand *task, size_t slot, pipeline_input input,
+void errand_survey(const errand *task, size_t count) {
+    worker *const self = task->self;
+    stopwatch_enter(&self->images.space.watch, STOKER_STAGE_SURVEY);
+    decoder_survey(&self->images.codecs, &self->stored, &self->images.space);
+    atomic_fetch_add_explicit(&self->surveyed, count, memory_order_relaxed);
+}
+
+static stoker_status make_value(const errand *task, size_t slot, picture_input input,
                                 stoker_error *error) {
-    const stoker_field *const field = &task->work->options.fields[task->field];
-    const destination where = {task->batch, task->field, slot, task->work->pools[task->field]};
+    const stoker_field_kind kind = task->work->options.fields[task->field].kind;
+    const destination where = errand_destination(task, task->field, slot);
     RETURN_IF_FAILED(workspace_check(&task->self->images.space, error));
-    if (field->kind == STOKER_FIELD_IMAGE) {
-        return pipeline_run(&task->self->images, &field->recipe, input,
-                            task->batch->items[slot].key, where, error);
+    if (kind == STOKER_FIELD_IMAGE) {
+        return family_run(task, slot, input, error);
     }
-    if (field->kind == STOKER_FIELD_INTEGER) {
+    if (kind == STOKER_FIELD_INTEGER) {
         int64_t value = 0;
         RETURN_IF_FAILED(parse_integer(input.stored.bytes, &value, error));
         return write_bytes(where, &value, sizeof value, error);
@@ -117,41 +109,48 @@ static stoker_status make_value(const errand *task, size_t slot, pipeline_input 
     return write_bytes(where, input.stored.bytes.data, input.stored.bytes.size, error);
 }
 
-static void finish_slot(const errand *task, size_t slot, pipeline_input input) {
+static void finish_slot(const errand *task, size_t slot, picture_input input) {
     slot_outcome *const outcome = &task->batch->outcomes[slot];
     outcome->status = make_value(task, slot, input, &outcome->error);
     arena_reset(&task->self->images.space.scratch);
 }
 
-static void finish_waiting(errand *task) {
-    worker *const self = task->self;
-    if (task->waiting_count > 0) {
-        stopwatch_enter(&self->images.space.watch, STOKER_STAGE_SURVEY);
-        decoder_survey(&self->images.codecs, &self->stored, &self->images.space);
-        atomic_fetch_add_explicit(&self->surveyed, task->waiting_count, memory_order_relaxed);
+/* Images that wait for a survey, which is quicker for several at once. */
+typedef struct waiting_room {
+    struct {
+        size_t slot;
+        picture_input input;
+    } images[LONGEST_RUN];
+    size_t count;
+    size_t held_bytes; /* read since the first of them */
+} waiting_room;
+
+static void finish_waiting(const errand *task, waiting_room *waiting) {
+    if (waiting->count > 0) {
+        errand_survey(task, waiting->count);
     }
-    for (size_t index = 0; index < task->waiting_count; index++) {
-        finish_slot(task, task->waiting[index].slot, task->waiting[index].input);
+    for (size_t index = 0; index < waiting->count; index++) {
+        finish_slot(task, waiting->images[index].slot, waiting->images[index].input);
     }
-    task->waiting_count = 0;
-    task->held_bytes = 0;
-    arena_reset(&self->stored);
+    waiting->count = 0;
+    waiting->held_bytes = 0;
+    arena_reset(&task->self->stored);
 }
 
-static void load_slot(errand *task, size_t slot) {
+static void load_slot(const errand *task, waiting_room *waiting, size_t slot) {
     slot_outcome *const outcome = &task->batch->outcomes[slot];
-    pipeline_input input;
+    picture_input input = {0};
     outcome->field = task->field;
-    outcome->status = fetch(task, slot, &input, &outcome->error);
-    if (outcome->status == STOKER_OK && input.prepared &&
-        input.prepared->state == SCAN_UNSURVEYED) {
-        task->waiting[task->waiting_count].slot = slot;
-        task->waiting[task->waiting_count++].input = input;
+    outcome->status = errand_fetch(task, task->field, slot, &input, &outcome->error);
+    waiting->held_bytes += input.stored.bytes.size;
+    if (outcome->status == STOKER_OK && picture_awaits_survey(input)) {
+        waiting->images[waiting->count].slot = slot;
+        waiting->images[waiting->count++].input = input;
     } else if (outcome->status == STOKER_OK) {
         finish_slot(task, slot, input);
     }
-    if (task->waiting_count == 0 || task->held_bytes >= MOST_HELD_BYTES) {
-        finish_waiting(task);
+    if (waiting->count == 0 || waiting->held_bytes >= MOST_HELD_BYTES) {
+        finish_waiting(task, waiting);
     }
 }
 
@@ -165,13 +164,17 @@ void worker_run(worker *self, const assignment *work, stoker_batch *batch, size_
         batch->outcomes[slot].status = STOKER_OK;
     }
     errand task = {.self = self, .work = work, .batch = batch};
+    waiting_room waiting = {0};
     for (; task.field < batch->field_count; task.field++) {
+        if (field_has_leader(&work->options.fields[task.field])) {
+            continue;
+        }
         for (size_t slot = first; slot < end; slot++) {
             if (batch->outcomes[slot].status == STOKER_OK) {
-                load_slot(&task, slot);
+                load_slot(&task, &waiting, slot);
             }
         }
-        finish_waiting(&task);
+        finish_waiting(&task, &waiting);
     }
     stopwatch_charge(&space->watch);
 }

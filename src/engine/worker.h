@@ -28,4 +28,23 @@ void worker_forget(worker *self);
 /* Also frees its scratch memory. Its stopwatch can still be read. */
 void worker_rest(worker *self);
 
+/* One field of a run. */
+typedef struct errand {
+    worker *self;
+    const assignment *work;
+    stoker_batch *batch;
+    size_t field;
+} errand;
+
+/* Reads a slot's value of any field into the worker's `stored` arena. */
+stoker_status errand_fetch(const errand *task, size_t field, size_t slot, picture_input *input,
+                           stoker_error *error);
+
+/* Surveys the fetched JPEGs that await it, of which `count` have not been counted. */
+void errand_survey(const errand *task, size_t count);
+
+static inline destination errand_destination(const errand *task, size_t field, size_t slot) {
+    return (destination){task->batch, field, slot, task->work->pools[field]};
+}
+
 #endif

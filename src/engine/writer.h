@@ -3,13 +3,14 @@
 #define STOKER_ENGINE_WRITER_H
 
 #include "kernel/kernels.h"
-#include "transform/plan.h"
+#include "transform/canvas.h"
 
 enum { MOST_TABLED_STEPS = 6 };
 
 /* A worker's table for the steps that it last wrote with. All zeros is a new one. */
 typedef struct writer {
     lookup_table table;
+    lookup_table mapped; /* the same, after one canvas's maps */
     step steps[MOST_TABLED_STEPS];
     size_t step_count;
 } writer;
@@ -17,8 +18,11 @@ typedef struct writer {
 /* Call this before the operations that it has seen may be freed. */
 void writer_forget(writer *self);
 
-/* Writes the image as `steps` make it; each of them treats every level by itself. */
-stoker_status writer_write(writer *self, stoker_image image, const step *steps, size_t count,
-                           write_target target, arena *memory, stoker_error *error);
+/* The first of the trailing steps that the writer takes on. */
+size_t writer_first_step(const plan *drawn);
+
+/* Writes the canvas as the plan's steps from that one on make it. */
+stoker_status writer_write(writer *self, canvas made, const plan *drawn, size_t first,
+                           write_target target, stoker_error *error);
 
 #endif

@@ -9,7 +9,12 @@
 #include "base/image.h"
 #include "base/numbers.h"
 #include "kernel/blocks.h"
+#include "kernel/colour.h"
+#include "kernel/effect.h"
 #include "kernel/lanes.h"
+#include "kernel/mixing.h"
+#include "kernel/stencil.h"
+#include "kernel/warp.h"
 
 /* Pillow's fixed point. Keeping all of its bits is what makes our resize equal Pillow's. */
 enum { FILTER_BITS = 22, FILTER_HALF = 1 << (FILTER_BITS - 1), FILTER_TAP_GROUP = 4 };
@@ -96,6 +101,12 @@ typedef struct kernels {
     void (*upsample)(const uint8_t *near, const uint8_t *far, size_t count, uint16_t *to);
     void (*ycbcr_to_rgb)(const uint8_t *luma, const uint8_t *blue, const uint8_t *red, size_t count,
                          uint8_t *to);
+
+    colour_kernels colour;
+    warp_kernels warp;
+    stencil_kernels stencil;
+    effect_kernels effect;
+    mixing_kernels mixing;
 } kernels;
 
 /* The kernels of the level that simd_choose picks. */
@@ -121,7 +132,12 @@ void kernels_init(kernels *table, simd_level level);
     X(lanes, level) \
     X(blocks, level) \
     X(reduce, level) \
-    X(upsample, level)
+    X(upsample, level) \
+    COLOUR_FAMILIES(X, level) \
+    WARP_FAMILIES(X, level) \
+    STENCIL_FAMILIES(X, level) \
+    EFFECT_FAMILIES(X, level) \
+    MIXING_FAMILIES(X, level)
 /* clang-format on */
 
 #define DECLARE_FAMILY(family, level) void family##_init_##level(kernels *table);

@@ -121,6 +121,11 @@ void wide_store(const float *from, size_t count, stoker_dtype dtype, uint8_t *to
     case STOKER_FLOAT32:
         memcpy(to, from, count * sizeof *from);
         break;
+    case STOKER_INT32:
+        for (size_t item = 0; item < count; item++) {
+            ((int32_t *)to)[item] = (int32_t)CLAMP(from[item], -0x1p24F, 0x1p24F);
+        }
+        break;
     case STOKER_FLOAT16:
         for (size_t item = 0; item < count; item++) {
             shorts[item] = to_float16(from[item]);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static bool is_image_array(const stoker_array *array) {
-    if (array->axes != 4 || array->dtype > STOKER_FLOAT32) {
+    if (array->axes != 4 || (array->dtype > STOKER_FLOAT32 && array->dtype != STOKER_INT32)) {
         return false;
     }
     for (int axis = 1; axis < 4; axis++) {
@@ -145,6 +145,19 @@ static stoker_status fetch_row(const stoker_array *array, uint64_t sample, arena
     return STOKER_OK;
 }
 
+static stoker_status fetch_rows(const stoker_rows *rows, uint64_t sample, stored_value *value,
+                                stoker_error *error) {
+    const uint64_t start = sample ? rows->ends[sample - 1] : 0;
+    if (rows->ends[sample] - start > INT32_MAX) {
+        return FAIL(error, STOKER_BAD_SAMPLE, "it has over %d rows", INT32_MAX);
+    }
+    const int32_t count = (int32_t)(rows->ends[sample] - start);
+    const stoker_shape shape = shape_resized(rows->shape, rows->shape.width, count);
+    *value = (stored_value){
+        {rows->data + start * shape_row_bytes(shape), shape_bytes(shape)}, true, shape};
+    return STOKER_OK;
+}
+
 stoker_status column_fetch(const column_reader *reader, uint64_t sample, open_blocks *open,
                            arena *memory, stored_value *value, stoker_error *error) {
     const stoker_column *const column = reader->column;
@@ -161,6 +174,8 @@ stoker_status column_fetch(const column_reader *reader, uint64_t sample, open_bl
                                       column->array.dtype};
         return fetch_row(&column->array, sample, memory, &value->bytes, error);
     }
+    case STOKER_COLUMN_ROWS:
+        return fetch_rows(&column->rows, sample, value, error);
     default:
         value->bytes = column->values.values[sample];
         if (column->values.shapes) {

@@ -8,25 +8,21 @@ static bool is_integer(stoker_dtype dtype) {
     return dtype == STOKER_UINT8 || dtype == STOKER_UINT16;
 }
 
-static double highest_level(stoker_dtype dtype) {
-    return dtype == STOKER_UINT8 ? UINT8_MAX : UINT16_MAX;
-}
-
 static float factor_between(stoker_dtype from, stoker_dtype to) {
     if (is_integer(from) && is_integer(to)) {
-        return (float)((highest_level(to) + 1) / (highest_level(from) + 1));
+        return (float)((dtype_white(to) + 1) / (dtype_white(from) + 1));
     }
     if (is_integer(from)) {
-        return (float)(1 / highest_level(from));
+        return (float)(1 / dtype_white(from));
     }
     /* Just short of the next level, so that truncating takes 1.0 to the highest. */
-    return is_integer(to) ? (float)(highest_level(to) + 1 - 1e-3) : 1;
+    return is_integer(to) ? (float)(dtype_white(to) + 1 - 1e-3) : 1;
 }
 
 static void scale_levels(const step *self, float *levels, size_t count) {
     const stoker_dtype from = self->from.dtype;
     if (self->convert.scale == SCALING_DIVIDE && is_integer(from) && !is_integer(self->to.dtype)) {
-        const float divisor = (float)highest_level(from);
+        const float divisor = (float)dtype_white(from);
         for (size_t item = 0; item < count; item++) {
             levels[item] /= divisor;
         }
@@ -38,8 +34,9 @@ static void scale_levels(const step *self, float *levels, size_t count) {
     }
 }
 
-static stoker_status apply(const step *self, rectangle given, stoker_image *image, arena *memory,
+static stoker_status apply(const step *self, rectangle given, stoker_image *image, workspace *space,
                            stoker_error *error) {
+    arena *const memory = &space->scratch;
     const stoker_image from = *image;
     const size_t count = (size_t)given.width * (size_t)from.shape.channels;
     float *const levels = arena_allocate(memory, count, sizeof *levels);
@@ -56,13 +53,13 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-const step_type convert_step = {NULL, apply};
+static const step_type convert_step = {.apply = apply, .by_level = true};
 
 void plan_convert(plan *drawn, stoker_dtype dtype, scaling scale) {
     stoker_shape to = drawn->shape;
     if (to.dtype != dtype) {
         to.dtype = dtype;
-        plan_append(drawn, STEP_CONVERT, to)->convert.scale = scale;
+        plan_append(drawn, &convert_step, to)->convert.scale = scale;
     }
 }
 

@@ -9,8 +9,8 @@ enum { LARGEST_FACTOR = 8, OVERSAMPLING = 2 };
 int32_t draft_factor(const plan *drawn) {
     const size_t index = plan_first_working_step(drawn);
     const step *const resize = &drawn->steps[index];
-    if (index == drawn->count || resize->kind != STEP_RESIZE ||
-        resize->resize.filter == INTERPOLATION_NEAREST) {
+    if (index == drawn->count || resize->type != &resize_step ||
+        resize->filter == INTERPOLATION_NEAREST) {
         return 1;
     }
     const int32_t shrinking =

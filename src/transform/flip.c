@@ -11,8 +11,9 @@ static rectangle map_back(const step *self) {
     return part;
 }
 
-static stoker_status apply(const step *self, rectangle given, stoker_image *image, arena *memory,
+static stoker_status apply(const step *self, rectangle given, stoker_image *image, workspace *space,
                            stoker_error *error) {
+    arena *const memory = &space->scratch;
     if (!self->flip.horizontal) {
         image->pixels = image_row(image, given.height - 1);
         image->stride = -image->stride;
@@ -24,12 +25,32 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-const step_type flip_step = {map_back, apply};
+static stoker_status map_points(const step *self, point *points, size_t count, workspace *space,
+                                stoker_error *error) {
+    (void)space;
+    (void)error;
+    for (size_t index = 0; index < count; index++) {
+        if (self->flip.horizontal) {
+            points[index].x = self->from.width - points[index].x;
+        } else {
+            points[index].y = self->from.height - points[index].y;
+        }
+    }
+    return STOKER_OK;
+}
+
+static const step_type flip_step = {.map_back = map_back, .apply = apply, .map_points = map_points};
+
+void plan_flip(plan *drawn, bool horizontal) {
+    step *const added = plan_append(drawn, &flip_step, drawn->shape);
+    added->flip.horizontal = horizontal;
+    added->mirrors = true;
+}
 
 static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
                           bool horizontal) {
     if (random_uniform(random, 0, 1) < operation->arguments[0]) {
-        plan_append(drawn, STEP_FLIP, drawn->shape)->flip.horizontal = horizontal;
+        plan_flip(drawn, horizontal);
     }
     return STOKER_OK;
 }

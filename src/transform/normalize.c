@@ -1,7 +1,8 @@
 #include "transform/operation.h"
 
-static stoker_status apply(const step *self, rectangle given, stoker_image *image, arena *memory,
+static stoker_status apply(const step *self, rectangle given, stoker_image *image, workspace *space,
                            stoker_error *error) {
+    arena *const memory = &space->scratch;
     const stoker_image from = *image;
     const size_t count = (size_t)given.width * (size_t)from.shape.channels;
     /* A whole row of each, so that the loop vectorises for any number of channels. */
@@ -27,7 +28,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-const step_type normalize_step = {NULL, apply};
+static const step_type normalize_step = {.apply = apply, .by_level = true};
 
 static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
                           stoker_error *error) {
@@ -43,7 +44,7 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
                     "scale=True) before it");
     }
     RETURN_IF_FAILED(channel_numbers_check(mean, drawn->shape, "Normalize's mean", error));
-    step *const added = plan_append(drawn, STEP_NORMALIZE, drawn->shape);
+    step *const added = plan_append(drawn, &normalize_step, drawn->shape);
     added->normalize.mean = mean;
     added->normalize.deviation = operation_rest(operation, count);
     return STOKER_OK;

@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* Arguments: which of the hook's callables. */
-const operation_type call_operation = {"call", "z", NULL};
-
 const operation_type *operation_find(const char *name) {
 #define LIST_OPERATION(name) &name##_operation,
     static const operation_type *const types[] = {OPERATIONS(LIST_OPERATION)};
@@ -40,6 +37,10 @@ static bool suits(char letter, double value) {
         return whole_between(value, 0, SCALING_COUNT - 1);
     case 'p':
         return isfinite(value) && value > 0;
+    case 'w':
+        return isfinite(value) && value >= 0;
+    case 'u':
+        return value >= 0 && value <= 1;
     default:
         return isfinite(value);
     }

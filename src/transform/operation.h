@@ -3,35 +3,60 @@
 #define STOKER_TRANSFORM_OPERATION_H
 
 #include "base/numbers.h"
+#include "transform/colour/operations.h"
+#include "transform/effect/operations.h"
+#include "transform/filter/operations.h"
+#include "transform/geometry/operations.h"
 #include "transform/plan.h"
+#include "transform/policy/operations.h"
 
 typedef struct operation_type {
     const char *name;
 
     /* One letter an argument; a final + lets the last one repeat.
      *   s side, at least 1    z side, or 0     m margin, of either sign    b 0 or 1
-     *   n finite number       p positive       i interpolation             e pad_mode
-     *   d dtype               c scaling */
+     *   n finite number       p positive       w positive or 0             u from 0 to 1
+     *   i interpolation       e pad_mode       d dtype                     c scaling */
     const char *signature;
 
-    /* Appends at most STEPS_AN_OPERATION steps. NULL for the operation that calls the hook. */
+    /* Appends at most STEPS_AN_OPERATION steps. NULL for the operations of tree.c. */
     stoker_status (*draw)(const stoker_operation *operation, random_stream *random, plan *drawn,
                           stoker_error *error);
 } operation_type;
 
-#define OPERATIONS(X)                                                                              \
-    X(random_resized_crop)                                                                         \
-    X(horizontal_flip)                                                                             \
-    X(convert)                                                                                     \
-    X(channels_first)                                                                              \
-    X(normalize)                                                                                   \
-    X(resize)                                                                                      \
-    X(resize_shorter)                                                                              \
-    X(center_crop)                                                                                 \
-    X(random_crop)                                                                                 \
-    X(vertical_flip)                                                                               \
-    X(pad)                                                                                         \
-    X(call)
+/* The commonest come first, as they are searched for each sample. */
+/* clang-format off */
+#define OPERATIONS(X) \
+    X(random_resized_crop) \
+    X(horizontal_flip) \
+    X(convert) \
+    X(channels_first) \
+    X(normalize) \
+    X(resize) \
+    X(resize_shorter) \
+    X(center_crop) \
+    X(random_crop) \
+    X(vertical_flip) \
+    X(pad) \
+    X(call) \
+    X(sequence) \
+    X(sometimes) \
+    X(one_of) \
+    X(shuffled) \
+    X(random_resize) \
+    X(shortest_size) \
+    X(resize_side) \
+    X(scale_jitter) \
+    X(letterbox) \
+    X(zoom_out) \
+    X(random_iou_crop) \
+    X(drop_boxes) \
+    POLICY_OPERATIONS(X) \
+    COLOUR_OPERATIONS(X) \
+    GEOMETRY_OPERATIONS(X) \
+    FILTER_OPERATIONS(X) \
+    EFFECT_OPERATIONS(X)
+/* clang-format on */
 
 #define DECLARE_OPERATION(name) extern const operation_type name##_operation;
 OPERATIONS(DECLARE_OPERATION)
@@ -39,7 +64,7 @@ OPERATIONS(DECLARE_OPERATION)
 /* NULL if there is none of that name. */
 const operation_type *operation_find(const char *name);
 
-/* Plans are drawn only from operations that passed this. */
+/* Checks its name and its arguments. */
 stoker_status operation_check(const stoker_operation *operation, stoker_error *error);
 
 static inline uint64_t operation_key(const stoker_operation *operation, uint64_t sample_key) {
@@ -48,6 +73,12 @@ static inline uint64_t operation_key(const stoker_operation *operation, uint64_t
 
 static inline int32_t operation_integer(const stoker_operation *operation, size_t index) {
     return (int32_t)operation->arguments[index];
+}
+
+/* Uniform between the two arguments from `index` on. */
+static inline double operation_uniform(const stoker_operation *operation, size_t index,
+                                       random_stream *random) {
+    return random_uniform(random, operation->arguments[index], operation->arguments[index + 1]);
 }
 
 /* The arguments from `index` on. */

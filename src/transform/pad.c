@@ -1,15 +1,11 @@
-#include "kernel/wide.h"
 #include "transform/operation.h"
 
-enum { OUTSIDE = -1 };
-
-/* Which of `side` inputs shows at a place that may lie beyond them. Mirrors repeat, as in NumPy. */
-static int32_t source_of(int32_t place, int32_t side, pad_mode mode) {
+int32_t pad_source(int32_t place, int32_t side, pad_mode mode) {
     if (place >= 0 && place < side) {
         return place;
     }
     if (mode == PAD_CONSTANT) {
-        return OUTSIDE;
+        return PAD_OUTSIDE;
     }
     if (mode == PAD_EDGE || side == 1) {
         return CLAMP(place, 0, side - 1);
@@ -26,7 +22,7 @@ static void span_of(int32_t start, int32_t count, int32_t side, pad_mode mode, i
     int32_t highest = CLAMP(start + count - 1, 0, side - 1);
     if (mode == PAD_REFLECT || mode == PAD_SYMMETRIC) {
         for (int32_t place = start; place < start + count; place++) {
-            const int32_t source = source_of(place, side, mode);
+            const int32_t source = pad_source(place, side, mode);
             lowest = MIN(lowest, source);
             highest = MAX(highest, source);
         }
@@ -44,51 +40,42 @@ static rectangle map_back(const step *self) {
     return part;
 }
 
-static void fill_row(const step *self, uint8_t *row) {
-    const size_t item_size = dtype_size(self->to.dtype);
-    for (int32_t channel = 0; channel < self->to.channels; channel++) {
-        const float level = (float)channel_number(self->pad.fill, channel);
-        wide_store(&level, 1, self->to.dtype, row + (size_t)channel * item_size);
-    }
-    const size_t row_bytes = (size_t)self->needed.width * shape_pixel_bytes(self->to);
-    for (size_t done = shape_pixel_bytes(self->to); done < row_bytes; done *= 2) {
-        memcpy(row + done, row, MIN(done, row_bytes - done));
-    }
-}
-
 static void pad_row(const step *self, rectangle given, const uint8_t *from, const uint8_t *blank,
                     uint8_t *to) {
     const size_t size = shape_pixel_bytes(self->to);
     const int32_t start = self->needed.left - self->pad.left;
     for (int32_t x = 0, count; x < self->needed.width; x += count) {
         const int32_t place = start + x;
-        const int32_t source = source_of(place, self->from.width, self->pad.mode);
+        const int32_t source = pad_source(place, self->from.width, self->pad.mode);
         const int32_t left = self->needed.width - x;
-        if (source == OUTSIDE) {
+        if (source == PAD_OUTSIDE) {
             count = place < 0 ? MIN(-place, left) : left;
         } else {
             count = source == place ? MIN(self->from.width - place, left) : 1;
         }
         const uint8_t *const pixels =
-            source == OUTSIDE ? blank : from + (size_t)(source - given.left) * size;
+            source == PAD_OUTSIDE ? blank : from + (size_t)(source - given.left) * size;
         memcpy(to + (size_t)x * size, pixels, (size_t)count * size);
     }
 }
 
-static stoker_status apply(const step *self, rectangle given, stoker_image *image, arena *memory,
+static stoker_status apply(const step *self, rectangle given, stoker_image *image, workspace *space,
                            stoker_error *error) {
+    arena *const memory = &space->scratch;
     const stoker_image from = *image;
     const stoker_shape shape = shape_resized(self->to, self->needed.width, self->needed.height);
-    stoker_image blank;
-    RETURN_IF_FAILED(image_allocate(memory, shape_resized(shape, shape.width, 1), &blank, error));
-    RETURN_IF_FAILED(image_allocate(memory, shape, image, error));
-    if (self->pad.mode == PAD_CONSTANT) {
-        fill_row(self, blank.pixels);
+    const rectangle inner = {self->pad.left, self->pad.top, self->from.width, self->from.height};
+    const rectangle shown = rectangle_overlap(inner, self->needed);
+    if (shown.width == shape.width && shown.height == shape.height) {
+        return STOKER_OK;
     }
+    stoker_image blank;
+    RETURN_IF_FAILED(image_of_colour(self->fill, shape, memory, &blank, error));
+    RETURN_IF_FAILED(image_allocate(memory, shape, image, error));
     for (int32_t row = 0; row < shape.height; row++) {
         const int32_t place = self->needed.top + row - self->pad.top;
-        const int32_t source = source_of(place, self->from.height, self->pad.mode);
-        if (source == OUTSIDE) {
+        const int32_t source = pad_source(place, self->from.height, self->pad.mode);
+        if (source == PAD_OUTSIDE) {
             memcpy(image_row(image, row), blank.pixels, shape_row_bytes(shape));
         } else {
             pad_row(self, given, image_row(&from, source - given.top), blank.pixels,
@@ -98,7 +85,18 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-const step_type pad_step = {map_back, apply};
+static stoker_status map_points(const step *self, point *points, size_t count, workspace *space,
+                                stoker_error *error) {
+    (void)space;
+    (void)error;
+    for (size_t index = 0; index < count; index++) {
+        points[index].x += self->pad.left;
+        points[index].y += self->pad.top;
+    }
+    return STOKER_OK;
+}
+
+static const step_type pad_step = {.map_back = map_back, .apply = apply, .map_points = map_points};
 
 stoker_status plan_pad(plan *drawn, margins added, pad_mode mode, channel_numbers fill,
                        stoker_error *error) {
@@ -122,11 +120,11 @@ stoker_status plan_pad(plan *drawn, margins added, pad_mode mode, channel_number
     }
     if (width > kept.width || height > kept.height) {
         step *const pad =
-            plan_append(drawn, STEP_PAD, shape_resized(shape, (int32_t)width, (int32_t)height));
+            plan_append(drawn, &pad_step, shape_resized(shape, (int32_t)width, (int32_t)height));
         pad->pad.left = MAX(added.left, 0);
         pad->pad.top = MAX(added.top, 0);
         pad->pad.mode = mode;
-        pad->pad.fill = fill;
+        pad->fill = mode == PAD_CONSTANT ? fill : (channel_numbers){fill.numbers, 1};
     }
     return STOKER_OK;
 }

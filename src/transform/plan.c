@@ -1,60 +1,55 @@
 #include "transform/plan.h"
 
-#include "transform/operation.h"
+#include <string.h>
 
-const step_type *step_type_of(const step *self) {
-    static const step_type *const types[STEP_KIND_COUNT] = {
-        [STEP_CROP] = &crop_step,       [STEP_FLIP] = &flip_step,
-        [STEP_PAD] = &pad_step,         [STEP_RESIZE] = &resize_step,
-        [STEP_CONVERT] = &convert_step, [STEP_NORMALIZE] = &normalize_step,
-    };
-    return types[self->kind];
+stoker_status plan_start(plan *drawn, stoker_shape shape, size_t operations, workspace *space,
+                         stoker_error *error) {
+    if (shape.width > LONGEST_SIDE || shape.height > LONGEST_SIDE) {
+        return FAIL(error, STOKER_BAD_SAMPLE, "the image has a side of over %d pixels",
+                    LONGEST_SIDE);
+    }
+    const size_t room = operations * STEPS_AN_OPERATION + 1;
+    *drawn = (plan){.steps = arena_allocate(&space->scratch, room, sizeof(step)),
+                    .shape = shape,
+                    .space = space};
+    return drawn->steps ? STOKER_OK : FAIL_NO_MEMORY(error);
 }
 
-step *plan_append(plan *drawn, step_kind kind, stoker_shape to) {
+void plan_resume(plan *drawn, stoker_shape shape, bool channels_first) {
+    drawn->steps += drawn->count;
+    drawn->earlier += drawn->count;
+    drawn->count = 0;
+    drawn->shape = shape;
+    drawn->channels_first = channels_first;
+}
+
+step *plan_append(plan *drawn, const step_type *type, stoker_shape to) {
     step *const added = &drawn->steps[drawn->count++];
     /* Clearing the padding too lets steps be compared as bytes. */
     memset(added, 0, sizeof *added);
-    added->kind = kind;
+    added->type = type;
     added->from = drawn->shape;
     added->to = to;
     drawn->shape = to;
     return added;
 }
 
-stoker_status plan_draw(plan *drawn, stoker_shape shape, bool channels_first,
-                        const stoker_operation *operations, size_t count, uint64_t key,
-                        arena *memory, size_t *taken, stoker_error *error) {
-    if (shape.width > LONGEST_SIDE || shape.height > LONGEST_SIDE) {
-        return FAIL(error, STOKER_BAD_SAMPLE, "the image has a side of over %d pixels",
-                    LONGEST_SIDE);
-    }
-    /* One more step is for the recipe's final conversion. */
-    *drawn = (plan){.steps = arena_allocate(memory, count * STEPS_AN_OPERATION + 1, sizeof(step)),
-                    .shape = shape,
-                    .channels_first = channels_first};
-    if (!drawn->steps) {
+stoker_status plan_append_with(plan *drawn, const step_type *type, stoker_shape to,
+                               const void *parameters, size_t size, stoker_error *error) {
+    void *const copy = arena_allocate(&drawn->space->scratch, size, 1);
+    if (!copy) {
         return FAIL_NO_MEMORY(error);
     }
-    for (*taken = 0; *taken < count; ++*taken) {
-        const stoker_operation *const operation = &operations[*taken];
-        const operation_type *const type = operation_find(operation->name);
-        if (!type->draw) {
-            break;
-        }
-        random_stream random = {operation_key(operation, key), 0};
-        RETURN_IF_FAILED(type->draw(operation, &random, drawn, error));
-    }
+    plan_append(drawn, type, to)->parameters = memcpy(copy, parameters, size);
     return STOKER_OK;
 }
 
-void plan_narrow(plan *drawn) {
-    rectangle needed = shape_rectangle(drawn->shape);
+void plan_narrow(plan *drawn, rectangle needed) {
     for (size_t index = drawn->count; index-- > 0;) {
         step *const current = &drawn->steps[index];
         current->needed = needed;
-        if (step_type_of(current)->map_back) {
-            needed = step_type_of(current)->map_back(current);
+        if (current->type->map_back) {
+            needed = current->type->map_back(current);
         }
     }
     drawn->region = needed;
@@ -62,17 +57,8 @@ void plan_narrow(plan *drawn) {
 
 size_t plan_first_working_step(const plan *drawn) {
     size_t index = 0;
-    while (index < drawn->count && drawn->steps[index].kind == STEP_CROP) {
+    while (index < drawn->count && drawn->steps[index].type == &crop_step) {
         index++;
     }
     return index;
-}
-
-stoker_status channel_numbers_check(channel_numbers given, stoker_shape shape, const char *what,
-                                    stoker_error *error) {
-    if (given.count != 1 && given.count != (size_t)shape.channels) {
-        return FAIL(error, STOKER_INVALID, "%s has %zu values, but the image has %d channel%s",
-                    what, given.count, shape.channels, shape.channels == 1 ? "" : "s");
-    }
-    return STOKER_OK;
 }

@@ -3,32 +3,56 @@
 #include "kernel/wide.h"
 #include "transform/operation.h"
 
-#include <math.h>
-
 enum { STRIP_ROWS = 32 };
 
 static resize_axis axis_across(const step *self) {
-    return (resize_axis){self->resize.filter, self->from.width,  self->resize.across,
-                         self->to.width,      self->needed.left, self->needed.width};
+    return (resize_axis){self->filter,   self->from.width,  self->resize.across,
+                         self->to.width, self->needed.left, self->needed.width};
 }
 
 static resize_axis axis_down(const step *self) {
-    return (resize_axis){self->resize.filter, self->from.height, self->resize.down,
-                         self->to.height,     self->needed.top,  self->needed.height};
+    return (resize_axis){self->filter,    self->from.height, self->resize.down,
+                         self->to.height, self->needed.top,  self->needed.height};
 }
 
 stoker_status resizer_start(resizer *self, const step *resize, rectangle given, arena *memory,
                             stoker_error *error) {
     const stoker_shape narrowed = shape_resized(resize->to, resize->needed.width, given.height);
+    self->nearest = resize->filter == INTERPOLATION_NEAREST;
     RETURN_IF_FAILED(weights_make(axis_across(resize), memory, &self->across, error));
     RETURN_IF_FAILED(weights_make(axis_down(resize), memory, &self->down, error));
     return image_allocate(memory, narrowed, &self->narrowed, error);
+}
+
+ALWAYS_INLINE void pick_sized(const filter_axis *axis, const stoker_image *from,
+                              const stoker_image *to, size_t size) {
+    for (int32_t row = 0; row < from->shape.height; row++) {
+        const uint8_t *const source = image_row(from, row);
+        uint8_t *const target = image_row(to, row);
+        for (int32_t x = 0; x < axis->count; x++) {
+            memcpy(target + (size_t)x * size, source + (size_t)axis->first[x] * size, size);
+        }
+    }
+}
+
+static void pick_columns(const filter_axis *axis, const stoker_image *from,
+                         const stoker_image *to) {
+    const size_t size = shape_pixel_bytes(from->shape);
+    if (size == 2) {
+        pick_sized(axis, from, to, 2);
+    } else if (size == 4) {
+        pick_sized(axis, from, to, 4);
+    } else {
+        pick_sized(axis, from, to, size);
+    }
 }
 
 void resizer_push(const resizer *self, const stoker_image *strip, int32_t top) {
     const stoker_image rows = image_rows(&self->narrowed, top, strip->shape.height);
     if (strip->shape.dtype == STOKER_UINT8) {
         kernels_get()->filter_horizontal(&self->across, strip, &rows);
+    } else if (self->nearest) {
+        pick_columns(&self->across, strip, &rows);
     } else {
         wide_filter_horizontal(&self->across, strip, &rows);
     }
@@ -39,7 +63,12 @@ stoker_status resizer_finish(const resizer *self, arena *memory, stoker_image *r
     const stoker_shape shape =
         shape_resized(self->narrowed.shape, self->across.count, self->down.count);
     RETURN_IF_FAILED(image_allocate(memory, shape, result, error));
-    if (shape.dtype == STOKER_UINT8) {
+    if (self->nearest) {
+        for (int32_t row = 0; row < shape.height; row++) {
+            memcpy(image_row(result, row), image_row(&self->narrowed, self->down.first[row]),
+                   shape_row_bytes(shape));
+        }
+    } else if (shape.dtype == STOKER_UINT8) {
         kernels_get()->filter_vertical(&self->down, &self->narrowed, result);
     } else {
         wide_filter_vertical(&self->down, &self->narrowed, result);
@@ -63,8 +92,9 @@ static void prefetch_rows(const stoker_image *image, int32_t top, int32_t end) {
     }
 }
 
-static stoker_status apply(const step *self, rectangle given, stoker_image *image, arena *memory,
+static stoker_status apply(const step *self, rectangle given, stoker_image *image, workspace *space,
                            stoker_error *error) {
+    arena *const memory = &space->scratch;
     resizer whole;
     RETURN_IF_FAILED(resizer_start(&whole, self, given, memory, error));
     for (int32_t top = 0; top < given.height; top += STRIP_ROWS) {
@@ -76,7 +106,18 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return resizer_finish(&whole, memory, image, error);
 }
 
-const step_type resize_step = {map_back, apply};
+static stoker_status map_points(const step *self, point *points, size_t count, workspace *space,
+                                stoker_error *error) {
+    (void)space;
+    (void)error;
+    for (size_t index = 0; index < count; index++) {
+        points[index].x = points[index].x * self->to.width / self->from.width;
+        points[index].y = points[index].y * self->to.height / self->from.height;
+    }
+    return STOKER_OK;
+}
+
+const step_type resize_step = {.map_back = map_back, .apply = apply, .map_points = map_points};
 
 stoker_status plan_resize(plan *drawn, double width, double height, interpolation filter,
                           stoker_error *error) {
@@ -87,8 +128,8 @@ stoker_status plan_resize(plan *drawn, double width, double height, interpolatio
     }
     const stoker_shape to = shape_resized(shape, (int32_t)MAX(width, 1), (int32_t)MAX(height, 1));
     if (!shape_equal(shape, to)) {
-        step *const added = plan_append(drawn, STEP_RESIZE, to);
-        added->resize.filter = filter;
+        step *const added = plan_append(drawn, &resize_step, to);
+        added->filter = filter;
         added->resize.across = (extent){0, shape.width};
         added->resize.down = (extent){0, shape.height};
     }
@@ -102,28 +143,5 @@ static stoker_status draw_exact(const stoker_operation *operation, random_stream
                        (interpolation)operation_integer(operation, 2), error);
 }
 
-static stoker_status draw_shorter(const stoker_operation *operation, random_stream *random,
-                                  plan *drawn, stoker_error *error) {
-    (void)random;
-    const bool tall = drawn->shape.width <= drawn->shape.height;
-    const double shorter = tall ? drawn->shape.width : drawn->shape.height;
-    const double longer = tall ? drawn->shape.height : drawn->shape.width;
-    const double limit = operation->arguments[1];
-    double new_shorter = operation->arguments[0];
-    double new_longer = floor(new_shorter * longer / shorter);
-    if (new_shorter == 0) {
-        new_shorter = floor(limit * shorter / longer);
-        new_longer = limit;
-    } else if (limit > 0 && new_longer > limit) {
-        new_shorter = floor(limit * new_shorter / new_longer);
-        new_longer = limit;
-    }
-    return plan_resize(drawn, tall ? new_shorter : new_longer, tall ? new_longer : new_shorter,
-                       (interpolation)operation_integer(operation, 2), error);
-}
-
 /* Arguments: height, width, filter. */
 const operation_type resize_operation = {"resize", "ssi", draw_exact};
-
-/* Arguments: the shorter side or 0, the most for the longer side or 0, filter. */
-const operation_type resize_shorter_operation = {"resize_shorter", "zzi", draw_shorter};

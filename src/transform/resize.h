@@ -7,6 +7,7 @@
 typedef struct resizer {
     filter_axis across;
     filter_axis down;
+    bool nearest;
     stoker_image narrowed; /* every input row, after the horizontal pass */
 } resizer;
 

@@ -26,20 +26,33 @@ static const stoker_column columns[FIELDS] = {
 
 /* The last is left out by the tests that have no hook. */
 static const stoker_operation operations[] = {
-    {"random_resized_crop", (const double[]){SIDE, SIDE, 0.1, 1, 0.75, 1.33, BILINEAR}, 7, 0},
-    {"horizontal_flip", (const double[]){0.5}, 1, 1},
-    {"convert", (const double[]){STOKER_FLOAT32, 0}, 2, 2},
-    {"channels_first", NULL, 0, 3},
-    {"call", (const double[]){5}, 1, 4},
+    {.name = "random_resized_crop",
+     .arguments = (const double[]){SIDE, SIDE, 0.1, 1, 0.75, 1.33, BILINEAR},
+     .argument_count = 7,
+     .place = 0},
+    {.name = "horizontal_flip",
+     .arguments = (const double[]){0.5},
+     .argument_count = 1,
+     .place = 1},
+    {.name = "convert",
+     .arguments = (const double[]){STOKER_FLOAT32, 0},
+     .argument_count = 2,
+     .place = 2},
+    {.name = "channels_first", .place = 3},
+    {.name = "call", .arguments = (const double[]){5}, .argument_count = 1, .place = 4},
 };
 
 static const stoker_field plain_fields[FIELDS] = {
-    {STOKER_FIELD_IMAGE, true, {.operations = operations, .operation_count = 4}},
+    {.kind = STOKER_FIELD_IMAGE,
+     .stack = true,
+     .recipe = {.operations = operations, .operation_count = 4}},
     {.kind = STOKER_FIELD_INTEGER, .stack = true},
 };
 
 static const stoker_field hooked_fields[FIELDS] = {
-    {STOKER_FIELD_IMAGE, true, {.operations = operations, .operation_count = 5}},
+    {.kind = STOKER_FIELD_IMAGE,
+     .stack = true,
+     .recipe = {.operations = operations, .operation_count = 5}},
     {.kind = STOKER_FIELD_INTEGER, .stack = true},
 };
 
@@ -297,10 +310,22 @@ static void check_refused(stoker_operation operation, const char *words) {
 }
 
 static void test_invalid_requests(void) {
-    check_refused((stoker_operation){"sharpen_twice", NULL, 0, 0}, "sharpen_twice");
-    check_refused((stoker_operation){"center_crop", (const double[]){8}, 1, 0}, "2 arguments");
-    check_refused((stoker_operation){"center_crop", (const double[]){8, 0}, 2, 0}, "argument 2");
-    check_refused((stoker_operation){"resize", (const double[]){8, 8, 99}, 3, 0}, "argument 3");
+    check_refused((stoker_operation){.name = "sharpen_twice", .place = 0}, "sharpen_twice");
+    check_refused((stoker_operation){.name = "center_crop",
+                                     .arguments = (const double[]){8},
+                                     .argument_count = 1,
+                                     .place = 0},
+                  "2 arguments");
+    check_refused((stoker_operation){.name = "center_crop",
+                                     .arguments = (const double[]){8, 0},
+                                     .argument_count = 2,
+                                     .place = 0},
+                  "argument 2");
+    check_refused((stoker_operation){.name = "resize",
+                                     .arguments = (const double[]){8, 8, 99},
+                                     .argument_count = 3,
+                                     .place = 0},
+                  "argument 3");
 
     stoker_engine *const engine = start(2, (stoker_hook){0});
     const stoker_item items[] = {{.sample = SAMPLES}, {.source = 1}};

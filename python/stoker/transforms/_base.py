@@ -8,22 +8,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from stoker._arguments import whole
+from stoker._arguments import as_sequence, number, whole
 from stoker._engine import Engine, one_item
 from stoker._fields import Field
 from stoker._hook import default_seed
 from stoker._pixels import as_bfloat16, interleaved
-from stoker._recipe import Program, Recipe
+from stoker._program import Form, Program
+from stoker._recipe import Recipe
 from stoker._source import Column
 
 # As in transform/plan.h.
 LONGEST_SIDE = 2**28
-
-
-def as_sequence(value: Any) -> list[Any]:
-    """The items of a list, tuple, array or tensor, or else the value as the only one."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def height_and_width(size: int | Sequence[int]) -> tuple[int, int]:
@@ -52,7 +47,7 @@ class Transform(ABC):
         if channels_first is None:
             channels_first = len(shape) == 3 and shape[0] in (1, 3) and shape[2] > 4
         pixels, channels_first = interleaved(image, channels_first)
-        program = Program(channels_first=channels_first)
+        program = Program(Form(channels_first=channels_first))
         if channels_first:
             program.add("channels_first")
         self._compile(program)
@@ -61,9 +56,9 @@ class Transform(ABC):
         engine = Engine([Field("image", Column("image", pixels[None]), recipe)], self._name)
         key = whole("seed", default_seed() if seed is None else seed, -(2**63), 2**64 - 1) % 2**64
         result: NDArray[Any] = engine.load_one(one_item(key=key))[0]
-        if len(shape) == 2 and result.shape[2] == 1 and not program.channels_first:
+        if len(shape) == 2 and result.shape[2] == 1 and not program.form.channels_first:
             result = result[:, :, 0]
-        return as_bfloat16(result) if program.dtype == "bfloat16" else result
+        return as_bfloat16(result) if program.form.dtype == "bfloat16" else result
 
     def __repr__(self) -> str:
         arguments = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
@@ -82,8 +77,23 @@ class Transform(ABC):
     def _compile(self, program: Program) -> None:
         self._refuse_override()
         self._emit(program)
-        program.notes.append(f"{self!r}: {self._where}")
+        program.note(f"{self!r}: {self._where}")
 
     @abstractmethod
     def _emit(self, program: Program) -> None:
         """Adds its operations."""
+
+
+class Sometimes(Transform):
+    """A transform that happens with probability `p`."""
+
+    def __init__(self, p: float) -> None:
+        self.p = number("p", p, 0, 1)
+
+    def _emit(self, program: Program) -> None:
+        with program.sometimes(self.p):
+            self._emit_applied(program)
+
+    @abstractmethod
+    def _emit_applied(self, program: Program) -> None:
+        """Adds its operations, as if `p` were 1."""

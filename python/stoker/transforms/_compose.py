@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from stoker._recipe import Program
+from stoker._program import Program, PythonStep
 from stoker.transforms._base import Transform
 from stoker.transforms._python import Lambda, TorchSteps
 from stoker.transforms._torchvision import children_of, expects_torch, translate
+
+MOST_VIEWS = 256
 
 
 def _leaves(transform: Any, within_torchvision: bool = False) -> Iterator[tuple[Any, bool]]:
@@ -21,7 +23,7 @@ def _leaves(transform: Any, within_torchvision: bool = False) -> Iterator[tuple[
         yield from _leaves(child, within_torchvision=True)
 
 
-def _compile_all(transforms: Iterable[Any], program: Program) -> None:
+def compile_steps(transforms: Iterable[Any], program: Program) -> None:
     untranslated: list[Any] = []
 
     def flush() -> None:
@@ -31,7 +33,7 @@ def _compile_all(transforms: Iterable[Any], program: Program) -> None:
 
     for step, for_torch in (leaf for transform in transforms for leaf in _leaves(transform)):
         if for_torch:
-            native = translate(step, None if untranslated else program.channels_first)
+            native = translate(step, None if untranslated else program.form.channels_first)
         else:
             native = step if isinstance(step, Transform) else Lambda(step)
         if native is None:
@@ -42,19 +44,26 @@ def _compile_all(transforms: Iterable[Any], program: Program) -> None:
     flush()
 
 
-def compile_transform(transform: Any) -> Program:
-    if isinstance(transform, list | tuple):
-        raise TypeError("transform must be one callable; put a sequence of steps in a Compose")
-    program = Program()
-    if transform is not None:
-        _compile_all([transform], program)
-    return program
+def compile_views(transform: Any) -> list[Program]:
+    """A program for the transform, or one for each in a list of them."""
+    views = transform if isinstance(transform, list | tuple) else [transform]
+    if not 1 <= len(views) <= MOST_VIEWS:
+        raise ValueError(f"a list of transforms gives 1 to {MOST_VIEWS} views, not {len(views)}")
+    callables: list[PythonStep] = []
+    programs = [Program(view=number, callables=callables) for number in range(len(views))]
+    for view, program in zip(views, programs, strict=True):
+        if isinstance(view, list | tuple):
+            raise TypeError("a view must be one callable; put a sequence of steps in a Compose")
+        compile_steps([] if view is None else [view], program)
+    return programs
 
 
-class Compose(Transform):
-    """Runs transforms in turn: Stoker's, torchvision's, or any callable from image to image."""
+class Container(Transform):
+    """Holds other transforms: Stoker's, torchvision's, or any callable from image to image."""
 
     def __init__(self, transforms: Iterable[Callable[..., Any]]) -> None:
+        if callable(transforms) and not isinstance(transforms, Iterable):
+            raise TypeError(f"{type(self).__name__} takes a list: write [{transforms!r}]")
         self.transforms = list(transforms)
         # Compiling checks each step.
         self._compile(Program())
@@ -63,5 +72,9 @@ class Compose(Transform):
         self._refuse_override()
         self._emit(program)
 
+
+class Compose(Container):
+    """Runs the transforms in turn."""
+
     def _emit(self, program: Program) -> None:
-        _compile_all(self.transforms, program)
+        compile_steps(self.transforms, program)

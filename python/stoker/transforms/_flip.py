@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from stoker._arguments import number
-from stoker._recipe import Program
+from stoker._program import Program
 from stoker.transforms._base import Transform
+from stoker.transforms._counterparts import stands_for_torchvision
 
 
 class _Flip(Transform):
@@ -14,16 +15,17 @@ class _Flip(Transform):
         self.p = number("p", p, 0, 1)
 
     def _emit(self, program: Program) -> None:
-        program.add(self._operation, self.p)
-        program.geometric = True
+        program.add_move(self._operation, self.p)
 
 
+@stands_for_torchvision("p")
 class RandomHorizontalFlip(_Flip):
     """Swaps left and right, with probability `p`."""
 
     _operation = "horizontal_flip"
 
 
+@stands_for_torchvision("p")
 class RandomVerticalFlip(_Flip):
     """Swaps top and bottom, with probability `p`."""
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._recipe import Program
+from stoker._program import Program
 from stoker.transforms._base import Transform
 
 
@@ -34,16 +34,20 @@ def _to_pillow(image: NDArray[Any]) -> Any:
 
 
 class Lambda(Transform):
-    """Calls a function with the image as an array, and with a seeded `rng` if it takes one."""
+    """Calls a function with the image as an array, and with a seeded `rng` if it takes one.
+
+    Targets can follow the image through it only if it is not `geometric`: if it moves no pixel.
+    """
 
     _where = "in Python"
 
-    def __init__(self, lambd: Callable[..., Any]) -> None:
+    def __init__(self, lambd: Callable[..., Any], *, geometric: bool = True) -> None:
         if isinstance(lambd, type):
             raise TypeError(f"a transform must be an instance: write {lambd.__name__}(...)")
         if not callable(lambd):
             raise TypeError(f"a transform must be callable, not {lambd!r}")
         self.lambd = lambd
+        self.geometric = bool(geometric)
         self._takes_rng = _takes_rng(lambd)
 
     def __repr__(self) -> str:
@@ -53,7 +57,7 @@ class Lambda(Transform):
         return getattr(self.lambd, "__name__", None) or repr(self.lambd)
 
     def _emit(self, program: Program) -> None:
-        program.add_callable(self._run)
+        program.add_callable(self._run, repr(self), self.geometric)
 
     def _run(self, image: NDArray[Any], channels_first: bool, key: int) -> Any:
         given = self._prepare(image, channels_first)
@@ -92,6 +96,7 @@ class TorchSteps(_PillowStep):
 
     def __init__(self, steps: list[Callable[..., Any]]) -> None:
         self.steps = [Lambda(step) for step in steps]
+        self.geometric = True
 
     def __repr__(self) -> str:
         return ", ".join(step._title() for step in self.steps)

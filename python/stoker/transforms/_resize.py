@@ -2,60 +2,23 @@
 
 from __future__ import annotations
 
-import enum
 import sys
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from stoker._arguments import number, one_of, whole
-from stoker._recipe import Program
-from stoker.transforms._base import LONGEST_SIDE, Transform, as_sequence, height_and_width
+from stoker._arguments import as_sequence, bounds, whole
+from stoker._program import Program
+from stoker.transforms._base import LONGEST_SIDE, Transform, height_and_width
+from stoker.transforms._counterparts import stands_for_torchvision
+from stoker.transforms._interpolation import (
+    InterpolationMode,
+    filter_number,
+    interpolation_of,
+    warn_unless_antialiased,
+)
 
 
-class InterpolationMode(enum.Enum):
-    NEAREST = "nearest"
-    NEAREST_EXACT = "nearest-exact"
-    BILINEAR = "bilinear"
-    BICUBIC = "bicubic"
-    LANCZOS = "lanczos"
-    BOX = "box"
-    HAMMING = "hamming"
-
-    def __repr__(self) -> str:
-        return repr(self.value)
-
-
-# In the order of `interpolation` in transform/plan.h, and of Pillow's numbers.
-_NATIVE = ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
-_PILLOW = dict(enumerate(("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")))
-
-
-def interpolation_of(given: Any) -> InterpolationMode:
-    """Takes ours, torchvision's, Pillow's or a name."""
-    name = getattr(given, "value", given)
-    names = [mode.value for mode in InterpolationMode]
-    return InterpolationMode(one_of("interpolation", _PILLOW.get(name, name), names))
-
-
-def _filter_number(mode: InterpolationMode) -> int:
-    return _NATIVE.index(mode.value.removesuffix("-exact"))
-
-
-def _warn_unless_antialiased(antialias: bool | None) -> None:
-    if antialias is False:
-        warnings.warn(
-            "antialias=False is ignored, as torchvision ignores it for Pillow images", stacklevel=3
-        )
-
-
-def _bounds(name: str, given: Sequence[float], least: float) -> tuple[float, float]:
-    values = [number(name, value, least) for value in as_sequence(given)]
-    if len(values) != 2 or values[0] > values[1]:
-        raise ValueError(f"{name} must be (least, most), not {given!r}")
-    return values[0], values[1]
-
-
+@stands_for_torchvision("size", "interpolation", "max_size")
 class Resize(Transform):
     """To (height, width); or, given one number, so that the shorter side has that length."""
 
@@ -73,19 +36,18 @@ class Resize(Transform):
             if self.size is not None and len(self.size) == 2:
                 raise ValueError(f"max_size needs size to be one number, not {size!r}")
             whole("max_size", max_size, self.size[0] + 1 if self.size else 1, LONGEST_SIDE)
-        _warn_unless_antialiased(antialias)
+        warn_unless_antialiased(antialias)
 
     def _emit(self, program: Program) -> None:
-        program.geometric = True
-        chosen = _filter_number(self.interpolation)
+        chosen = filter_number(self.interpolation)
         if self.size is not None and len(self.size) == 2:
-            program.add("resize", *self.size, chosen)
-            program.size = "fixed"
+            program.add_move("resize", *self.size, chosen, size="fixed")
         else:
             shorter = self.size[0] if self.size else 0
-            program.add("resize_shorter", shorter, self.max_size or 0, chosen)
+            program.add_move("resize_shorter", shorter, self.max_size or 0, chosen, size="kept")
 
 
+@stands_for_torchvision("size", "scale", "ratio", "interpolation")
 class RandomResizedCrop(Transform):
     """A random part, by its share of the area and its ratio of width to height, resized."""
 
@@ -98,13 +60,13 @@ class RandomResizedCrop(Transform):
         antialias: bool | None = True,
     ) -> None:
         self.size = height_and_width(size)
-        self.scale = _bounds("scale", scale, 0)
-        self.ratio = _bounds("ratio", ratio, sys.float_info.min)
+        self.scale = bounds("scale", scale, 0)
+        self.ratio = bounds("ratio", ratio, sys.float_info.min)
         self.interpolation = interpolation_of(interpolation)
-        _warn_unless_antialiased(antialias)
+        warn_unless_antialiased(antialias)
 
     def _emit(self, program: Program) -> None:
-        chosen = _filter_number(self.interpolation)
-        program.add("random_resized_crop", *self.size, *self.scale, *self.ratio, chosen)
-        program.geometric = True
-        program.size = "fixed"
+        chosen = filter_number(self.interpolation)
+        program.add_move(
+            "random_resized_crop", *self.size, *self.scale, *self.ratio, chosen, size="fixed"
+        )

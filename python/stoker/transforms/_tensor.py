@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from stoker._arguments import number
+from stoker._arguments import as_sequence, number
 from stoker._pixels import DTYPES, dtype_name
-from stoker._recipe import Program
-from stoker.transforms._base import Transform, as_sequence
+from stoker._program import Program
+from stoker.transforms._base import Transform
+from stoker.transforms._counterparts import COUNTERPARTS, stands_for_torchvision
 
-# As `scaling` in transform/plan.h.
+# As `scaling` in transform/step.h.
 _UNSCALED, _MULTIPLIED, _DIVIDED = range(3)
 
 
+@stands_for_torchvision()
 class ToImage(Transform):
     """Makes the axes CHW, and keeps the values."""
 
     def _emit(self, program: Program) -> None:
         program.add("channels_first")
-        program.channels_first = True
+        program.form = replace(program.form, channels_first=True)
 
 
+@stands_for_torchvision()
 class ToTensor(ToImage):
     """Makes the axes CHW, and integer levels float32 from 0 to 1."""
 
@@ -30,6 +34,7 @@ class ToTensor(ToImage):
         program.add("convert", DTYPES.index("float32"), _DIVIDED)
 
 
+@stands_for_torchvision("dtype", "scale")
 class ToDtype(Transform):
     """Changes the dtype; with `scale`, so that white stays white (255, 65535 or 1.0)."""
 
@@ -38,11 +43,34 @@ class ToDtype(Transform):
         self.scale = bool(scale)
 
     def _emit(self, program: Program) -> None:
-        program.dtype = self.dtype if self.dtype in ("float16", "bfloat16") else None
-        working = "float32" if program.dtype else self.dtype
+        short = self.dtype if self.dtype in ("float16", "bfloat16") else None
+        program.form = replace(program.form, dtype=short)
+        working = "float32" if short else self.dtype
         program.add("convert", DTYPES.index(working), _MULTIPLIED if self.scale else _UNSCALED)
 
 
+@stands_for_torchvision()
+class PILToTensor(ToImage):
+    """Makes the axes CHW, and keeps the values."""
+
+
+@stands_for_torchvision("dtype")
+class ConvertImageDtype(ToDtype):
+    """Changes the dtype, so that white stays white."""
+
+    def __init__(self, dtype: Any = "float32") -> None:
+        super().__init__(dtype, scale=True)
+
+
+@stands_for_torchvision()
+class ToPureTensor(Transform):
+    """Does nothing: a batch holds only plain arrays or tensors."""
+
+    def _emit(self, program: Program) -> None:
+        pass
+
+
+@stands_for_torchvision("mean", "std")
 class Normalize(Transform):
     """(level - mean) / std, for each channel of a float image."""
 
@@ -61,3 +89,7 @@ class Normalize(Transform):
 
     def _emit(self, program: Program) -> None:
         program.add("normalize", *self.mean, *self.std)
+
+
+# Until it becomes a tensor, the image already stands for a Pillow one.
+COUNTERPARTS["ToPILImage"] = lambda given: ToPureTensor()

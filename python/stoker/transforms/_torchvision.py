@@ -4,43 +4,22 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from stoker.transforms._base import Transform
-from stoker.transforms._crop import CenterCrop, Pad, RandomCrop
-from stoker.transforms._flip import RandomHorizontalFlip, RandomVerticalFlip
-from stoker.transforms._resize import InterpolationMode, RandomResizedCrop, Resize, interpolation_of
-from stoker.transforms._tensor import Normalize, ToDtype, ToImage, ToTensor
-
-_COUNTERPARTS: dict[str, Callable[[Any], Transform]] = {
-    "Resize": lambda given: Resize(given.size, given.interpolation, given.max_size),
-    "RandomResizedCrop": lambda given: RandomResizedCrop(
-        given.size, given.scale, given.ratio, given.interpolation
-    ),
-    "CenterCrop": lambda given: CenterCrop(given.size),
-    "RandomCrop": lambda given: RandomCrop(
-        given.size, _padding_of(given), given.pad_if_needed, given.fill, given.padding_mode
-    ),
-    "Pad": lambda given: Pad(given.padding, given.fill, given.padding_mode),
-    "RandomHorizontalFlip": lambda given: RandomHorizontalFlip(given.p),
-    "RandomVerticalFlip": lambda given: RandomVerticalFlip(given.p),
-    "ToTensor": lambda given: ToTensor(),
-    # Until it becomes a tensor, the image already stands for a Pillow one.
-    "ToPILImage": lambda given: Pad(0),
-    "ToImage": lambda given: ToImage(),
-    "PILToTensor": lambda given: ToImage(),
-    "ToDtype": lambda given: ToDtype(given.dtype, given.scale),
-    "Normalize": lambda given: Normalize(given.mean, given.std),
-}
+from stoker.transforms._counterparts import COUNTERPARTS
+from stoker.transforms._interpolation import InterpolationMode, interpolation_of
 
 
-def _padding_of(crop: Any) -> Any:
-    """v2's RandomCrop keeps its padding as left, right, top, bottom."""
-    if crop.padding is None or ".v2." not in type(crop).__module__:
-        return crop.padding
-    left, right, top, bottom = crop.padding
-    return left, top, right, bottom
+@dataclass(frozen=True)
+class ForTorch:
+    """A child of one of torchvision's containers."""
+
+    step: Any
+
+    def __repr__(self) -> str:
+        return repr(self.step)
 
 
 def _name_in_torchvision(transform: Any) -> str | None:
@@ -51,6 +30,8 @@ def _name_in_torchvision(transform: Any) -> str | None:
 
 def children_of(transform: Any) -> list[Any] | None:
     """The steps of torchvision's Compose, where even a plain function expects torch's types."""
+    if isinstance(transform, ForTorch):
+        return [transform.step]
     if _name_in_torchvision(transform) != "Compose":
         return None
     return list(transform.transforms)
@@ -88,16 +69,16 @@ def translate(transform: Any, is_tensor: bool | None) -> Transform | None:
     """
     name = _name_in_torchvision(transform)
     maybe_tensor = is_tensor is not False
-    if name not in _COUNTERPARTS or (name == "ToDtype" and not is_tensor):
+    if name not in COUNTERPARTS or (name in ("ToDtype", "ConvertImageDtype") and not is_tensor):
         return None
     if name == "ToPILImage" and (maybe_tensor or transform.mode is not None):
         return None
     try:
         # On tensors torchvision rounds nearest's coordinates down, and may skip antialiasing.
-        if maybe_tensor and hasattr(transform, "interpolation"):
+        if maybe_tensor and hasattr(transform, "antialias"):
             nearest = interpolation_of(transform.interpolation) is InterpolationMode.NEAREST
             if nearest or not transform.antialias:
                 return None
-        return _COUNTERPARTS[name](transform)
-    except (TypeError, ValueError):  # an argument that only torchvision takes
+        return COUNTERPARTS[name](transform)
+    except (AttributeError, TypeError, ValueError):  # an argument that only torchvision takes
         return None

@@ -1,0 +1,159 @@
+"""Turns what the engine loaded into the batch that is handed over."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._dataset import name_sample
+from stoker._engine import Loaded
+from stoker._errors import BadSampleError
+from stoker._fields import Field, Rows
+from stoker._pixels import as_bfloat16
+from stoker._selection import Selection
+from stoker._source import Column, Values
+from stoker._target_kinds import Boxes, Keypoints
+
+Output = Literal["numpy", "torch"]
+
+
+def _to_numpy(array: NDArray[Any], bfloat16: bool) -> Any:
+    return as_bfloat16(array) if bfloat16 else array
+
+
+def _to_torch(array: NDArray[Any], bfloat16: bool) -> Any:
+    import torch
+
+    if bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array) if array.dtype.kind in "biufc" else array
+
+
+OUTPUTS: dict[str, Callable[[NDArray[Any], bool], Any]] = {"numpy": _to_numpy, "torch": _to_torch}
+
+
+def _is_bfloat16(field: Field) -> bool:
+    return field.recipe is not None and field.recipe.output_dtype == "bfloat16"
+
+
+def _kept_items(items: Any, kept: NDArray[np.bool_]) -> Any:
+    """Numbers come as an array, and anything else as a list."""
+    if isinstance(items, list | tuple):
+        if not all(isinstance(item, int | float | np.number) for item in items):
+            return list(itertools.compress(items, kept))
+        items = np.array(items, None if items else np.int64)
+    return np.asarray(items)[: len(kept)][kept]
+
+
+class Collator:
+    """With `several_views`, the image and its targets come as lists with an item for each view."""
+
+    def __init__(self, selection: Selection, output: Output, several_views: bool) -> None:
+        self._selection = selection
+        self._several_views = several_views
+        self._convert = OUTPUTS[output]
+        # A missing package is reported now, not at the first batch.
+        self._convert(np.zeros(1, np.uint16), any(map(_is_bfloat16, selection.fields)))
+        targets = selection.targets.items()
+        self._boxes = next((column for column, kind in targets if isinstance(kind, Boxes)), None)
+
+    def check(self, loaded: Loaded) -> Loaded:
+        """Marks the samples as bad that have not one label, or the like, for each box."""
+        if self._boxes is None:
+            return loaded
+        boxes = self._rows(self._boxes, 0, loaded)
+        for column, target in self._selection.targets.items():
+            for slot, items in enumerate(self._rows(column, 0, loaded)):
+                if slot in loaded.bad or not self._is_by_box(column, items):
+                    continue
+                count = len(boxes[slot])
+                found = len(items) if isinstance(items, list | tuple) or np.ndim(items) else "no"
+                if found != (max(count, 1) if target == "masks" else count):
+                    sample, field = int(loaded.samples[slot]), self._selection.name_of(column)
+                    name = name_sample(self._selection.source, sample, field)
+                    loaded.bad[slot] = BadSampleError(f"{name}: {found} items for {count} boxes")
+        return loaded
+
+    def batch(self, loaded: Loaded) -> tuple[Any, ...] | dict[str, Any]:
+        selection = self._selection
+        kept = [
+            [~np.isnan(boxes[:, 0]) for boxes in loaded.rows[place]]
+            for place in (selection.places[self._boxes] if self._boxes is not None else ())
+        ]
+        values = {
+            column: self._value(column, loaded, kept)
+            for column in dict.fromkeys(selection.columns)
+            if column is not None
+        }
+        batch = tuple(
+            self._identity(name, loaded) if column is None else values[column]
+            for name, column in zip(selection.names, selection.columns, strict=True)
+        )
+        return batch if selection.as_tuple else dict(zip(selection.names, batch, strict=True))
+
+    def _identity(self, name: str, loaded: Loaded) -> Any:
+        if name == "key":
+            return self._selection.source.keys(loaded.samples)
+        return self._convert(loaded.samples.copy(), False)
+
+    def _is_by_box(self, column: Column, items: Any) -> bool:
+        target = self._selection.targets.get(column)
+        if self._boxes is None or target in (None, "image", "mask"):
+            return False
+        return not isinstance(target, Keypoints) or items.ndim == 3
+
+    def _place(self, column: Column, view: int) -> int:
+        places = self._selection.places[column]
+        return places[view % len(places)]
+
+    def _rows(self, column: Column, view: int, loaded: Loaded) -> Rows:
+        if column not in self._selection.places and isinstance(column.storage, Values):
+            return [column.storage.values[sample] for sample in loaded.samples.tolist()]
+        return loaded.rows[self._place(column, view)]
+
+    def _value(self, column: Column, loaded: Loaded, kept: list[list[NDArray[np.bool_]]]) -> Any:
+        selection = self._selection
+        follows = column is selection.main or column in selection.targets
+        count = len(selection.places[selection.main]) if follows and selection.main else 1
+        views: list[Any] = []
+        for view in range(count):
+            rows = self._rows(column, view, loaded)
+            if any(self._is_by_box(column, items) for items in rows):
+                lists = map(_kept_items, rows, kept[view])
+                views.append([self._hand_over(items, False) for items in lists])
+            elif column in selection.places:
+                views.append(
+                    self._collate(selection.fields[self._place(column, view)], rows, loaded)
+                )
+            else:
+                views.append(rows)
+        return views if follows and self._several_views else views[0]
+
+    def _hand_over(self, value: Any, bfloat16: bool) -> Any:
+        return self._convert(value, bfloat16) if isinstance(value, np.ndarray) else value
+
+    def _collate(self, field: Field, rows: Rows, loaded: Loaded) -> Any:
+        if not isinstance(rows, np.ndarray) and field.collation != "list":
+            rows = self._stack(field, rows, loaded)
+        bfloat16 = _is_bfloat16(field)
+        if isinstance(rows, np.ndarray):
+            return self._convert(rows, bfloat16)
+        return [self._hand_over(row, bfloat16) for row in rows]
+
+    def _stack(self, field: Field, rows: list[Any], loaded: Loaded) -> Rows:
+        forms = [(row.shape, row.dtype.name) for row in rows]
+        odd = next((slot for slot, form in enumerate(forms) if form != forms[0]), None)
+        if odd is None:
+            return np.stack(rows)
+        if field.collation == "either":
+            return rows
+        keys = self._selection.source.keys(loaded.samples[[0, odd]])
+        remedy = '; mode="RGB" or mode="L" makes images alike' * (field.recipe is not None)
+        raise ValueError(
+            f"field {field.name!r} cannot make one array: sample {keys[0]!r} gives {forms[0]} and "
+            f"sample {keys[1]!r} gives {forms[odd]}{remedy}"
+        )

@@ -1,0 +1,118 @@
+"""Brings a target's stored values to the arrays that the core takes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._pixels import CORE_DTYPES
+from stoker._ragged import Ragged
+from stoker._source import Column, Values
+from stoker._target_kinds import Boxes, Keypoints, Target
+
+_BOX_COLUMNS = 4
+
+
+def _numbers(value: Any) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError("its rows differ in length") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"it must be an array or nested lists of numbers, not {value!r:.60}")
+    return array
+
+
+def coordinates(value: Any, target: Boxes | Keypoints) -> NDArray[np.float32]:
+    """Boxes with two axes, or keypoints with two or three."""
+    array = _numbers(value).astype(np.float32, copy=False)
+    if isinstance(target, Boxes):
+        if array.shape in ((0,), (_BOX_COLUMNS,)):
+            return array.reshape(-1, _BOX_COLUMNS)
+        if array.shape[1:] != (_BOX_COLUMNS,):
+            raise ValueError(f"boxes must have the shape (count, 4), not {array.shape}")
+    elif array.shape == (0,):
+        return array.reshape(0, 2)
+    elif array.ndim not in (2, 3) or array.shape[-1] not in (2, 3) or 0 in array.shape[1:]:
+        raise ValueError(
+            "keypoints must have the shape (points, 2 or 3) or (boxes, points, 2 or 3), "
+            f"not {array.shape}"
+        )
+    return array
+
+
+def _as_core_dtype(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype in CORE_DTYPES:
+        return array
+    if array.dtype.kind in "bf":
+        return array.astype(np.uint8 if array.dtype.kind == "b" else np.float32)
+    narrowed = array.astype(np.int32)
+    if (narrowed != array).any():
+        raise ValueError("its numbers do not fit int32")
+    return narrowed
+
+
+def pixels(value: Any, target: Target) -> NDArray[Any]:
+    """An HWC array."""
+    array = _as_core_dtype(_numbers(value))
+    if target == "masks":
+        if array.ndim != 3:
+            raise ValueError(f"masks must have the shape (boxes, height, width), not {array.shape}")
+        # An image has at least one channel. It is dropped again, having no box.
+        planes = array if len(array) else np.zeros((1, *array.shape[1:]), array.dtype)
+        array = planes.transpose(1, 2, 0)
+    if array.ndim not in (2, 3) or array.size == 0:
+        raise ValueError(f"it must have a height and a width, not the shape {array.shape}")
+    return np.atleast_3d(array)
+
+
+def for_core(value: Any, target: Target) -> NDArray[Any]:
+    if isinstance(target, Boxes | Keypoints):
+        return np.atleast_3d(coordinates(value, target))
+    return pixels(value, target)
+
+
+def _each(name: str, values: Any, convert: Any) -> list[NDArray[Any]]:
+    converted = []
+    for row, value in enumerate(values):
+        try:
+            converted.append(convert(value))
+        except ValueError as error:
+            raise ValueError(f"row {row} of column {name!r}: {error}") from None
+    return converted
+
+
+def _packed(name: str, stored: Any, target: Boxes | Keypoints) -> Ragged:
+    if isinstance(stored, Ragged):
+        return Ragged(np.ascontiguousarray(coordinates(stored.rows, target)), stored.ends)
+    arrays = _each(name, stored, lambda value: coordinates(value, target))
+    filled = [array for array in arrays if len(array)] or arrays[:1]
+    if len(shapes := {array.shape[1:] for array in filled}) > 1:
+        raise ValueError(f"the rows of column {name!r} differ in shape: {sorted(shapes)}")
+    lengths = np.fromiter(map(len, arrays), np.uint64, len(arrays))
+    return Ragged(np.concatenate(filled), np.cumsum(lengths, dtype=np.uint64))
+
+
+def column_for_core(name: str, column: Column, target: Target) -> Column:
+    """The column as the core reads it. Unless its kind is "image" or "object", each value must go
+    through `for_core` on a worker."""
+    storage = column.storage
+    stored: Any = storage.values if isinstance(storage, Values) else storage
+    located = isinstance(target, Boxes | Keypoints)
+    if column.kind in ("npy", "json") or (column.kind == "image" and not located):
+        return column
+    if column.kind not in ("array", "object"):
+        raise ValueError(f"field {name!r} holds {column.kind} values, so it cannot be that target")
+    if isinstance(target, Boxes | Keypoints):
+        return Column("object", _packed(name, stored, target))
+    if isinstance(stored, np.ndarray):
+        _each(name, stored[:1], lambda value: pixels(value, target))
+        whole = stored.view(np.uint8) if stored.dtype == bool else stored
+        if whole.dtype not in CORE_DTYPES or target == "masks" or not whole.flags.aligned:
+            return column
+        return Column("image", whole if whole.ndim == 4 else whole[..., np.newaxis])
+    if all(isinstance(value, bytes) for value in stored):
+        return Column("image", storage)
+    return Column("image", Values(_each(name, stored, lambda value: pixels(value, target))))

@@ -1,0 +1,111 @@
+"""Decides which fields follow the image, and refuses those that would silently not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stoker._program import Program
+from stoker._ragged import Ragged
+from stoker._source import Column, Source, Values
+from stoker._target_kinds import Boxes, Target, target_of
+
+_KINDS_BY_NAME = {
+    **dict.fromkeys(("mask", "masks", "seg", "segmentation"), "mask"),
+    **dict.fromkeys(("box", "boxes", "bbox", "bboxes"), "boxes"),
+    **dict.fromkeys(("keypoints", "landmarks"), "keypoints"),
+}
+# So many samples tell whether a column has an item for each box.
+_COMPARED_SAMPLES = 256
+
+
+def declared_targets(
+    source: Source, given: Mapping[str, Any] | None, asked: Mapping[Column, str]
+) -> dict[Column, Target]:
+    """The targets among the fields asked for, and the boxes whether or not they are."""
+    if not isinstance(given or {}, Mapping):
+        raise TypeError(f'targets must be a dict such as {{"seg.png": "mask"}}, not {given!r}')
+    declared = {
+        source.column(name): target_of(name, kind)
+        for name, kind in {**source.targets, **(given or {})}.items()
+    }
+    boxes = [column for column, target in declared.items() if isinstance(target, Boxes)]
+    if len(boxes) > 1:
+        raise ValueError("only one field can be the boxes")
+    for column, name in asked.items():
+        if boxes and "labels" in name.lower().split("."):
+            declared.setdefault(column, "labels")
+        if not boxes and declared.get(column) in ("labels", "masks"):
+            raise ValueError(f"{name!r} has an item for each box, but no target is the boxes")
+    return {
+        column: target for column, target in declared.items() if column in asked or column in boxes
+    }
+
+
+def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
+    """What a field seems to be, if it says where things are in the image."""
+    named = next(filter(None, map(_KINDS_BY_NAME.get, name.lower().split("."))), None)
+    if column.kind == "image":
+        return "mask"
+    if not isinstance(column.storage, np.ndarray):
+        return named if column.kind in ("npy", "json", "object") else None
+    sides = column.storage.shape[1:3]
+    if named != "mask" and named and sides:
+        return named
+    alike = isinstance(image.storage, np.ndarray) and image.storage.shape[1:3] == sides
+    return "mask" if len(sides) == 2 and (named or alike) else None
+
+
+def _lengths(column: Column) -> list[int] | None:
+    """Of the first samples' values, if those are in memory."""
+    storage = column.storage
+    values: Any = storage.values if isinstance(storage, Values) else storage
+    if not isinstance(values, Ragged | list):
+        return None
+    chosen = [values[sample] for sample in range(min(len(values), _COMPARED_SAMPLES))]
+    sized = all(isinstance(value, list | tuple) or np.ndim(value) for value in chosen)
+    return list(map(len, chosen)) if sized else None
+
+
+def _refuse_loose_labels(loose: Mapping[Column, str], boxes: Column) -> None:
+    counts = _lengths(boxes)
+    for column, name in loose.items():
+        if counts and len(set(counts)) > 1 and _lengths(column) == counts:
+            raise ValueError(
+                f"{name!r} has an item for each box, and would no longer match once boxes are "
+                f'dropped; add {name!r}: "labels" to targets='
+            )
+
+
+def refuse_to_misalign(
+    asked: Mapping[Column, str],
+    main: Column,
+    targets: Mapping[Column, Target],
+    programs: Sequence[Program],
+) -> None:
+    loose = {column: name for column, name in asked.items() if column not in (main, *targets)}
+    boxes = next((column for column, kind in targets.items() if isinstance(kind, Boxes)), None)
+    if main in targets:
+        raise ValueError("the image cannot be its own target")
+    if boxes is not None:
+        _refuse_loose_labels(loose, boxes)
+    for program in programs:
+        if program.needs_boxes and boxes is None:
+            raise ValueError(
+                'the transform needs boxes: name them, as in targets={"bbox": "boxes"}'
+            )
+        if program.opaque and targets:
+            raise ValueError(
+                f"targets cannot follow {program.opaque[0]}, which runs in Python; if it leaves "
+                "every pixel in its place, wrap it as T.Lambda(function, geometric=False)"
+            )
+    for column, name in loose.items():
+        kind = _kind_suggested(name, column, main)
+        if kind and any(program.geometric for program in programs):
+            raise ValueError(
+                f"the transform may move the image's pixels, and {name!r} would no longer match "
+                f"it; say what it is, as in targets={{{name!r}: {kind!r}}}, or leave it out of "
+                "fields="
+            )

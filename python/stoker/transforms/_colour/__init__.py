@@ -1,0 +1,3 @@
+"""Transforms: colour."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Transforms: effect."""
+
+__all__: list[str] = []

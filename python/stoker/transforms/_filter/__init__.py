@@ -1,0 +1,3 @@
+"""Transforms: filter."""
+
+__all__: list[str] = []

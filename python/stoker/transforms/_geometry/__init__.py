@@ -1,0 +1,3 @@
+"""Transforms: geometry."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Transforms: policy."""
+
+__all__: list[str] = []

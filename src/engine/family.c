@@ -1,0 +1,177 @@
+#include "engine/family.h"
+
+#include "engine/coordinates.h"
+
+typedef struct family {
+    const errand *task;
+    pipeline *images;
+    const stoker_field *fields;
+    size_t field_count;
+    size_t slot;
+    picture shared;
+    stoker_shape stored_shape; /* of the image, which a draft does not change */
+} family;
+
+static bool is_view(const family *self, size_t field) {
+    return field == self->task->field || (self->fields[field].kind == STOKER_FIELD_VIEW &&
+                                          self->fields[field].leader == self->task->field);
+}
+
+static bool follows(const family *self, size_t field, size_t view) {
+    return self->fields[field].kind > STOKER_FIELD_VIEW && self->fields[field].leader == view;
+}
+
+static void turn_to(const family *self, size_t field) {
+    self->task->batch->outcomes[self->slot].field = field;
+}
+
+static pipeline_job job_for(const family *self, size_t field, picture *input) {
+    return (pipeline_job){.input = input,
+                          .recipe = &self->fields[field].recipe,
+                          .key = self->task->batch->items[self->slot].key,
+                          .where = errand_destination(self->task, field, self->slot)};
+}
+
+static stoker_status fetch_target(const family *self, size_t field, picture_input *input,
+                                  stoker_error *error) {
+    turn_to(self, field);
+    RETURN_IF_FAILED(errand_fetch(self->task, field, self->slot, input, error));
+    if (picture_awaits_survey(*input)) {
+        errand_survey(self->task, 1);
+    }
+    if (self->fields[field].target.parsed) {
+        stoker_hook_call call = {
+            .kind = STOKER_HOOK_PARSE, .encoded = input->stored.bytes, .callable = (int32_t)field};
+        RETURN_IF_FAILED(workspace_call_hook(&self->images->space, &call, error));
+        const stoker_shape shape = call.image.shape;
+        input->stored = (stored_value){{call.image.pixels, shape_bytes(shape)}, true, shape};
+    }
+    return STOKER_OK;
+}
+
+static stoker_status fetch_annotation(const family *self, size_t field, annotation *fetched,
+                                      stoker_error *error) {
+    picture_input input;
+    RETURN_IF_FAILED(fetch_target(self, field, &input, error));
+    if (!input.stored.has_shape) {
+        return FAIL(error, STOKER_INVALID, "boxes and keypoints must be arrays, or be parsed");
+    }
+    stopwatch_enter(&self->images->space.watch, STOKER_STAGE_TRANSFORM);
+    *fetched = (annotation){image_dense(input.stored.bytes.data, input.stored.shape),
+                            &self->fields[field].target, self->stored_shape};
+    return image_align(&fetched->stored, &self->images->space.scratch, error);
+}
+
+/* A view's job. Its boxes come first, since a crop may be drawn from them. */
+static stoker_status prepare_view(family *self, size_t view, pipeline_job *job, annotation *boxes,
+                                  stoker_error *error) {
+    *job = job_for(self, view, &self->shared);
+    for (size_t field = view + 1; field < self->field_count; field++) {
+        job->followed |= follows(self, field, view);
+        if (follows(self, field, view) && self->fields[field].kind == STOKER_FIELD_BOXES &&
+            !job->boxes.boxes) {
+            RETURN_IF_FAILED(fetch_annotation(self, field, boxes, error));
+            RETURN_IF_FAILED(boxes_read(*boxes, &job->boxes, &self->images->space.scratch, error));
+        }
+    }
+    turn_to(self, view);
+    return STOKER_OK;
+}
+
+static stoker_status run_picture(const family *self, size_t field, box_list boxes, trail taken,
+                                 stoker_error *error) {
+    const stoker_field *const target = &self->fields[field];
+    picture_input input;
+    picture opened;
+    RETURN_IF_FAILED(fetch_target(self, field, &input, error));
+    RETURN_IF_FAILED(picture_open(&opened, input, target->recipe.decode, &self->images->codecs,
+                                  &self->images->space, error));
+    const stoker_shape shape = opened.opened.shape;
+    if (shape.width != self->stored_shape.width || shape.height != self->stored_shape.height) {
+        return FAIL(error, STOKER_BAD_SAMPLE,
+                    "it has %dx%d pixels (height x width), but the upright image has %dx%d",
+                    shape.height, shape.width, self->stored_shape.height, self->stored_shape.width);
+    }
+    pipeline_job job = job_for(self, field, &opened);
+    job.boxes = boxes;
+    return target->kind == STOKER_FIELD_PAIRED
+               ? pipeline_run(self->images, &job, &taken, error)
+               : pipeline_follow(self->images, &job, taken, target->kind == STOKER_FIELD_MASKS,
+                                 error);
+}
+
+static stoker_status run_annotation(const family *self, size_t field, annotation *given,
+                                    trail taken, stoker_error *error) {
+    const stoker_field *const target = &self->fields[field];
+    annotation fetched = *given;
+    turn_to(self, field);
+    if (fetched.options != &target->target) {
+        RETURN_IF_FAILED(fetch_annotation(self, field, &fetched, error));
+    }
+    return (target->kind == STOKER_FIELD_BOXES ? boxes_write : keypoints_write)(
+        fetched, taken, errand_destination(self->task, field, self->slot), &self->images->space,
+        error);
+}
+
+static stoker_status run_view(family *self, size_t view, stoker_error *error) {
+    pipeline_job job;
+    annotation boxes = {0};
+    trail taken;
+    RETURN_IF_FAILED(prepare_view(self, view, &job, &boxes, error));
+    RETURN_IF_FAILED(pipeline_run(self->images, &job, &taken, error));
+    for (size_t field = view + 1; job.followed && field < self->field_count; field++) {
+        if (follows(self, field, view)) {
+            RETURN_IF_FAILED(self->fields[field].kind < STOKER_FIELD_BOXES
+                                 ? run_picture(self, field, job.boxes, taken, error)
+                                 : run_annotation(self, field, &boxes, taken, error));
+        }
+    }
+    return STOKER_OK;
+}
+
+/* Several views share one decode, of the rectangle around all that they need. */
+static stoker_status share_decode(family *self, stoker_error *error) {
+    const size_t first = self->task->field;
+    size_t views = 0;
+    for (size_t view = first; view < self->field_count; view++) {
+        views += is_view(self, view);
+    }
+    if (views == 1 || self->shared.opened.pixels.pixels) {
+        return STOKER_OK;
+    }
+    rectangle around = {0};
+    for (size_t view = first; view < self->field_count; view++) {
+        if (is_view(self, view)) {
+            pipeline_job job;
+            annotation boxes;
+            rectangle region;
+            RETURN_IF_FAILED(prepare_view(self, view, &job, &boxes, error));
+            RETURN_IF_FAILED(pipeline_region(self->images, &job, &region, error));
+            around = view == first ? region : rectangle_around(around, region);
+        }
+    }
+    turn_to(self, first);
+    return picture_hold(&self->shared, around, &self->images->space, error);
+}
+
+stoker_status family_run(const errand *task, size_t slot, picture_input input,
+                         stoker_error *error) {
+    family self = {.task = task,
+                   .images = &task->self->images,
+                   .fields = task->work->options.fields,
+                   .field_count = task->work->options.field_count,
+                   .slot = slot};
+    workspace *const space = &self.images->space;
+    RETURN_IF_FAILED(picture_open(&self.shared, input, self.fields[task->field].recipe.decode,
+                                  &self.images->codecs, space, error));
+    self.stored_shape = self.shared.opened.shape;
+    RETURN_IF_FAILED(share_decode(&self, error));
+    const size_t kept = space->scratch.used;
+    for (size_t view = task->field; view < self.field_count; view++) {
+        if (is_view(&self, view)) {
+            RETURN_IF_FAILED(run_view(&self, view, error));
+            arena_rewind(&space->scratch, kept);
+        }
+    }
+    return STOKER_OK;
+}

@@ -1,0 +1,9 @@
+/* This folder's rows of the table in transform/operation.h. */
+#ifndef STOKER_TRANSFORM_GEOMETRY_OPERATIONS_H
+#define STOKER_TRANSFORM_GEOMETRY_OPERATIONS_H
+
+/* clang-format off */
+#define GEOMETRY_OPERATIONS(X)
+/* clang-format on */
+
+#endif
