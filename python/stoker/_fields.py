@@ -100,6 +100,12 @@ def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple
     return _ARRAY, len(storage), (storage.view(f"V{storage.itemsize}"), 0)
 
 
+def describe_pixels(images: NDArray[Any], recipe: tuple[Any, ...]) -> tuple[Any, ...]:
+    """What a Field over an NHWC array says of itself, if each image gets a buffer of its own."""
+    column = _ARRAY, len(images), (images, CORE_DTYPES[images.dtype]), None, 0
+    return _IMAGE, False, column, recipe, None
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """Any column but one of objects, which need no worker."""

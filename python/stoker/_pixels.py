@@ -63,25 +63,26 @@ def interleaved(image: Any, channels_first: bool) -> tuple[NDArray[Any], bool]:
 
     A tensor is CHW and a Pillow image is not; an array is as the caller says.
     """
-    if is_tensor(image):
+    if isinstance(image, np.ndarray):
+        array = image
+    elif is_tensor(image):
         image = image.detach().cpu()
         array = (image.float() if image.is_floating_point() else image).numpy()
         channels_first = True
     elif is_pillow(image):
         plain = {"1": "L", "P": "RGB"}.get(image.mode)
         array, channels_first = np.asarray(image.convert(plain) if plain else image), False
-    elif isinstance(image, np.ndarray):
-        array = image
     else:
         raise TypeError(
             f"an image must be an array, a tensor or a Pillow image, not a {type(image).__name__}"
         )
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(f"an image must have 2 or 3 axes, and pixels, not the shape {array.shape}")
-    dtype = np.dtype("float32") if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
-    if dtype not in WORKING_DTYPES:
-        raise TypeError(f"an image must be uint8, uint16 or float, not {array.dtype}")
-    array = array.astype(dtype, copy=False)
+    if array.dtype not in WORKING_DTYPES:
+        dtype = np.dtype("float32") if array.dtype.kind == "f" else array.dtype.newbyteorder("=")
+        if dtype not in WORKING_DTYPES:
+            raise TypeError(f"an image must be uint8, uint16 or float, not {array.dtype}")
+        array = array.astype(dtype)
     if array.ndim == 2:
         return array[:, :, None], channels_first
     return (array.transpose(1, 2, 0) if channels_first else array), channels_first

@@ -71,6 +71,7 @@ class Program:
     operations: list[Operation] = field(default_factory=list)
     # A line for each transform: what it is, and where it runs.
     notes: list[str] = field(default_factory=list)
+    explained: bool = True  # otherwise they are left blank
     # Whether it may move pixels.
     geometric: bool = False
     # The Python steps that may, which no target can follow.

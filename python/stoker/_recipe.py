@@ -37,14 +37,16 @@ class Recipe:
     def output_dtype(self) -> str | None:
         return self.dtype or self.program.form.dtype
 
-    def describe(self, encoded: bool) -> tuple[Any, ...]:
+    def describe(self, encoded: bool, program: Program | None = None) -> tuple[Any, ...]:
+        program = program or self.program
+        dtype = self.dtype or program.form.dtype
         return (
             MODES.index(self.mode or ("RGB" if encoded else "unchanged")),
             self.exif,
             self.max_pixels,
             self.max_scans,
-            tuple(self.program.operations),
-            DTYPES.index(self.output_dtype) if self.output_dtype else -1,
+            tuple(program.operations),
+            DTYPES.index(dtype) if dtype else -1,
             self.channels_last,
             self.draft,
         )

@@ -9,16 +9,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from stoker._arguments import as_sequence, number, whole
-from stoker._engine import Engine, one_item
-from stoker._fields import Field
 from stoker._hook import default_seed
 from stoker._pixels import as_bfloat16, interleaved
 from stoker._program import Form, Program
-from stoker._recipe import Recipe
-from stoker._source import Column
+from stoker._single import run_program
 
-# As in transform/plan.h.
+# As in transform/step.h.
 LONGEST_SIDE = 2**28
+_FORMS = (Form(), Form(channels_first=True))
 
 
 def height_and_width(size: int | Sequence[int]) -> tuple[int, int]:
@@ -47,15 +45,12 @@ class Transform(ABC):
         if channels_first is None:
             channels_first = len(shape) == 3 and shape[0] in (1, 3) and shape[2] > 4
         pixels, channels_first = interleaved(image, channels_first)
-        program = Program(Form(channels_first=channels_first))
+        program = Program(_FORMS[bool(channels_first)], explained=False)
         if channels_first:
             program.add("channels_first")
         self._compile(program)
-
-        recipe = Recipe(program=program)
-        engine = Engine([Field("image", Column("image", pixels[None]), recipe)], self._name)
         key = whole("seed", default_seed() if seed is None else seed, -(2**63), 2**64 - 1) % 2**64
-        result: NDArray[Any] = engine.load_one(one_item(key=key))[0]
+        result = run_program(program, pixels, key, type(self).__name__)
         if len(shape) == 2 and result.shape[2] == 1 and not program.form.channels_first:
             result = result[:, :, 0]
         return as_bfloat16(result) if program.form.dtype == "bfloat16" else result
@@ -63,9 +58,6 @@ class Transform(ABC):
     def __repr__(self) -> str:
         arguments = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
         return f"{type(self).__name__}({', '.join(arguments)})"
-
-    def _name(self, sample: int, field: str) -> str:
-        return f"the image given to {type(self).__name__}"
 
     def _refuse_override(self) -> None:
         if type(self).__call__ is not Transform.__call__:
@@ -77,7 +69,7 @@ class Transform(ABC):
     def _compile(self, program: Program) -> None:
         self._refuse_override()
         self._emit(program)
-        program.note(f"{self!r}: {self._where}")
+        program.note(f"{self!r}: {self._where}" if program.explained else "")
 
     @abstractmethod
     def _emit(self, program: Program) -> None:
