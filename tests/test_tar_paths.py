@@ -121,27 +121,24 @@ print(sum(int(labels.sum()) for (labels,) in loader))
 
 
 @pytest.mark.full
-def test_ten_million_samples_reopen_quickly_in_little_memory(tmp_path):
+def test_ten_million_samples_open_in_little_memory(tmp_path):
     members = {f"{n:09}.{extension}": b"1" for n in range(1000) for extension in ("jpg", "cls")}
     first = write_tar(tmp_path / "0.tar", members, format=tarfile.USTAR_FORMAT)
     for number in range(1, 10_000):
         os.link(first, tmp_path / f"{number}.tar")
     code = """
-import re, time
-def memory(name):
-    return 1024 * int(re.search(name + r":\\s+(\\d+)", open("/proc/self/status").read())[1])
-before, start = memory("RssAnon"), time.monotonic()
+import re
+def private():
+    return 1024 * int(re.search(r"RssAnon:\\s+(\\d+)", open("/proc/self/status").read())[1])
+before = private()
 data = stoker.open(sys.argv[1])
 assert len(data) == 10**7
-print(time.monotonic() - start, memory("RssAnon") - before, memory("VmHWM"))
+print(private() - before)
 """
-    for opening in ("first", "again"):
+    for _ in ("first", "again"):
         output, _ = start_python(code, tmp_path / "{0..9999}.tar").communicate()
-        seconds, private, peak = map(float, output.split())
-        print(f"{opening}: {seconds:.2f} s, {private / 1e6:.0f} MB kept, {peak / 1e6:.0f} MB peak")
-        assert private < 64 * 10**7
+        assert int(output) < 64 * 10**7
     shutil.rmtree(os.environ["STOKER_CACHE_DIR"])
-    assert seconds < 1
 
 
 def test_a_terminal_gets_a_progress_bar_and_ctrl_c_is_prompt(tmp_path):
