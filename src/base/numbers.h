@@ -20,6 +20,18 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Stoker needs a little
 
 enum { CACHE_LINE = 64 };
 
+static inline uint32_t float_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline float bits_float(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 static inline uint32_t load_le32(const uint8_t *bytes) {
     uint32_t value;
     memcpy(&value, bytes, sizeof value);

@@ -70,12 +70,6 @@ void wide_load(const uint8_t *from, stoker_dtype dtype, size_t count, float *to)
     }
 }
 
-static uint32_t float_bits(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
 enum { FLOAT_INFINITY = 0x7f800000 };
 
 static uint16_t to_bfloat16(float value) {
