@@ -3,7 +3,12 @@
 #define STOKER_TRANSFORM_COLOUR_OPERATIONS_H
 
 /* clang-format off */
-#define COLOUR_OPERATIONS(X)
+#define COLOUR_OPERATIONS(X) \
+    X(invert) \
+    X(solarize) \
+    X(posterize) \
+    X(autocontrast) \
+    X(equalize)
 /* clang-format on */
 
 #endif
