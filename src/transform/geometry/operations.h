@@ -3,7 +3,9 @@
 #define STOKER_TRANSFORM_GEOMETRY_OPERATIONS_H
 
 /* clang-format off */
-#define GEOMETRY_OPERATIONS(X)
+#define GEOMETRY_OPERATIONS(X) \
+    X(random_rotation) \
+    X(random_affine)
 /* clang-format on */
 
 #endif

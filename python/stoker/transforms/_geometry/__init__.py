@@ -1,3 +1,5 @@
-"""Transforms: geometry."""
+"""Warps, quarter turns and shuffles."""
 
-__all__: list[str] = []
+from stoker.transforms._geometry._torchvision import RandomAffine, RandomRotation
+
+__all__ = ["RandomAffine", "RandomRotation"]

@@ -1,0 +1,66 @@
+/* What all warps share. A warp says where in its input each pixel of its output comes from. */
+#ifndef STOKER_TRANSFORM_GEOMETRY_WARP_H
+#define STOKER_TRANSFORM_GEOMETRY_WARP_H
+
+#include "kernel/kernels.h"
+#include "transform/plan.h"
+
+/* Of a warp's input and output, so that coordinates fit their fixed point. */
+enum { LONGEST_WARPED_SIDE = 32000 };
+
+/* What lies beyond the input. The first five have OpenCV's numbers. */
+typedef enum border {
+    BORDER_CONSTANT, /* the fill, which is interpolated like any pixel */
+    BORDER_REPLICATE,
+    BORDER_REFLECT,
+    BORDER_WRAP,
+    BORDER_REFLECT_101,
+    BORDER_FADED,  /* torchvision's for tensors: zeros, then a blend with the fill by coverage */
+    BORDER_PILLOW, /* for uint8, the fill behind a hard edge; otherwise BORDER_FADED */
+} border;
+
+typedef struct warp_style {
+    interpolation filter;
+    border edge;
+    channel_numbers fill;
+} warp_style;
+
+/* Appends a step whose `parameters` are a copy of a struct that starts with a `border`, which is
+ * set here. */
+stoker_status plan_warp(plan *drawn, const step_type *type, point size, warp_style style,
+                        void *parameters, size_t bytes, stoker_error *error);
+
+static inline point shape_size(stoker_shape shape) {
+    return (point){shape.width, shape.height};
+}
+
+static inline border warp_border(const step *self) {
+    const border edge = *(const border *)self->parameters;
+    return edge == BORDER_PILLOW && self->from.dtype != STOKER_UINT8 ? BORDER_FADED : edge;
+}
+
+/* How many pixels along each axis go into one. */
+static inline int32_t warp_taps(const step *self) {
+    return 1 << self->filter;
+}
+
+/* How many coordinates a row has: step->needed's width, and some that are thrown away. */
+static inline size_t warp_columns(const step *self) {
+    return ROUND_UP((size_t)self->needed.width, WARP_GROUP);
+}
+
+/* For map_back: the part of the input that coordinates within these bounds read. */
+rectangle warp_reach(const step *self, box bounds);
+
+/* The first member of a warp's own struct. It fills in a row of step->needed; `row` counts from
+ * the top of the whole output. */
+typedef struct generator {
+    void (*generate)(const struct generator *self, int32_t row, coordinate_row to);
+    const step *owner;
+} generator;
+
+/* For apply. */
+stoker_status warp_apply(const generator *source, rectangle given, stoker_image *image,
+                         workspace *space, stoker_error *error);
+
+#endif
