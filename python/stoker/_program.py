@@ -74,7 +74,7 @@ class Program:
     explained: bool = True  # otherwise they are left blank
     # Whether it may move pixels.
     geometric: bool = False
-    # The Python steps that may, which no target can follow.
+    # The steps that no target can follow, each with the reason and the remedy.
     opaque: list[str] = field(default_factory=list)
     needs_boxes: bool = False
     _noted_operations: int = 0
@@ -107,7 +107,10 @@ class Program:
         self.form = replace(self.form, channels_first=None)
         if geometric:
             self.geometric = True
-            self.opaque.append(title)
+            self.opaque.append(
+                f"{title}, which runs in Python; if it leaves every pixel in its place, wrap it "
+                "as T.Lambda(function, geometric=False)"
+            )
             self._resize("unknown")
 
     def note(self, text: str) -> None:

@@ -97,10 +97,7 @@ def refuse_to_misalign(
                 'the transform needs boxes: name them, as in targets={"bbox": "boxes"}'
             )
         if program.opaque and targets:
-            raise ValueError(
-                f"targets cannot follow {program.opaque[0]}, which runs in Python; if it leaves "
-                "every pixel in its place, wrap it as T.Lambda(function, geometric=False)"
-            )
+            raise ValueError(f"targets cannot follow {program.opaque[0]}")
     for column, name in loose.items():
         kind = _kind_suggested(name, column, main)
         if kind and any(program.geometric for program in programs):
