@@ -40,7 +40,7 @@ def children_of(transform: Any) -> list[Any] | None:
 def _comes_from(value: Any, *packages: str) -> bool:
     modules = [kind.__module__ for kind in type(value).__mro__]
     if inspect.isroutine(function := value.func if isinstance(value, functools.partial) else value):
-        modules.append(function.__module__ or "")
+        modules.append(getattr(function, "__module__", None) or "")
     return any(module.partition(".")[0] in packages for module in modules)
 
 
