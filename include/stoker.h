@@ -410,6 +410,7 @@ typedef enum stoker_stage {
     STOKER_STAGE_TRANSFORM,
     STOKER_STAGE_HOOK,
     STOKER_STAGE_WRITE,
+    STOKER_STAGE_MIX,
     STOKER_STAGE_COUNT,
 } stoker_stage;
 
@@ -460,6 +461,56 @@ STOKER_API void stoker_batch_release(stoker_batch *batch);
 
 /* True on the threads of any engine. */
 STOKER_API bool stoker_on_worker(void);
+
+/* ---- Mixing a batch ---- */
+
+/* Mixes each image with the one before it, and the first with the last. Its numbers are from 0 to
+ * 1. A blend is MixUp, and is rounded once, to the nearest value. A cut is CutMix: a box with
+ * 1 - share of the area, less what lies outside the image, comes from the other image. */
+typedef struct stoker_mix {
+    bool cut;
+    double share;  /* the image's own */
+    double across; /* the middle of a cut's box, as shares of the sides */
+    double down;
+} stoker_mix;
+
+/* They are applied in turn. */
+typedef struct stoker_mixes {
+    const stoker_mix *mixes;
+    size_t count;
+} stoker_mixes;
+
+typedef struct stoker_mixing {
+    stoker_mixes mixes;
+    const size_t *fields; /* stacked images and, if all the mixes are cuts, stacked masks */
+    size_t field_count;
+} stoker_mixing;
+
+/* Dense images of one shape, one after the other, aligned for their type. It owns nothing. */
+typedef struct stoker_stack {
+    uint8_t *pixels;
+    stoker_shape shape;
+    bool planar;
+} stoker_stack;
+
+/* How much of an image of this size stays its own, which is the weight of its own label. */
+STOKER_API double stoker_mix_share(stoker_mix mix, int32_t height, int32_t width);
+
+/* As stoker_engine_submit. Once the samples are loaded, the workers mix them too, unless one has
+ * failed or has a buffer of its own. `mixing` may be NULL. */
+STOKER_API stoker_status stoker_engine_submit_mixed(stoker_engine *engine, const stoker_item *items,
+                                                    size_t count, bool urgent,
+                                                    const stoker_mixing *mixing,
+                                                    stoker_batch **batch, stoker_error *error);
+
+/* Whether a finished batch was mixed. If not, its images are as they were loaded. */
+STOKER_API bool stoker_batch_mixed(const stoker_batch *batch);
+
+/* Mixes stacks of `images` each, such as a batch's once its failures are mended. The caller's
+ * thread works on them, and the workers help as they come free. `engine` may be NULL. */
+STOKER_API stoker_status stoker_engine_mix(stoker_engine *engine, const stoker_stack *stacks,
+                                           size_t stack_count, size_t images, stoker_mixes mixes,
+                                           stoker_error *error);
 
 #ifdef __cplusplus
 }

@@ -69,6 +69,12 @@ static PyObject *take(PyObject *object, PyObject *argument) {
     return Py_BuildValue("NN", value_to_python(stoker_batch_take_stack(self->batch, field)), own);
 }
 
+static PyObject *mixed(PyObject *object, PyObject *unused) {
+    (void)unused;
+    const batch_object *const self = (batch_object *)object;
+    return wait_for(self) ? PyBool_FromLong(stoker_batch_mixed(self->batch)) : NULL;
+}
+
 static void dealloc(PyObject *object) {
     const batch_object *const self = (batch_object *)object;
     if (engine_is_ours(self->engine)) {
@@ -81,6 +87,7 @@ static void dealloc(PyObject *object) {
 static PyMethodDef methods[] = {
     {"wait", wait_method, METH_NOARGS, NULL},
     {"take", take, METH_O, NULL},
+    {"mixed", mixed, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -23,6 +23,7 @@ extern PyTypeObject *buffer_type;
 extern PyTypeObject *batch_type;
 
 extern PyMethodDef tar_functions[];
+extern PyMethodDef mixing_functions[];
 
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);
@@ -43,6 +44,12 @@ bool engine_check(PyObject *engine);
 /* Fills in fields and columns from Python's description of them. What they point to is kept alive
  * by objects added to the list `owners`. */
 bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_options *options);
+
+/* A converter for "O&": views a bytes object as stoker_mixes. */
+int to_mixes(PyObject *packed, void *mixes);
+
+/* Engine.mix, for an engine that may be NULL. */
+PyObject *mix_stacks(stoker_engine *engine, PyObject *arguments);
 
 /* A stoker_hook whose context is a Hook of _hook.py. */
 stoker_status run_python_hook(void *context, stoker_hook_call *call, stoker_error *error);

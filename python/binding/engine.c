@@ -69,16 +69,22 @@ static PyObject *submit(PyObject *object, PyObject *arguments) {
     const engine_object *const self = (engine_object *)object;
     Py_buffer items;
     int urgent = 0;
-    if (!engine_check(object) || !PyArg_ParseTuple(arguments, "y*p", &items, &urgent)) {
+    stoker_mixing mixing = {0};
+    const char *fields = NULL;
+    Py_ssize_t fields_size = 0;
+    if (!engine_check(object) || !PyArg_ParseTuple(arguments, "y*p|O&y#", &items, &urgent, to_mixes,
+                                                   &mixing.mixes, &fields, &fields_size)) {
         return NULL;
     }
+    mixing.fields = (const size_t *)fields;
+    mixing.field_count = (size_t)fields_size / sizeof(size_t);
     const size_t count = (size_t)items.len / sizeof(stoker_item);
     stoker_batch *batch = NULL;
     stoker_error error;
     /* Queueing is quick, and getting the GIL back from a busy thread is not. */
     PyThreadState *const state = self->threaded ? NULL : PyEval_SaveThread();
-    const stoker_status status =
-        stoker_engine_submit(self->engine, items.buf, count, urgent, &batch, &error);
+    const stoker_status status = stoker_engine_submit_mixed(
+        self->engine, items.buf, count, urgent, fields ? &mixing : NULL, &batch, &error);
     if (state) {
         PyEval_RestoreThread(state);
     }
@@ -87,6 +93,10 @@ static PyObject *submit(PyObject *object, PyObject *arguments) {
         return raise_status(status, &error);
     }
     return batch_to_python(batch, object, count, self->field_count);
+}
+
+static PyObject *mix_with_engine(PyObject *object, PyObject *arguments) {
+    return engine_check(object) ? mix_stacks(((engine_object *)object)->engine, arguments) : NULL;
 }
 
 static void stop_threads(const engine_object *self) {
@@ -126,6 +136,7 @@ static void dealloc(PyObject *object) {
 
 static PyMethodDef methods[] = {
     {"submit", submit, METH_VARARGS, NULL},
+    {"mix", mix_with_engine, METH_VARARGS, NULL},
     {"stop", stop, METH_NOARGS, NULL},
     {"stats", stats, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

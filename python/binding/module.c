@@ -108,6 +108,7 @@ static bool fill_module(PyObject *module) {
     batch_type = buffer_type ? add_type(module, &batch_spec) : NULL;
     return batch_type && add_type(module, &engine_spec) &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
+           PyModule_AddFunctions(module, mixing_functions) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", STOKER_ORDER_VERSION) == 0 &&
            PyModule_AddIntConstant(module, "MAX_PIXELS", STOKER_DEFAULT_MAX_PIXELS) == 0 &&
            PyModule_AddIntConstant(module, "MAX_SCANS", STOKER_DEFAULT_MAX_SCANS) == 0 &&

@@ -36,8 +36,17 @@ def _to_torch(array: NDArray[Any], bfloat16: bool) -> Any:
 OUTPUTS: dict[str, Callable[[NDArray[Any], bool], Any]] = {"numpy": _to_numpy, "torch": _to_torch}
 
 
-def _is_bfloat16(field: Field) -> bool:
+def is_bfloat16(field: Field) -> bool:
     return field.recipe is not None and field.recipe.output_dtype == "bfloat16"
+
+
+def _form(row: NDArray[Any]) -> tuple[tuple[int, ...], str]:
+    return row.shape, row.dtype.name
+
+
+def _first_odd(rows: list[Any]) -> int | None:
+    forms = list(map(_form, rows))
+    return next((slot for slot, form in enumerate(forms) if form != forms[0]), None)
 
 
 def _kept_items(items: Any, kept: NDArray[np.bool_]) -> Any:
@@ -54,10 +63,11 @@ class Collator:
 
     def __init__(self, selection: Selection, output: Output, several_views: bool) -> None:
         self._selection = selection
-        self._several_views = several_views
-        self._convert = OUTPUTS[output]
+        self.several_views = several_views
+        self.output = output
+        self.convert = OUTPUTS[output]
         # A missing package is reported now, not at the first batch.
-        self._convert(np.zeros(1, np.uint16), any(map(_is_bfloat16, selection.fields)))
+        self.convert(np.zeros(1, np.uint16), any(map(is_bfloat16, selection.fields)))
         targets = selection.targets.items()
         self._boxes = next((column for column, kind in targets if isinstance(kind, Boxes)), None)
 
@@ -78,7 +88,8 @@ class Collator:
                     loaded.bad[slot] = BadSampleError(f"{name}: {found} items for {count} boxes")
         return loaded
 
-    def batch(self, loaded: Loaded) -> tuple[Any, ...] | dict[str, Any]:
+    def values(self, loaded: Loaded) -> dict[str, Any]:
+        """Each field that was asked for, by its name."""
         selection = self._selection
         kept = [
             [~np.isnan(boxes[:, 0]) for boxes in loaded.rows[place]]
@@ -89,16 +100,32 @@ class Collator:
             for column in dict.fromkeys(selection.columns)
             if column is not None
         }
-        batch = tuple(
-            self._identity(name, loaded) if column is None else values[column]
+        return {
+            name: self._identity(name, loaded) if column is None else values[column]
             for name, column in zip(selection.names, selection.columns, strict=True)
+        }
+
+    def arrange(self, values: dict[str, Any]) -> tuple[Any, ...] | dict[str, Any]:
+        selection = self._selection
+        return tuple(values[name] for name in selection.names) if selection.as_tuple else values
+
+    def stack(self, field: Field, rows: list[Any], loaded: Loaded) -> NDArray[Any]:
+        odd = _first_odd(rows)
+        if odd is None:
+            return np.stack(rows)
+        keys = self._selection.source.keys(loaded.samples[[0, odd]])
+        remedy = '; mode="RGB" or mode="L" makes images alike' * (
+            field.recipe is not None and field.collation == "array"
         )
-        return batch if selection.as_tuple else dict(zip(selection.names, batch, strict=True))
+        raise ValueError(
+            f"field {field.name!r} cannot make one array: sample {keys[0]!r} gives "
+            f"{_form(rows[0])} and sample {keys[1]!r} gives {_form(rows[odd])}{remedy}"
+        )
 
     def _identity(self, name: str, loaded: Loaded) -> Any:
         if name == "key":
             return self._selection.source.keys(loaded.samples)
-        return self._convert(loaded.samples.copy(), False)
+        return self.convert(loaded.samples.copy(), False)
 
     def _is_by_box(self, column: Column, items: Any) -> bool:
         target = self._selection.targets.get(column)
@@ -131,29 +158,16 @@ class Collator:
                 )
             else:
                 views.append(rows)
-        return views if follows and self._several_views else views[0]
+        return views if follows and self.several_views else views[0]
 
     def _hand_over(self, value: Any, bfloat16: bool) -> Any:
-        return self._convert(value, bfloat16) if isinstance(value, np.ndarray) else value
+        return self.convert(value, bfloat16) if isinstance(value, np.ndarray) else value
 
     def _collate(self, field: Field, rows: Rows, loaded: Loaded) -> Any:
         if not isinstance(rows, np.ndarray) and field.collation != "list":
-            rows = self._stack(field, rows, loaded)
-        bfloat16 = _is_bfloat16(field)
+            ragged = field.collation == "either" and _first_odd(rows) is not None
+            rows = rows if ragged else self.stack(field, rows, loaded)
+        bfloat16 = is_bfloat16(field)
         if isinstance(rows, np.ndarray):
-            return self._convert(rows, bfloat16)
+            return self.convert(rows, bfloat16)
         return [self._hand_over(row, bfloat16) for row in rows]
-
-    def _stack(self, field: Field, rows: list[Any], loaded: Loaded) -> Rows:
-        forms = [(row.shape, row.dtype.name) for row in rows]
-        odd = next((slot for slot, form in enumerate(forms) if form != forms[0]), None)
-        if odd is None:
-            return np.stack(rows)
-        if field.collation == "either":
-            return rows
-        keys = self._selection.source.keys(loaded.samples[[0, odd]])
-        remedy = '; mode="RGB" or mode="L" makes images alike' * (field.recipe is not None)
-        raise ValueError(
-            f"field {field.name!r} cannot make one array: sample {keys[0]!r} gives {forms[0]} and "
-            f"sample {keys[1]!r} gives {forms[odd]}{remedy}"
-        )

@@ -19,6 +19,8 @@ class Batch:
     def take(self, field: int, /) -> tuple[Value | None, list[tuple[int, Value]]]:
         """The field's stack, and the slots that have a buffer of their own."""
 
+    def mixed(self) -> bool: ...
+
 @final
 class Engine:
     def __new__(
@@ -31,7 +33,14 @@ class Engine:
         cache_bytes: int,
         /,
     ) -> Engine: ...
-    def submit(self, items: NDArray[Any] | bytes, urgent: bool, /) -> Batch: ...
+    def submit(
+        self, items: NDArray[Any] | bytes, urgent: bool, mixes: bytes = ..., fields: bytes = ..., /
+    ) -> Batch:
+        """`mixes` holds stoker_mix structs, and `fields` a size_t for each field to mix."""
+
+    def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes, /) -> None:
+        """Mixes a contiguous array in place. Its axes are NCHW if it is planar, else NHWC."""
+
     def stop(self) -> None: ...
     def stats(self) -> bytes:
         """A stoker_stats."""
@@ -51,6 +60,10 @@ def fill_order(
 ) -> None:
     """Writes the item at each position or, from attempt 1 on, its substitute."""
 
+def mix(stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes, /) -> None:
+    """As Engine.mix, on this thread alone."""
+
+def mix_share(mix: bytes, height: int, width: int, /) -> float: ...
 def tar_list(
     descriptor: int, size: int, report: Callable[[int], None], /
 ) -> tuple[bytes, bytes, bytes]:

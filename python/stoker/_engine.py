@@ -18,13 +18,14 @@ from stoker._errors import BadSampleError, StorageError, UndecodableError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField
 from stoker._hook import Hook, PythonWork
+from stoker._mixing import Mix, pack
 
 # The layout of stoker_item.
 ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
 Items = NDArray[np.void]
 
 # In the order of stoker_stage, of the rest of stoker_stats, and of stoker_status.
-STAGES = ("read", "survey", "decode", "transform", "python", "write")
+STAGES = ("read", "survey", "decode", "transform", "python", "write", "mix")
 _TOTALS = ("pool_bytes", "cache_bytes", "surveyed")
 _BAD_SAMPLE, _STORAGE, _INVALID, _UNSUPPORTED, _NO_MEMORY, _HOOK_FAILED, _CANCELLED = range(1, 8)
 
@@ -43,6 +44,7 @@ class Loaded:
     samples: NDArray[np.int64]
     rows: list[Rows]
     bad: dict[int, BadSampleError]
+    mixed: bool = False
 
 
 @dataclass
@@ -84,6 +86,8 @@ class Engine:
         cache_bytes: int = 0,
     ) -> None:
         self.fields = fields
+        # Whether each stacked field's axes were CHW when last seen. A callable may decide that.
+        self.channels_first: dict[int, bool] = {}
         self._process = os.getpid()
         self._name = name
         self._max_bytes = max_bytes
@@ -114,15 +118,26 @@ class Engine:
     def submit(self, items: Items, urgent: bool = False) -> Ticket:
         return Ticket(items, self._core.submit(items, urgent))
 
+    def submit_mixed(self, items: Items, mixes: Sequence[Mix], fields: Sequence[int]) -> Ticket:
+        """The workers also mix these fields, if every sample is in their stacks."""
+        numbers = np.array(fields, np.uintp).tobytes()
+        return Ticket(items, self._core.submit(items, False, pack(mixes), numbers))
+
+    def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes) -> None:
+        self._core.mix(stack, dtype, planar, mixes)
+
     def collect(self, ticket: Ticket) -> Loaded:
         """Waits for a batch. Failures other than bad samples are raised."""
         samples = ticket.items["sample"].copy()
-        loaded = Loaded(samples, [], {})
+        loaded = Loaded(samples, [], {}, ticket.batch.mixed())
         for slot, index, status, code, message in ticket.batch.wait():
             name = self._name(int(samples[slot]), self.fields[index].name)
             loaded.bad[slot] = self._bad_sample(name, status, code, message)
         for index, field in enumerate(self.fields):
-            rows = field.rows(ticket.batch, index, len(samples))
+            stack, own = ticket.batch.take(index)
+            if stack is not None:
+                self.channels_first[index] = stack[5]
+            rows = field.rows(stack, own, len(samples))
             loaded.rows.append(self._parse(field, rows, loaded) if field.parsed_in_python else rows)
         return loaded
 

@@ -155,9 +155,10 @@ class Field:
             return None, 0
         return os.fsencode(path) + b"\0", int(_cache.capacity() * _ENTRY_POINTS_SHARE)
 
-    def rows(self, batch: _core.Batch, index: int, count: int) -> Rows:
-        """Takes the field from a finished batch; what is `parsed_in_python` is still raw."""
-        stack, own = batch.take(index)
+    def rows(
+        self, stack: _core.Value | None, own: list[tuple[int, _core.Value]], count: int
+    ) -> Rows:
+        """Views what was taken from a finished batch; what is `parsed_in_python` is still raw."""
         rows: Rows = [None] * count if stack is None else self._view(stack, count)
         if own:
             rows = list(rows)

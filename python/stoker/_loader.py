@@ -12,11 +12,12 @@ from typing import Any, Self
 from stoker import _core
 from stoker._arguments import number, one_of, whole
 from stoker._bad_samples import BadSamples, OnError
+from stoker._batch_transform import BatchTransform, Draws
 from stoker._cache import parse_size, trim_cache
 from stoker._collation import OUTPUTS, Collator, Output
 from stoker._cpus import available_cpus
 from stoker._dataset import Dataset, name_sample
-from stoker._engine import Engine, Loaded, Ticket, stats_before_work
+from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
 from stoker._order import Order, Schedule
 from stoker._pixels import dtype_name
@@ -30,6 +31,8 @@ from stoker.transforms._compose import compile_views
 MOST_THREADS = 1024
 # By default each thread has this many samples waiting for it: one run.
 _QUEUED_A_THREAD = 16
+
+_Submitted = tuple[Ticket, Draws | None]
 
 
 class Loader:
@@ -48,6 +51,7 @@ class Loader:
         exif: bool = True,
         transform: Any = None,
         targets: Mapping[str, Any] | None = None,
+        batch_transform: Any = None,
         shuffle: bool = False,
         seed: int = 0,
         drop_last: bool = False,
@@ -107,6 +111,11 @@ class Loader:
         self._collator = Collator(
             self._selection, one_of("output", output, OUTPUTS), isinstance(transform, list | tuple)
         )
+        self._batch_transform = (
+            None
+            if batch_transform is None
+            else BatchTransform(batch_transform, self._selection, self._collator)
+        )
         self._engine: Engine | None = None
         self._closed = False
         self._open_passes = 0
@@ -131,7 +140,7 @@ class Loader:
         engine = self._running_engine()
         current = self._progress.begin()
         self._open_passes += 1
-        tickets: deque[Ticket] = deque()
+        tickets: deque[_Submitted] = deque()
         finished = False
         try:
             yield from self._batches(engine, current, tickets)
@@ -185,6 +194,8 @@ class Loader:
             lines += (f"{title}: {note}" for note in program.notes)
         for column, target in self._selection.targets.items():
             lines.append(f"target: {self._selection.name_of(column)}, as {target}")
+        if self._batch_transform is not None:
+            lines += (f"batch: {note}" for note in self._batch_transform.notes())
         return "\n".join(lines)
 
     def close(self) -> None:
@@ -227,10 +238,18 @@ class Loader:
             )
         return self._engine
 
-    def _submit(self, engine: Engine, current: Pass, positions: Indices, attempt: int) -> Ticket:
+    def _items(self, current: Pass, positions: Indices, attempt: int) -> Items:
         items = current.order.items(current.start.epoch, positions, attempt)
         items["sample"] = self.dataset._samples(items["sample"])
-        return engine.submit(items, urgent=attempt > 0)
+        return items
+
+    def _submit(self, engine: Engine, current: Pass, schedule: Schedule, step: int) -> _Submitted:
+        items = self._items(current, schedule.positions(step), 0)
+        if (transform := self._batch_transform) is None:
+            return engine.submit(items), None
+        epoch, position = current.start.epoch, schedule.boundary(step)
+        draws = transform.draw(current.order.seed, epoch, self.rank, position)
+        return engine.submit_mixed(items, draws.mixes, transform.pictures), draws
 
     def _collect(self, engine: Engine, ticket: Ticket) -> Loaded:
         try:
@@ -239,9 +258,18 @@ class Loader:
             if not self.dataset._source.repair():
                 raise
             loaded = engine.collect(engine.submit(ticket.items, urgent=True))
-        return self._collator.check(loaded)
+        loaded = self._collator.check(loaded)
+        if loaded.bad and loaded.mixed:
+            # Only Python could tell that they are bad, and by now they are in their neighbours.
+            return self._collect(engine, engine.submit(ticket.items, urgent=True))
+        return loaded
 
-    def _batches(self, engine: Engine, current: Pass, tickets: deque[Ticket]) -> Iterator[Any]:
+    def _finish(self, engine: Engine, loaded: Loaded, draws: Draws | None) -> Any:
+        if self._batch_transform is None or draws is None:
+            return self._collator.arrange(self._collator.values(loaded))
+        return self._batch_transform.finish(loaded, draws, engine)
+
+    def _batches(self, engine: Engine, current: Pass, tickets: deque[_Submitted]) -> Iterator[Any]:
         schedule = replace(self._schedule, start=current.start.position)
         steps = len(schedule)
         share = (schedule.boundary(steps) - schedule.start) // self.world_size
@@ -249,19 +277,21 @@ class Loader:
 
         def submit(step: int) -> None:
             if step < steps:
-                tickets.append(self._submit(engine, current, schedule.positions(step), 0))
+                tickets.append(self._submit(engine, current, schedule, step))
 
         def substitute(positions: Indices, attempt: int) -> Loaded:
-            return self._collect(engine, self._submit(engine, current, positions, attempt))
+            items = self._items(current, positions, attempt)
+            return self._collect(engine, engine.submit(items, urgent=True))
 
         def load(step: int) -> list[Any]:
             self._check_open()
             started, bad_before = time.perf_counter(), bad.count
-            loaded = self._collect(engine, tickets.popleft())
+            draws = tickets[0][1]
+            loaded = self._collect(engine, tickets.popleft()[0])
             submit(step + self.prefetch)
             loaded = bad.mend(loaded, schedule.positions(step), substitute)
             self._counts["bad_samples"] += bad.count - bad_before
-            handed = [self._collator.batch(loaded)] if len(loaded.samples) else []
+            handed = [self._finish(engine, loaded, draws)] if len(loaded.samples) else []
             self._wait_seconds += time.perf_counter() - started
             if handed:
                 self._counts.update(batches=1, samples=len(loaded.samples))

@@ -13,6 +13,7 @@ static void free_memory(stoker_batch *batch) {
     free(batch->outcomes);
     free(batch->values);
     free(batch->stacks);
+    mixer_release(&batch->mix);
     free(batch);
 }
 
@@ -21,18 +22,20 @@ stoker_batch *batch_create(const stoker_item *items, size_t count, size_t field_
     if (!batch) {
         return NULL;
     }
-    batch->items = malloc(count * sizeof *batch->items);
-    batch->outcomes = malloc(count * sizeof *batch->outcomes);
+    batch->items = malloc((count + 1) * sizeof *batch->items);
+    batch->outcomes = malloc((count + 1) * sizeof *batch->outcomes);
     batch->values = calloc(count * field_count + 1, sizeof *batch->values);
     batch->stacks = calloc(field_count + 1, sizeof *batch->stacks);
     if (!batch->items || !batch->outcomes || !batch->values || !batch->stacks) {
         free_memory(batch);
         return NULL;
     }
-    memcpy(batch->items, items, count * sizeof *items);
+    for (size_t slot = 0; slot < count; slot++) {
+        batch->items[slot] = items[slot];
+    }
     batch->count = count;
     batch->field_count = field_count;
-    atomic_init(&batch->unfinished, count);
+    phase_open(&batch->samples, count);
     atomic_init(&batch->references, 1);
 
     pthread_condattr_t attributes;

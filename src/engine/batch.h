@@ -2,6 +2,8 @@
 #ifndef STOKER_ENGINE_BATCH_H
 #define STOKER_ENGINE_BATCH_H
 
+#include "engine/mixer.h"
+#include "engine/phase.h"
 #include "engine/pool.h"
 #include "kernel/kernels.h"
 
@@ -13,6 +15,7 @@ typedef struct batch_stack {
     atomic_bool made;
     stoker_value value;
     size_t part_size;
+    bool to_mix;
 } batch_stack;
 
 typedef struct slot_outcome {
@@ -29,8 +32,11 @@ struct stoker_batch {
     stoker_value *values;   /* values[field * count + slot] */
     batch_stack *stacks;
 
-    atomic_size_t claimed;
-    atomic_size_t unfinished;
+    phase samples;
+    phase stripes; /* of the mixer; opened after the last sample, if at all */
+    mixer mix;
+    bool mixed;
+
     atomic_size_t references;
     atomic_bool cancelled;
 

@@ -1,5 +1,6 @@
 /* The threads, and the queue of batches that they share. */
 #include "engine/inline.h"
+#include "engine/mixing.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,7 @@ struct stoker_engine {
     pthread_cond_t changed;
     stoker_batch *queue; /* every unfinished batch, with a reference, in the order of work */
     bool stopping;
+    atomic_size_t calls; /* how often work has appeared ahead of what workers have in hand */
 
     pthread_mutex_t stop_lock; /* makes a second caller of stop wait for the first */
     bool stopped;
@@ -33,13 +35,13 @@ bool stoker_on_worker(void) {
     return on_worker;
 }
 
-/* Sleeps until a batch has unclaimed samples, and retains it. NULL when it is time to leave. */
+/* Sleeps until a batch has unclaimed work, and retains it. NULL when it is time to leave. */
 static stoker_batch *await_work(stoker_engine *engine) {
     pthread_mutex_lock(&engine->lock);
     stoker_batch *batch = NULL;
     for (;;) {
         batch = engine->queue;
-        while (batch && atomic_load(&batch->claimed) >= batch->count) {
+        while (batch && !phase_has_work(&batch->samples) && !phase_has_work(&batch->stripes)) {
             batch = batch->next;
         }
         if (batch || engine->stopping) {
@@ -66,18 +68,47 @@ static void complete(stoker_engine *engine, stoker_batch *batch) {
     batch_drop(batch);
 }
 
-static void work_on(const thread *self, stoker_batch *batch) {
+/* Whoever opens a batch's mixing wakes the others, and has those on later batches look again. */
+static void call_for_help(stoker_engine *engine) {
+    pthread_mutex_lock(&engine->lock);
+    atomic_fetch_add(&engine->calls, 1);
+    pthread_cond_broadcast(&engine->changed);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+/* True for the thread that finishes the last sample. */
+static bool load_samples(const thread *self, stoker_batch *batch) {
     stoker_engine *const engine = self->engine;
-    const size_t count = batch->count;
-    const size_t run = MIN(DIVIDE_UP(count, engine->work.options.threads), LONGEST_RUN);
-    for (size_t first; (first = atomic_fetch_add(&batch->claimed, run)) < count;) {
-        const size_t end = MIN(first + run, count);
+    const size_t run = MIN(DIVIDE_UP(batch->count, engine->work.options.threads), LONGEST_RUN);
+    const size_t calls = atomic_load(&engine->calls);
+    size_t first = 0;
+    size_t end = 0;
+    while (atomic_load(&engine->calls) == calls &&
+           phase_claim(&batch->samples, run, &first, &end)) {
         worker_run(self->hands, &engine->work, batch, first, end);
-        if (atomic_fetch_sub(&batch->unfinished, end - first) == end - first) {
-            complete(engine, batch);
-            return;
+        if (phase_finish(&batch->samples, end - first)) {
+            return true;
         }
     }
+    return false;
+}
+
+/* True for the thread that finishes the batch. */
+static bool work_on(const thread *self, stoker_batch *batch) {
+    if (load_samples(self, batch)) {
+        if (!mixing_begin(batch)) {
+            return true;
+        }
+        call_for_help(self->engine);
+    }
+    if (!phase_has_work(&batch->stripes)) {
+        return false;
+    }
+    stopwatch *const watch = &self->hands->images.space.watch;
+    stopwatch_start(watch, STOKER_STAGE_MIX);
+    const bool last = mixing_work(batch);
+    stopwatch_charge(watch);
+    return last;
 }
 
 static void *thread_main(void *argument) {
@@ -87,7 +118,9 @@ static void *thread_main(void *argument) {
     prctl(PR_SET_NAME, "stoker");
 #endif
     for (stoker_batch *batch; (batch = await_work(self->engine));) {
-        work_on(self, batch);
+        if (work_on(self, batch)) {
+            complete(self->engine, batch);
+        }
         batch_drop(batch);
     }
     worker_rest(self->hands);
@@ -207,6 +240,7 @@ static stoker_status enqueue(stoker_engine *engine, stoker_batch *batch, bool ur
         batch_retain(batch);
         batch->next = *link;
         *link = batch;
+        atomic_fetch_add(&engine->calls, urgent);
         pthread_cond_broadcast(&engine->changed);
     }
     pthread_mutex_unlock(&engine->lock);
@@ -215,6 +249,12 @@ static stoker_status enqueue(stoker_engine *engine, stoker_batch *batch, bool ur
 
 stoker_status stoker_engine_submit(stoker_engine *engine, const stoker_item *items, size_t count,
                                    bool urgent, stoker_batch **batch, stoker_error *error) {
+    return stoker_engine_submit_mixed(engine, items, count, urgent, NULL, batch, error);
+}
+
+stoker_status stoker_engine_submit_mixed(stoker_engine *engine, const stoker_item *items,
+                                         size_t count, bool urgent, const stoker_mixing *mixing,
+                                         stoker_batch **batch, stoker_error *error) {
     *batch = NULL;
     if (count == 0) {
         return FAIL(error, STOKER_INVALID, "a batch needs a sample");
@@ -226,12 +266,46 @@ stoker_status stoker_engine_submit(stoker_engine *engine, const stoker_item *ite
     if (!made) {
         return FAIL_NO_MEMORY(error);
     }
-    const stoker_status status = engine->thread_count ? enqueue(engine, made, urgent, error)
-                                                      : inline_run(&engine->work, made, error);
+    stoker_status status =
+        mixing ? mixing_of_fields(made, &engine->work, mixing, error) : STOKER_OK;
+    if (status == STOKER_OK) {
+        status = engine->thread_count ? enqueue(engine, made, urgent, error)
+                                      : inline_run(&engine->work, made, error);
+    }
     if (status != STOKER_OK) {
         batch_drop(made);
         return status;
     }
     *batch = made;
     return STOKER_OK;
+}
+
+/* The wait is only for stripes that workers have in hand, so a busy worker delays nothing. */
+static stoker_status mix_with_help(stoker_engine *engine, stoker_batch *batch,
+                                   stoker_error *error) {
+    if (!engine) {
+        mixing_work(batch);
+        return STOKER_OK;
+    }
+    RETURN_IF_FAILED(enqueue(engine, batch, true, error));
+    if (mixing_work(batch)) {
+        complete(engine, batch);
+    }
+    stoker_batch_wait(batch, -1);
+    return batch->mixed ? STOKER_OK : FAIL(error, STOKER_CANCELLED, "the loader is closed");
+}
+
+stoker_status stoker_engine_mix(stoker_engine *engine, const stoker_stack *stacks,
+                                size_t stack_count, size_t images, stoker_mixes mixes,
+                                stoker_error *error) {
+    stoker_batch *const batch = batch_create(NULL, 0, 0);
+    if (!batch) {
+        return FAIL_NO_MEMORY(error);
+    }
+    stoker_status status = mixing_of_stacks(batch, stacks, stack_count, images, mixes, error);
+    if (status == STOKER_OK && mixing_begin(batch)) {
+        status = mix_with_help(engine, batch, error);
+    }
+    batch_drop(batch);
+    return status;
 }

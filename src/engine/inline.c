@@ -1,5 +1,7 @@
 #include "engine/inline.h"
 
+#include "engine/mixing.h"
+
 /* Each thread keeps a worker between calls, so that its scratch memory is already paged in. */
 static pthread_key_t idle_worker;
 static bool have_key;
@@ -40,6 +42,9 @@ stoker_status inline_run(const assignment *work, stoker_batch *batch, stoker_err
         worker_run(self, work, batch, first, MIN(first + LONGEST_RUN, batch->count));
     }
     give_back(self);
+    if (mixing_begin(batch)) {
+        mixing_work(batch);
+    }
     batch_finish(batch);
     return STOKER_OK;
 }

@@ -9,7 +9,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-enum { SAMPLES = 96, BATCH = 24, BATCHES = SAMPLES / BATCH, SIDE = 32, LONGEST = 70, BILINEAR = 1 };
+enum { SAMPLES = 96, BATCH = 24, BATCHES = SAMPLES / BATCH, SIDE = 56, LONGEST = 70, BILINEAR = 1 };
 enum { IMAGE_BYTES = sizeof(float) * 3 * SIDE * SIDE, BATCH_BYTES = BATCH * IMAGE_BYTES };
 enum { IMAGE, LABEL, FIELDS, PATIENCE_MS = 60000, HOOK_CODE = 7 };
 
@@ -90,15 +90,21 @@ static stoker_engine *start(size_t threads, stoker_hook hook) {
     return engine;
 }
 
-static stoker_batch *submit(stoker_engine *engine, size_t step, bool urgent) {
+static stoker_batch *submit_mixed(stoker_engine *engine, size_t step, bool urgent,
+                                  const stoker_mixing *mixing) {
     stoker_item items[BATCH];
     for (size_t slot = 0; slot < BATCH; slot++) {
         items[slot] = stoker_order_item(&order, step * BATCH + slot);
     }
     stoker_batch *batch = NULL;
     stoker_error error;
-    CHECK(stoker_engine_submit(engine, items, BATCH, urgent, &batch, &error) == STOKER_OK);
+    CHECK(stoker_engine_submit_mixed(engine, items, BATCH, urgent, mixing, &batch, &error) ==
+          STOKER_OK);
     return batch;
+}
+
+static stoker_batch *submit(stoker_engine *engine, size_t step, bool urgent) {
+    return submit_mixed(engine, step, urgent, NULL);
 }
 
 static size_t count_slots(stoker_batch *batch, stoker_status status) {
@@ -299,6 +305,86 @@ static void test_stop_cancels(void) {
     stoker_engine_destroy(engine);
 }
 
+static const stoker_mix mixes[] = {{.share = 0.3}, {true, 0.6, 0.8, 0.4}};
+static const stoker_mixing mixing = {{mixes, COUNT_OF(mixes)}, (const size_t[]){IMAGE}, 1};
+static uint64_t expected_mixed[BATCHES];
+
+static stoker_buffer *mix_afterwards(stoker_engine *engine, stoker_buffer *buffer) {
+    const stoker_stack stack = {stoker_buffer_data(buffer), {SIDE, SIDE, 3, STOKER_FLOAT32}, true};
+    stoker_error error;
+    CHECK(stoker_engine_mix(engine, &stack, 1, BATCH, mixing.mixes, &error) == STOKER_OK);
+    return buffer;
+}
+
+/* The workers mix every other batch, and only help with the rest. */
+static void *check_mixed_epoch(void *engine) {
+    stoker_batch *batches[BATCHES];
+    for (size_t step = 0; step < BATCHES; step++) {
+        batches[step] = submit_mixed(engine, step, step == 2, step % 2 ? NULL : &mixing);
+    }
+    for (size_t step = 0; step < BATCHES; step++) {
+        CHECK(stoker_batch_wait(batches[step], PATIENCE_MS));
+        CHECK(stoker_batch_mixed(batches[step]) == (step % 2 == 0));
+        stoker_buffer *const buffer = collect(batches[step], step);
+        CHECK(consume(step % 2 ? mix_afterwards(engine, buffer) : buffer) == expected_mixed[step]);
+    }
+    return NULL;
+}
+
+static void test_threads_change_no_mix(void) {
+    stoker_engine *const alone = start(0, (stoker_hook){0});
+    for (size_t step = 0; step < BATCHES; step++) {
+        expected_mixed[step] =
+            consume(mix_afterwards(NULL, collect(submit(alone, step, false), step)));
+        CHECK(expected_mixed[step] != expected[step]);
+    }
+    stoker_engine_destroy(alone);
+    for (size_t threads = 0; threads <= 6; threads += 2) {
+        stoker_engine *const engine = start(threads, (stoker_hook){0});
+        on_three_threads(check_mixed_epoch, engine);
+        stoker_engine_destroy(engine);
+    }
+}
+
+/* The stop comes a little later each round, so that some fall among the stripes. */
+static void test_stop_leaves_no_half_mixed_batch(void) {
+    for (int round = 0; round < 40; round++) {
+        stoker_engine *const engine = start(3, (stoker_hook){0});
+        stoker_batch *const batch = submit_mixed(engine, 0, false, &mixing);
+        stoker_batch_release(submit_mixed(engine, 1, false, &mixing));
+        for (int turn = 0; turn < round * round && !stoker_batch_wait(batch, 0); turn++) {
+            sched_yield();
+        }
+        stoker_engine_stop(engine);
+        CHECK(stoker_batch_wait(batch, 0));
+        if (stoker_batch_mixed(batch)) {
+            CHECK(consume(collect(batch, 0)) == expected_mixed[0]);
+        } else {
+            CHECK(count_slots(batch, STOKER_CANCELLED) > 0);
+            stoker_batch_release(batch);
+        }
+        stoker_engine_destroy(engine);
+    }
+}
+
+static void test_invalid_mixing(void) {
+    stoker_engine *const engine = start(2, (stoker_hook){0});
+    const stoker_mixing requests[] = {
+        {mixing.mixes, (const size_t[]){LABEL}, 1},
+        {mixing.mixes, (const size_t[]){FIELDS}, 1},
+        {{&(stoker_mix){.share = 1.5}, 1}, mixing.fields, 1},
+    };
+    stoker_batch *batch = NULL;
+    stoker_error error;
+    for (size_t index = 0; index < COUNT_OF(requests); index++) {
+        CHECK(stoker_engine_submit_mixed(engine, &(stoker_item){0}, 1, false, &requests[index],
+                                         &batch, &error) == STOKER_INVALID);
+    }
+    const stoker_stack numbers = {(uint8_t *)(int32_t[]){1}, {1, 1, 1, STOKER_INT32}, false};
+    CHECK(stoker_engine_mix(engine, &numbers, 1, 1, mixing.mixes, &error) == STOKER_INVALID);
+    stoker_engine_destroy(engine);
+}
+
 static void check_refused(stoker_operation operation, const char *words) {
     const stoker_field field = {.recipe = {.operations = &operation, .operation_count = 1}};
     const stoker_engine_options options = {
@@ -347,5 +433,8 @@ int main(void) {
     test_hooks();
     test_stop_cancels();
     test_invalid_requests();
+    test_threads_change_no_mix();
+    test_stop_leaves_no_half_mixed_batch();
+    test_invalid_mixing();
     return 0;
 }

@@ -58,6 +58,10 @@ def compile_views(transform: Any) -> list[Program]:
     return programs
 
 
+class Trial(Program):
+    """One that is compiled only to check the steps, which may yet become a `batch_transform`."""
+
+
 class Container(Transform):
     """Holds other transforms: Stoker's, torchvision's, or any callable from image to image."""
 
@@ -65,8 +69,7 @@ class Container(Transform):
         if callable(transforms) and not isinstance(transforms, Iterable):
             raise TypeError(f"{type(self).__name__} takes a list: write [{transforms!r}]")
         self.transforms = list(transforms)
-        # Compiling checks each step.
-        self._compile(Program())
+        self._compile(Trial())
 
     def _compile(self, program: Program) -> None:
         self._refuse_override()

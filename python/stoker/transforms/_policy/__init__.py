@@ -1,3 +1,5 @@
-"""Transforms: policy."""
+"""Policies that pick operations at random, and transforms that mix the images of a batch."""
 
-__all__: list[str] = []
+from stoker.transforms._policy.mixing import CutMix, MixUp
+
+__all__ = ["CutMix", "MixUp"]
