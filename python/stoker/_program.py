@@ -45,6 +45,8 @@ class Form:
     # Short floats are worked on as float32, and rounded once at the end.
     dtype: str | None = None
     resizes: int = 0
+    # Whether it is sure to be as wide as it is high.
+    square: bool = False
 
 
 def _either(before: Form, outcomes: Sequence[Form]) -> Form:
@@ -59,6 +61,7 @@ def _either(before: Form, outcomes: Sequence[Form]) -> Form:
         layouts.pop() if len(layouts) == 1 else None,
         outcomes[0].dtype,
         resizes,
+        all(outcome.square for outcome in outcomes),
     )
 
 
@@ -95,11 +98,11 @@ class Program:
         self, name: str, *arguments: float, fill: Fill | None = None, size: Size | None = None
     ) -> None:
         """Appends one that moves pixels. Without `size`, the image keeps its own; "kept" says
-        that the new size follows from the old."""
+        that the new size follows from the old, and "fixed" that the first two arguments are it."""
         self.add(name, *arguments, fill=fill)
         self.geometric = True
         if size:
-            self._resize(size)
+            self._resize(size, square=size == "fixed" and arguments[0] == arguments[1])
 
     def add_callable(self, step: PythonStep, title: str, geometric: bool) -> None:
         self.add("call", len(self.callables))
@@ -147,13 +150,14 @@ class Program:
             for branch in branches:
                 with self._group("sequence"):
                     branch()
-        self.form = _either(before, [self.form])
+        # Any of the branches may come last.
+        square = self.form.square and self.form.resizes == before.resizes
+        self.form = _either(before, [replace(self.form, square=square)])
 
-    def _resize(self, size: Size) -> None:
+    def _resize(self, size: Size, square: bool = False) -> None:
         form = self.form
-        self.form = replace(
-            form, size=form.size if size == "kept" else size, resizes=form.resizes + 1
-        )
+        size = form.size if size == "kept" else size
+        self.form = replace(form, size=size, resizes=form.resizes + 1, square=square)
 
     @contextlib.contextmanager
     def _group(self, name: str, *arguments: float) -> Iterator[None]:
