@@ -57,6 +57,21 @@ typedef struct row_mix {
     size_t taps;
 } row_mix;
 
+/* Spreads a row of nodes over cells of `spacing` pixels; each cell starts one node later. */
+typedef struct node_spread {
+    const float *weights; /* for each tap, ROUND_UP(spacing, SPREAD_GROUP) of them */
+    size_t taps;
+    size_t spacing;
+} node_spread;
+
+/* The pull of one of a thin plate's pins, along a row of nodes. */
+typedef struct pin_row {
+    warp_line across; /* from the pin to a node */
+    float down;
+    float pull_x;
+    float pull_y;
+} pin_row;
+
 /* The coordinates from `low` on, and less than `span` past it. */
 typedef struct warp_range {
     int32_t low;
@@ -103,6 +118,12 @@ typedef struct warp_kernels {
     /* Adds a line to the mix, in pixels. It has 4, 6 or MOST_MIXED_ROWS taps. */
     void (*displace)(const row_mix *mix, warp_line line, size_t count, int32_t *to);
 
+    /* Spoils up to SPREAD_GROUP numbers past the last cell. */
+    void (*spread)(const node_spread *spread, const float *nodes, size_t cells, float *to);
+
+    /* Adds the pull times d log d, where d is the squared distance. */
+    void (*pull)(const pin_row *pin, size_t count, float *x, float *y);
+
     /* These bring coordinates into a range. Its ends are whole pixels apart for `repeat`. */
     void (*clamp)(warp_range range, size_t count, int32_t *coordinates);
     void (*repeat)(warp_range range, bool mirrored, size_t count, int32_t *coordinates);
@@ -115,14 +136,18 @@ typedef struct warp_kernels {
     warp_sampler *nearest; /* any dtype */
     warp_sampler *bilinear;
     warp_sampler *bicubic;
+
+    /* Any dtype. */
+    void (*transpose)(const stoker_image *from, const stoker_image *to);
 } warp_kernels;
 
-enum { MOST_MIXED_ROWS = 8 };
+enum { MOST_MIXED_ROWS = 8, SPREAD_GROUP = 8 };
 
 /* clang-format off */
 #define WARP_FAMILIES(X, level) \
     X(coordinates, level) \
-    X(sample, level)
+    X(sample, level) \
+    X(transpose, level)
 /* clang-format on */
 
 /* The weights of the four taps around a place that is `fraction` past the second. */

@@ -1,6 +1,11 @@
 /* A warp's coordinates, and their places in memory. */
 #include "kernel/kernels.h"
 
+typedef union float_view {
+    float number;
+    int32_t bits;
+} float_view;
+
 /* Tells the compiler that a loop has no tail. */
 ALWAYS_INLINE int32_t whole_groups(size_t count) {
     return (int32_t)(count / WARP_GROUP) * WARP_GROUP;
@@ -8,12 +13,8 @@ ALWAYS_INLINE int32_t whole_groups(size_t count) {
 
 /* The magnitude is limited through its bits, which takes in NaN and needs no branch. */
 ALWAYS_INLINE int32_t to_fixed(float pixels) {
-    typedef union {
-        float number;
-        int32_t bits;
-    } view;
-    const view limit = {WARP_FARTHEST};
-    view value = {pixels};
+    const float_view limit = {WARP_FARTHEST};
+    float_view value = {pixels};
     value.bits = (value.bits & INT32_MIN) | MIN(value.bits & INT32_MAX, limit.bits);
     return (int32_t)(value.number * WARP_ONE);
 }
@@ -71,6 +72,62 @@ static void displace(const row_mix *mix, warp_line line, size_t count, int32_t *
         displace_by(*mix, 6, line, count, to);
     } else {
         displace_by(*mix, MOST_MIXED_ROWS, line, count, to);
+    }
+}
+
+ALWAYS_INLINE void spread_by(node_spread spread, size_t taps, const float *nodes, size_t cells,
+                             float *to) {
+    typedef float group __attribute__((vector_size(SPREAD_GROUP * sizeof(float))));
+    const size_t stride = ROUND_UP(spread.spacing, SPREAD_GROUP);
+    /* A cell's last group may reach into the next cell, so those go first. */
+    for (size_t end = stride; end > 0; end -= SPREAD_GROUP) {
+        const size_t phase = end - SPREAD_GROUP;
+        group weights[MOST_MIXED_ROWS];
+        for (size_t tap = 0; tap < taps; tap++) {
+            memcpy(&weights[tap], spread.weights + tap * stride + phase, sizeof(group));
+        }
+        for (size_t cell = 0; cell < cells; cell++) {
+            group sum = weights[0] * nodes[cell];
+#pragma GCC unroll 8
+            for (size_t tap = 1; tap < taps; tap++) {
+                sum += weights[tap] * nodes[cell + tap];
+            }
+            memcpy(to + cell * spread.spacing + phase, &sum, sizeof sum);
+        }
+    }
+}
+
+static void spread(const node_spread *given, const float *nodes, size_t cells, float *to) {
+    if (given->taps == 4) {
+        spread_by(*given, 4, nodes, cells, to);
+    } else if (given->taps == 6) {
+        spread_by(*given, 6, nodes, cells, to);
+    } else {
+        spread_by(*given, MOST_MIXED_ROWS, nodes, cells, to);
+    }
+}
+
+/* The mantissa is taken from sqrt(1/2) to sqrt(2), where four terms of the series of atanh are
+ * within 3e-8. At 0 the result is finite. */
+ALWAYS_INLINE float logarithm(float given) {
+    const float_view least = {0.70710678F};
+    float_view value = {given};
+    const int32_t exponent = (value.bits - least.bits) >> 23;
+    value.bits -= exponent * (1 << 23);
+    const float ratio = (value.number - 1) / (value.number + 1);
+    const float square = ratio * ratio;
+    const float series = 2 + square * (2.0F / 3 + square * (2.0F / 5 + square * (2.0F / 7)));
+    return (float)exponent * 0.69314718F + ratio * series;
+}
+
+static void pull(const pin_row *given, size_t count, float *restrict x, float *restrict y) {
+    const pin_row pin = *given;
+    for (int32_t index = 0; index < whole_groups(count); index++) {
+        const float across = line_at(pin.across, index);
+        const float squared = across * across + pin.down * pin.down;
+        const float bend = squared * logarithm(squared);
+        x[index] += pin.pull_x * bend;
+        y[index] += pin.pull_y * bend;
     }
 }
 
@@ -141,6 +198,8 @@ void LEVEL_NAME(coordinates_init)(kernels *table) {
     table->warp.project = project;
     table->warp.distort = distort;
     table->warp.displace = displace;
+    table->warp.spread = spread;
+    table->warp.pull = pull;
     table->warp.clamp = clamp;
     table->warp.repeat = repeat;
     table->warp.mark_rim = mark_rim;

@@ -2,7 +2,6 @@
 #include "transform/geometry/affine.h"
 
 #include "transform/geometry/projection.h"
-#include "transform/operation.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #define STOKER_TRANSFORM_GEOMETRY_WARP_H
 
 #include "kernel/kernels.h"
-#include "transform/plan.h"
+#include "transform/operation.h"
 
 /* Of a warp's input and output, so that coordinates fit their fixed point. */
 enum { LONGEST_WARPED_SIDE = 32000 };
@@ -24,6 +24,13 @@ typedef struct warp_style {
     border edge;
     channel_numbers fill;
 } warp_style;
+
+/* From the arguments from `index` on: the filter, one of OpenCV's borders, and the fill. */
+static inline warp_style operation_style(const stoker_operation *operation, size_t index) {
+    const double edge = CLAMP(operation->arguments[index + 1], 0, BORDER_REFLECT_101);
+    return (warp_style){(interpolation)operation_integer(operation, index), (border)edge,
+                        operation_rest(operation, index + 2)};
+}
 
 /* Appends a step whose `parameters` are a copy of a struct that starts with a `border`, which is
  * set here. */
