@@ -144,7 +144,8 @@ typedef struct stoker_values {
     const stoker_shape *shapes;
 } stoker_values;
 
-/* Dense rows of one shape, of which sample i has those from ends[i - 1] up to ends[i]. */
+/* Dense rows of one shape, of which sample i has those from ends[i - 1] up to ends[i]. With a
+ * width of 0, each row is one byte of the sample's file. */
 typedef struct stoker_rows {
     const uint8_t *data;
     const uint64_t *ends;
@@ -168,6 +169,10 @@ typedef struct stoker_column {
      * need be, may be shared between processes, and stops growing at the limit, in bytes. */
     const char *entry_points;
     uint64_t entry_points_limit;
+
+    /* For images, or NULL: the height and the width that each one's annotations take it to have,
+     * or two zeros. An image of another size is a bad sample. */
+    const int32_t *annotated_sides;
 
     union {
         stoker_members members;
@@ -260,6 +265,16 @@ typedef enum stoker_mode {
     STOKER_MODE_UNCHANGED,
 } stoker_mode;
 
+/* What encoded bytes hold. All but a picture go with STOKER_MODE_UNCHANGED. */
+typedef enum stoker_content {
+    STOKER_CONTENT_PICTURE,
+    STOKER_CONTENT_MASK, /* a picture whose stored numbers are kept, however few their bits */
+
+    /* COCO's polygons and runs, in an encoding that is private to the Python package. */
+    STOKER_CONTENT_OBJECT_PLANES,
+    STOKER_CONTENT_OBJECT_CLASSES,
+} stoker_content;
+
 #define STOKER_DEFAULT_MAX_PIXELS ((uint64_t)1 << 28)
 #define STOKER_DEFAULT_MAX_SCANS 100
 #define STOKER_DEFAULT_MAX_BYTES ((uint64_t)1 << 31)
@@ -270,6 +285,7 @@ typedef struct stoker_decode_options {
     bool ignore_exif;
     uint64_t max_pixels;
     uint32_t max_scans; /* of a JPEG */
+    stoker_content content;
 } stoker_decode_options;
 
 #define STOKER_MAX_NESTING 32

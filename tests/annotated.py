@@ -8,6 +8,11 @@ from stoker import transforms as T
 KINDS = {"mask": "mask", "boxes": "boxes", "keypoints": "keypoints", "labels": "labels"}
 
 
+def first_batch(data, size, **options):
+    with stoker.Loader(data, size, **options) as loader:
+        return next(iter(loader))
+
+
 def transformed(transform, draws=1, seed=0, targets=None, **sample):
     """`draws` dicts of the sample's fields, each with its own random parameters."""
     data = stoker.open({name: [value] * draws for name, value in sample.items()})

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import stoker
-from annotated import assert_targets_follow, scene, transformed
+from annotated import assert_targets_follow, first_batch, scene, transformed
 from samples import MEAN, STD, encode, picture, pillow_decode, write_shard
 from stoker import transforms as T
 
@@ -28,11 +28,6 @@ def palette_png(mask):
     file = io.BytesIO()
     image.save(file, "PNG")
     return file.getvalue()
-
-
-def first_batch(data, size, **options):
-    with stoker.Loader(data, size, **options) as loader:
-        return next(iter(loader))
 
 
 @pytest.mark.parametrize(

@@ -80,8 +80,9 @@ static bool describe_values(PyObject *described, PyObject *owners, stoker_values
 
 static bool describe_column(PyObject *described, PyObject *owners, stoker_column *column) {
     PyObject *details = NULL;
-    if (!PyArg_ParseTuple(described, "iKOO&K", &column->kind, &column->samples, &details,
-                          to_pointer, &column->entry_points, &column->entry_points_limit)) {
+    if (!PyArg_ParseTuple(described, "iKOO&K|O&", &column->kind, &column->samples, &details,
+                          to_pointer, &column->entry_points, &column->entry_points_limit,
+                          to_pointer, &column->annotated_sides)) {
         return false;
     }
     switch (column->kind) {
@@ -123,9 +124,9 @@ static bool describe_recipe(PyObject *described, PyObject *owners, stoker_recipe
     int dtype = 0;
     int channels_last = 0;
     int draft = 0;
-    if (!PyArg_ParseTuple(described, "ipKIO!ipp", &recipe->decode.mode, &exif,
+    if (!PyArg_ParseTuple(described, "ipKIO!ipp|i", &recipe->decode.mode, &exif,
                           &recipe->decode.max_pixels, &recipe->decode.max_scans, &PyTuple_Type,
-                          &operations, &dtype, &channels_last, &draft)) {
+                          &operations, &dtype, &channels_last, &draft, &recipe->decode.content)) {
         return false;
     }
     recipe->decode.ignore_exif = !exif;

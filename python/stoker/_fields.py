@@ -17,7 +17,7 @@ from stoker import _cache, _core
 from stoker._pixels import CORE_DTYPES, images_of
 from stoker._ragged import Ragged
 from stoker._recipe import Recipe
-from stoker._source import Column, Files, Members, Storage, Strings, Values
+from stoker._source import CONTENTS, Column, Files, Members, Storage, Strings, Values
 
 # One field of a batch. Entries of samples that failed hold nothing of use.
 Rows = NDArray[Any] | list[Any]
@@ -88,7 +88,7 @@ def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple
     if isinstance(storage, Values):
         return _VALUES, len(storage.values), _describe_values(storage)
     if isinstance(storage, Ragged):
-        row = (*storage.rows.shape, 1)[1:3]
+        row = (0, 0) if as_image else (*storage.rows.shape, 1)[1:3]
         return (
             _ROWS,
             len(storage),
@@ -140,15 +140,18 @@ class Field:
         return kind, stack, column, None, None
 
     def _describe_column(self, as_image: bool) -> tuple[Any, ...]:
-        return *_describe_storage(self.column.storage, as_image), *self._describe_store()
+        storage = _describe_storage(self.column.storage, as_image)
+        return *storage, *self._describe_store(), self.column.annotated_sides
 
     def _describe_recipe(self) -> tuple[Any, ...] | None:
         encoded = self.column.kind == "image" and not holds_pixels(self.column.storage)
-        return self.recipe.describe(encoded) if self.recipe else None
+        content = CONTENTS.index(self.column.content)
+        return (*self.recipe.describe(encoded), content) if self.recipe else None
 
     def _describe_store(self) -> tuple[bytes | None, int]:
         """Where the entry points of its JPEGs are kept, and how large that file may grow."""
-        if self.column.kind != "image" or not self.cache_key or holds_pixels(self.column.storage):
+        pictures = self.column.kind == "image" and not isinstance(self.column.storage, Ragged)
+        if not pictures or not self.cache_key or holds_pixels(self.column.storage):
             return None, 0
         path = _cache.growing_path("entries", *self.cache_key)
         if path is None:

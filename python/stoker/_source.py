@@ -82,12 +82,16 @@ class Values:
 Storage = Members | Files | Values | Ragged | NDArray[Any]
 
 # How a stored value is read:
-#   image    encoded bytes; or pixels (uint8, uint16 or float32) in an NHWC array or in Values
-#            of HWC arrays
+#   image    encoded bytes, which may be Ragged; or pixels (uint8, uint16 or float32) in an NHWC
+#            array or in Values of HWC arrays
 #   integer, text, json, npy, bytes    the bytes of a member or a file
 #   array    a row of an array of numbers, in native byte order
 #   object   an element of Values, handed over as it is; or a target's Ragged rows
 Kind = Literal["image", "integer", "text", "json", "npy", "bytes", "array", "object"]
+
+# What an image column's encoded bytes hold, in the order of stoker_content.
+Content = Literal["picture", "mask", "object planes", "object classes"]
+CONTENTS: tuple[Content, ...] = ("picture", "mask", "object planes", "object classes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +101,9 @@ class Column:
     kind: Kind
     storage: Storage
     gzipped: bool = False  # only for integer, text, json and npy
+    content: Content = "picture"
+    # For an image: the height and width that each sample's annotations are for, or zeros.
+    annotated_sides: NDArray[np.int32] | None = None
 
 
 class Source(ABC):

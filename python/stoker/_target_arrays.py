@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,9 +96,7 @@ def _packed(name: str, stored: Any, target: Boxes | Keypoints) -> Ragged:
     return Ragged(np.concatenate(filled), np.cumsum(lengths, dtype=np.uint64))
 
 
-def column_for_core(name: str, column: Column, target: Target) -> Column:
-    """The column as the core reads it. Unless its kind is "image" or "object", each value must go
-    through `for_core` on a worker."""
+def _readable(name: str, column: Column, target: Target) -> Column:
     storage = column.storage
     stored: Any = storage.values if isinstance(storage, Values) else storage
     located = isinstance(target, Boxes | Keypoints)
@@ -116,3 +115,11 @@ def column_for_core(name: str, column: Column, target: Target) -> Column:
     if all(isinstance(value, bytes) for value in stored):
         return Column("image", storage)
     return Column("image", Values(_each(name, stored, lambda value: pixels(value, target))))
+
+
+def column_for_core(name: str, column: Column, target: Target) -> Column:
+    """The column as the core reads it. Unless its kind is "image" or "object", each value must go
+    through `for_core` on a worker."""
+    read = _readable(name, column, target)
+    as_mask = target in ("mask", "masks") and read.content == "picture"
+    return replace(read, content="mask") if as_mask else read

@@ -13,8 +13,10 @@ stoker_status stoker_hook_reply(stoker_hook_call *call, const stoker_image *imag
     const stoker_shape shape = image->shape;
     /* A sample may have no boxes, and a mask may be int32. */
     const bool parsed = call->kind == STOKER_HOOK_PARSE;
+    const bool mask =
+        call->kind == STOKER_HOOK_DECODE && call->options->content == STOKER_CONTENT_MASK;
     if (shape.height < (parsed ? 0 : 1) || shape.width < 1 || shape.channels < 1 ||
-        (shape.dtype > STOKER_FLOAT32 && !(parsed && shape.dtype == STOKER_INT32))) {
+        (shape.dtype > STOKER_FLOAT32 && !((parsed || mask) && shape.dtype == STOKER_INT32))) {
         return FAIL(error, STOKER_INVALID,
                     "a callable must return uint8, uint16 or float32 pixels, and at least one");
     }

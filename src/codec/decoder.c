@@ -6,6 +6,7 @@
 #include "codec/mode.h"
 #include "codec/orientation.h"
 #include "codec/png/png.h"
+#include "codec/segmentation/segmentation.h"
 #include "codec/webp.h"
 
 #include <inttypes.h>
@@ -15,6 +16,10 @@ _Static_assert(COUNT_OF(codecs) <= MOST_CODECS, "every codec needs a state");
 enum { JPEG_STATE = 0 };
 
 static stoker_status open_natively(decoder *self, opened_image *image, stoker_error *error) {
+    if (holds_objects(image->job.options)) {
+        image->format = &segmentation_codec;
+        return image->format->open(&image->job, error);
+    }
     for (size_t index = 0; index < COUNT_OF(codecs); index++) {
         if (codecs[index]->matches(image->job.encoded)) {
             image->format = codecs[index];
@@ -44,7 +49,7 @@ static stoker_decode_options with_defaults(stoker_decode_options options) {
 
 scan *decoder_prepare(decoder *self, stoker_bytes encoded, stoker_decode_options options,
                       entry_store *store, uint64_t sample, arena *memory) {
-    if (!jpeg_codec.matches(encoded)) {
+    if (holds_objects(options) || !jpeg_codec.matches(encoded)) {
         return NULL;
     }
     return jpeg_prepare(&self->states[JPEG_STATE], encoded, with_defaults(options).max_pixels,

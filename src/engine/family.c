@@ -154,6 +154,28 @@ static stoker_status share_decode(family *self, stoker_error *error) {
     return picture_hold(&self->shared, around, &self->images->space, error);
 }
 
+static stoker_status check_annotated_sides(const family *self, stoker_error *error) {
+    const stoker_item item = self->task->batch->items[self->slot];
+    const stoker_column *const columns = self->task->work->options.columns;
+    const int32_t *const sides =
+        columns[item.source * self->field_count + self->task->field].annotated_sides;
+    const int32_t height = sides ? sides[2 * item.sample] : 0;
+    const int32_t width = sides ? sides[2 * item.sample + 1] : 0;
+    const stoker_shape found = self->stored_shape;
+    if (height == 0 || (height == found.height && width == found.width)) {
+        return STOKER_OK;
+    }
+    const char *remedy = "use the images that were annotated, or scale the annotations";
+    if (height == found.width && width == found.height) {
+        remedy = self->fields[self->task->field].recipe.decode.ignore_exif
+                     ? "if they describe it as EXIF turns it, leave exif=False out"
+                     : "if they describe it before EXIF turns it, give the Loader exif=False";
+    }
+    return FAIL(error, STOKER_BAD_SAMPLE,
+                "it has %dx%d pixels (height x width), but its annotations are for %dx%d; %s",
+                found.height, found.width, height, width, remedy);
+}
+
 stoker_status family_run(const errand *task, size_t slot, picture_input input,
                          stoker_error *error) {
     family self = {.task = task,
@@ -165,6 +187,7 @@ stoker_status family_run(const errand *task, size_t slot, picture_input input,
     RETURN_IF_FAILED(picture_open(&self.shared, input, self.fields[task->field].recipe.decode,
                                   &self.images->codecs, space, error));
     self.stored_shape = self.shared.opened.shape;
+    RETURN_IF_FAILED(check_annotated_sides(&self, error));
     RETURN_IF_FAILED(share_decode(&self, error));
     const size_t kept = space->scratch.used;
     for (size_t view = task->field; view < self.field_count; view++) {

@@ -148,6 +148,10 @@ static stoker_status fetch_row(const stoker_array *array, uint64_t sample, arena
 static stoker_status fetch_rows(const stoker_rows *rows, uint64_t sample, stored_value *value,
                                 stoker_error *error) {
     const uint64_t start = sample ? rows->ends[sample - 1] : 0;
+    if (rows->shape.width == 0) {
+        value->bytes = (stoker_bytes){rows->data + start, rows->ends[sample] - start};
+        return STOKER_OK;
+    }
     if (rows->ends[sample] - start > INT32_MAX) {
         return FAIL(error, STOKER_BAD_SAMPLE, "it has over %d rows", INT32_MAX);
     }

@@ -46,11 +46,14 @@ static rectangle draw_part(random_stream *random, stoker_shape shape) {
     return (rectangle){left, top, width, height};
 }
 
-/* The mode and the crop are drawn from the bytes. */
-static void check_crop(stoker_bytes file) {
+/* A picture's mode and the crop are drawn from the bytes. */
+static void check_crop(stoker_bytes file, stoker_content content) {
     random_stream random = {stoker_checksum(file, 0), 0};
-    const stoker_decode_options options = {.mode = (stoker_mode)random_below(&random, MODE_COUNT),
-                                           .max_pixels = FUZZED_PIXELS};
+    const stoker_mode mode = (stoker_mode)random_below(&random, MODE_COUNT);
+    const stoker_decode_options options = {
+        .mode = content == STOKER_CONTENT_PICTURE ? mode : STOKER_MODE_UNCHANGED,
+        .max_pixels = FUZZED_PIXELS,
+        .content = content};
     decoder codecs = {0};
     workspace space = {0};
     stoker_error error;

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!png_codec.matches((stoker_bytes){data, size})) {
         return 0;
     }
-    check_crop((stoker_bytes){data, size});
+    check_crop((stoker_bytes){data, size}, STOKER_CONTENT_PICTURE);
     uint8_t *const repaired = malloc(2 * size + size / CHUNK_FRAME * ZLIB_OVERHEAD);
     CHECK(repaired);
     memcpy(repaired, data, SIGNATURE);
@@ -43,7 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     /* Without spare room, a read past the end is caught. */
     uint8_t *const exact = realloc(repaired, written);
     CHECK(exact);
-    check_crop((stoker_bytes){exact, written});
+    check_crop((stoker_bytes){exact, written}, STOKER_CONTENT_PICTURE);
+    check_crop((stoker_bytes){exact, written}, STOKER_CONTENT_MASK);
     free(exact);
     return 0;
 }

@@ -62,6 +62,17 @@ def tars():
         yield file.getvalue().rstrip(b"\0") + bytes(1536)
 
 
+def segmentations():
+    def words(*numbers):
+        return np.array(numbers, "<i4").tobytes()
+
+    polygon = words(3, -8, 70, 20, 41, 66, 39, 2, -20, 50)
+    shapes = [polygon, words(12, 15, 14, 5, 7, 30, 124), words(12, 15) + b">57i0e3"]
+    for classes in (3, 300):
+        packed = (words(kind, kind, 1 + kind, len(data)) + data for kind, data in enumerate(shapes))
+        yield words(12, 15, 3, classes) + b"".join(packed)
+
+
 def main():
     rng = np.random.default_rng(0)
     seeds = {
@@ -70,6 +81,7 @@ def main():
         "fuzz_tar": tars(),
         "fuzz_png": saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA")),
         "fuzz_formats": other_formats(),
+        "fuzz_segmentation": segmentations(),
     }
     for target, inputs in seeds.items():
         folder = Path(sys.argv[1], target)

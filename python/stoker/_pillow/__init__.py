@@ -12,6 +12,7 @@ from stoker._errors import UndecodableError
 from stoker._pillow import tiff
 from stoker._pillow.depth import as_float, as_levels
 from stoker._pillow.formats import open_image
+from stoker._pillow.masks import stored_numbers
 from stoker._pillow.memory import load_array
 from stoker._pillow.private import Image, check_size, limits
 from stoker._recipe import Mode
@@ -33,19 +34,21 @@ _PLAIN_MODES = ("L", "LA", "RGB", "RGBA")
 _MISREAD = {(8, 2): np.int8, (32, 1): np.uint32}
 
 
-def decode_with_pillow(encoded: bytes, mode: Mode, exif: bool, max_pixels: int) -> NDArray[Any]:
+def decode_with_pillow(
+    encoded: bytes, mode: Mode, exif: bool, max_pixels: int, as_mask: bool
+) -> NDArray[Any]:
     """An HWC array of uint8, uint16 or float32. Where the mode asks only for fewer bits, or for
     more or fewer channels, that is left to the core, which is faster and does not hold the GIL."""
     limits.max_pixels = max_pixels
     try:
-        return _decode(encoded, mode, exif)
+        return _decode(encoded, mode, exif, as_mask)
     except (UndecodableError, MemoryError, ImportError, Warning):
         raise
     except Exception as error:
         raise UndecodableError(f"the image cannot be decoded: {error}") from error
 
 
-def _decode(encoded: bytes, mode: Mode, exif: bool) -> NDArray[Any]:
+def _decode(encoded: bytes, mode: Mode, exif: bool, as_mask: bool) -> NDArray[Any]:
     image = open_image(encoded)
     check_size(image.size)
     tags: tiff.Tags = getattr(image, "tag_v2", {})
@@ -59,7 +62,10 @@ def _decode(encoded: bytes, mode: Mode, exif: bool) -> NDArray[Any]:
         image = Image.frombytes(image.mode, high.shape[1::-1], high.astype(np.uint8).tobytes())
     elif tags:
         tiff.keep_as_stored(image, tags)
-    return _turned(np.atleast_3d(_pixels(image, encoded, mode, tags)), orientation)
+    pixels = stored_numbers(image, encoded, tags) if as_mask else None
+    if pixels is None:
+        pixels = _pixels(image, encoded, mode, tags)
+    return _turned(np.atleast_3d(pixels), orientation)
 
 
 def _orientation(image: Image.Image, tags: tiff.Tags) -> int:

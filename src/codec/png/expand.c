@@ -8,11 +8,13 @@ stoker_shape png_expanded_shape(const png_file *file, stoker_mode mode) {
     return (stoker_shape){file->height, file->width, channels, wide ? STOKER_UINT16 : STOKER_UINT8};
 }
 
-stoker_status png_expander_init(png_expander *self, const png_file *file, stoker_mode mode,
-                                arena *memory, stoker_error *error) {
+stoker_status png_expander_init(png_expander *self, const png_file *file,
+                                stoker_decode_options options, arena *memory, stoker_error *error) {
+    const stoker_mode mode = options.mode;
     *self = (png_expander){.file = file,
                            .shape = png_expanded_shape(file, mode),
-                           .looks_up = file->indexed && mode != STOKER_MODE_UNCHANGED};
+                           .looks_up = file->indexed && mode != STOKER_MODE_UNCHANGED,
+                           .stretches = !file->indexed && options.content != STOKER_CONTENT_MASK};
     if (self->looks_up) {
         palette_init(&self->colours, file->palette, PALETTE_RGB, mode);
     }
@@ -36,9 +38,8 @@ ALWAYS_INLINE void unpack_bytes(const uint8_t *restrict row, size_t first, size_
     }
 }
 
-/* Grey is stretched to the range of a byte, and indices are kept. */
 static void unpack(const png_expander *self, const uint8_t *row, size_t first, size_t end) {
-    const bool scale = !self->file->indexed;
+    const bool scale = self->stretches;
     if (self->file->depth == 1) {
         unpack_bytes(row, first, end, self->unpacked, 1, scale);
     } else if (self->file->depth == 2) {

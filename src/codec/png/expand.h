@@ -9,6 +9,7 @@ typedef struct png_expander {
     const png_file *file;
     stoker_shape shape; /* of the pixels that it makes */
     bool looks_up;
+    bool stretches; /* grey of fewer bits to the range of a byte */
     palette colours;
     uint8_t *unpacked; /* a row of less than 8 bits a pixel, with one pixel a byte */
 } png_expander;
@@ -16,8 +17,8 @@ typedef struct png_expander {
 /* A palette is applied, and 16 bits become 8, unless the mode is STOKER_MODE_UNCHANGED. */
 stoker_shape png_expanded_shape(const png_file *file, stoker_mode mode);
 
-stoker_status png_expander_init(png_expander *self, const png_file *file, stoker_mode mode,
-                                arena *memory, stoker_error *error);
+stoker_status png_expander_init(png_expander *self, const png_file *file,
+                                stoker_decode_options options, arena *memory, stoker_error *error);
 
 /* Whether unfiltered rows are the pixels already. */
 static inline bool png_expander_idle(const png_expander *self) {

@@ -213,7 +213,7 @@ stoker_status png_read_region(const png_file *file, png_inflater *inflater, cons
     reader self = {.file = file, .inflater = inflater, .space = job->space};
     RETURN_IF_FAILED(png_inflater_start(inflater, file, inflated_bytes(file), job->space, error));
     RETURN_IF_FAILED(
-        png_expander_init(&self.expander, file, job->options.mode, &job->space->scratch, error));
+        png_expander_init(&self.expander, file, job->options, &job->space->scratch, error));
     RETURN_IF_FAILED(allocate_rows(&self, region, error));
     RETURN_IF_FAILED(file->interlaced ? read_interlaced(&self, region, sink, error)
                                       : read_sequential(&self, region, sink, error));
