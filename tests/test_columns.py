@@ -127,7 +127,7 @@ def test_arrays_of_one_shape_become_one():
         ({"label": np.zeros(2, ">i4")}, ValueError, "big-endian"),
         ({"image": ["absent.png"]}, FileNotFoundError, "absent.png"),
         ({"image": ["s3://bucket/a.png"]}, NotImplementedError, "URLs"),
-        ({"image": "folder"}, NotImplementedError, "one path"),
+        ({"image": "folder"}, FileNotFoundError, "folder does not exist"),
     ],
 )
 def test_bad_columns_are_explained(columns, error, message):

@@ -18,6 +18,7 @@ from stoker._recipe import Recipe
 from stoker._source import IDENTITY, Column, Indices, Members, Source, Values
 from stoker._sources import open_source
 from stoker._split import split_indices
+from stoker._target_arrays import column_for_core
 
 
 def name_sample(source: Source, sample: int, field: str) -> str:
@@ -70,6 +71,10 @@ class Dataset:
                 if column not in values:
                     values[column] = self._read(name, column, sample)
                 result[name] = values[column]
+        if "masks" in result and self._source.targets.get("masks") == "masks":
+            # They are decoded as an image's channels, of which there is at least one.
+            planes = result["masks"].transpose(2, 0, 1)
+            result["masks"] = np.ascontiguousarray(planes[: len(result["boxes"])])
         return {"key": self._source.keys(samples)[0], "index": sample, **result}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -115,13 +120,20 @@ class Dataset:
         """The source's numbers for this dataset's."""
         return indices if self._indices is None else self._indices[indices]
 
+    def _field(self, name: str, column: Column) -> Field:
+        target = self._source.targets.get(name)
+        if column.kind == "image" and target in ("mask", "masks"):
+            return Field(name, column_for_core(name, column, target), Recipe("unchanged"))
+        return Field(name, column, Recipe() if column.kind == "image" else None)
+
     def _read(self, name: str, column: Column, sample: int) -> Any:
         if column.kind == "object" and isinstance(column.storage, Values):
             return column.storage.values[sample]
         reader = self._readers.get(column)
         if reader is None or reader.forked:
-            field = Field(name, column, Recipe() if column.kind == "image" else None)
-            reader = Engine([field], functools.partial(name_sample, self._source))
+            reader = Engine(
+                [self._field(name, column)], functools.partial(name_sample, self._source)
+            )
             self._readers[column] = reader
         try:
             value = reader.load_one(one_item(sample))[0]
@@ -129,19 +141,27 @@ class Dataset:
             if not self._source.repair():
                 raise
             value = reader.load_one(one_item(sample))[0]
+        if column.kind == "image" and self._source.targets.get(name) == "mask":
+            return value[:, :, 0] if value.shape[2] == 1 else value
         return value.item() if isinstance(value, np.integer) else value
 
 
 def open(
     source: Any,
     *,
+    images: Any = None,
+    unpaired: Literal["raise", "skip"] = "raise",
     layout: Any = None,
     io: Literal["pread", "mmap"] = "pread",
 ) -> Dataset:
-    """Opens tar shards, an image folder or a dict of columns; docs/sources.md has the rules.
+    """Opens tar shards, an image folder, a COCO file, or a dict of columns or of folders.
+    docs/sources.md and docs/annotations.md have the rules.
 
     `source` is a path, a glob, a brace pattern or a list of them, or a dict. `layout` says how to
     read a tar that can be read in two ways. `io="mmap"` reads shards without a copy, at the price
     of a crash if one is truncated while in use.
+
+    `images` is the folder of a COCO file's images. `unpaired="skip"` leaves out the files that
+    lack a partner in another folder, or the COCO annotations whose image is not listed.
     """
-    return Dataset(open_source(source, layout=layout, io=io))
+    return Dataset(open_source(source, images=images, unpaired=unpaired, layout=layout, io=io))

@@ -115,7 +115,9 @@ class Selection:
 
     def _add_views(self, main: Column, views: Sequence[Recipe]) -> None:
         name, first = self.name_of(main), len(self.fields)
-        self._add(main, Field(name, main, views[0], _cache_key(self.source, main)))
+        # An image of another size than was annotated does harm only to its targets.
+        read = main if self.targets else replace(main, annotated_sides=None)
+        self._add(main, Field(name, read, views[0], _cache_key(self.source, main)))
         for view in views[1:]:
             self._add(main, ViewField(name, main, view, leader=first))
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from stoker._program import Program
 from stoker._ragged import Ragged
-from stoker._source import Column, Source, Values
-from stoker._target_kinds import Boxes, Target, target_of
+from stoker._source import Column, Files, Source, Values
+from stoker._target_kinds import Boxes, Keypoints, Target, target_of
 
 _KINDS_BY_NAME = {
     **dict.fromkeys(("mask", "masks", "seg", "segmentation"), "mask"),
@@ -21,6 +21,22 @@ _KINDS_BY_NAME = {
 _COMPARED_SAMPLES = 256
 
 
+def _target_for(source: Source, name: str, given: Any) -> Target:
+    """Where the source made the values, it alone knows their form."""
+    column, target = source.column(name), target_of(name, given)
+    if name not in source.targets or isinstance(column.storage, Files):
+        return target
+    known = target_of(name, source.targets[name])
+    if isinstance(known, Keypoints) and isinstance(target, Keypoints) and not target.relative:
+        return known if isinstance(given, str) else target
+    if target != known:
+        raise ValueError(
+            f"the data gives {name!r} as {known!r}, and targets= says what a field is without "
+            f"converting it, so it cannot be {given!r}; leave it out"
+        )
+    return target
+
+
 def declared_targets(
     source: Source, given: Mapping[str, Any] | None, asked: Mapping[Column, str]
 ) -> dict[Column, Target]:
@@ -28,7 +44,7 @@ def declared_targets(
     if not isinstance(given or {}, Mapping):
         raise TypeError(f'targets must be a dict such as {{"seg.png": "mask"}}, not {given!r}')
     declared = {
-        source.column(name): target_of(name, kind)
+        source.column(name): _target_for(source, name, kind)
         for name, kind in {**source.targets, **(given or {})}.items()
     }
     boxes = [column for column, target in declared.items() if isinstance(target, Boxes)]

@@ -6,37 +6,65 @@ import warnings
 from collections.abc import Mapping
 from typing import Literal, get_args
 
+from stoker._arguments import one_of
 from stoker._source import Source
+from stoker._sources.coco import CocoSource, annotation_path
 from stoker._sources.columns import ColumnSource
 from stoker._sources.folder import from_folders, from_paths
 from stoker._sources.inventory import take_inventory
+from stoker._sources.paired import PairedSource, holds_paths
 from stoker._sources.patterns import expand
 from stoker._sources.tar import TarSource
 from stoker._sources.tar_layout import Layout
 
-__all__ = ["Io", "Layout", "open_source"]
+__all__ = ["Io", "Layout", "Unpaired", "open_source"]
 
 Io = Literal["pread", "mmap"]
+Unpaired = Literal["raise", "skip"]
 
 # A warning points past this function and its public wrapper, at the user's line.
 _USER_LEVEL = 3
 
 
-def open_source(source: object, *, layout: Layout | None = None, io: Io = "pread") -> Source:
+def open_source(
+    source: object,
+    *,
+    images: object = None,
+    unpaired: Unpaired = "raise",
+    layout: Layout | None = None,
+    io: Io = "pread",
+) -> Source:
     if layout is not None and layout not in get_args(Layout):
         raise ValueError(f'layout must be "webdataset", "folders" or None, not {layout!r}')
     if io not in get_args(Io):
         raise ValueError(f'io must be "pread" or "mmap", not {io!r}')
-    if isinstance(source, Mapping):
-        if layout:
-            raise ValueError("layout= is for tar shards, not for a dict of columns")
-        return ColumnSource(source)
-    if hasattr(source, "__arrow_c_stream__"):
-        raise NotImplementedError("tables are not supported yet; pass a dict of their columns")
-    opened, notes = _open_paths(source, layout, io)
+    skip_unpaired = one_of("unpaired", unpaired, get_args(Unpaired)) == "skip"
+    opened, notes = _open(source, images, skip_unpaired, layout, io)
     for note in notes:
         warnings.warn(note, stacklevel=_USER_LEVEL)
     return opened
+
+
+def _open(
+    source: object, images: object, skip_unpaired: bool, layout: Layout | None, io: Io
+) -> tuple[Source, list[str]]:
+    annotations = annotation_path(source)
+    if layout and (annotations or isinstance(source, Mapping)):
+        raise ValueError("layout= is for tar shards, not for a dict of columns or a COCO file")
+    if annotations:
+        coco = CocoSource(annotations, images, skip_unpaired)
+        return coco, coco.notes
+    if images is not None:
+        raise ValueError(f"images= goes with one COCO .json file, and {source!r:.200} is not one")
+    if isinstance(source, Mapping) and holds_paths(source):
+        return PairedSource(source, skip_unpaired), []
+    if skip_unpaired:
+        raise ValueError("unpaired= is for a dict of folders, or a COCO file")
+    if isinstance(source, Mapping):
+        return ColumnSource(source), []
+    if hasattr(source, "__arrow_c_stream__"):
+        raise NotImplementedError("tables are not supported yet; pass a dict of their columns")
+    return _open_paths(source, layout, io)
 
 
 def _open_paths(source: object, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:

@@ -103,10 +103,6 @@ def _refuse_gaps(labels: list[Any]) -> None:
 def _accept(name: object, values: Any) -> Data:
     if not isinstance(name, str) or name == "index":
         raise ValueError(f'a column\'s name must be a string other than "index", not {name!r}')
-    if isinstance(values, str | os.PathLike):
-        raise NotImplementedError(
-            f"column {name!r} is one path; folders as columns are not supported yet, so pass a list"
-        )
     # HDF5, Zarr and Dask arrays would be read whole by the conversion below.
     if hasattr(values, "chunks") and hasattr(values, "dtype"):
         raise NotImplementedError(

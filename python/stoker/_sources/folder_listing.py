@@ -1,18 +1,21 @@
-"""Lists the pictures and shards under a folder, in torchvision's order."""
+"""Lists a folder: its pictures and shards in torchvision's order, or all of its files."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stoker._source import Strings
 from stoker._sources import strings
 from stoker._sources.index import Index, cached, fingerprint, string_arrays
-from stoker._sources.names import PICTURE_SUFFIXES, is_junk, is_shard, suffix_of
+from stoker._sources.names import is_junk, is_picture, is_shard, suffix_of
 from stoker._sources.parallel import Job
 from stoker._sources.states import States, read_states, settle
 
@@ -21,12 +24,15 @@ MAX_VISITS = 1000
 
 _ENTRIES_AT_ONCE = 4096
 
+# Tells by its name whether a file is to be listed.
+_Wanted = Callable[[str], bool]
+
 
 @dataclass(eq=False)
 class _Directory:
     path: str  # from the base: empty, or ending in a slash
     ancestors: frozenset[tuple[int, int]]
-    pictures: Strings = field(default_factory=lambda: strings.pack([]))
+    files: Strings = field(default_factory=lambda: strings.pack([]))  # those that are wanted
     shards: list[str] = field(default_factory=list)
     children: list[str] = field(default_factory=list)
     dangling: list[str] = field(default_factory=list)
@@ -38,21 +44,44 @@ def list_folder(base: str, top: str) -> Index:
 
     The index has the strings "paths" and the array "labels", which is empty for a flat folder.
     """
+    return _cached("folder", base, top, _build)
 
+
+def list_files(base: str, top: str) -> Index:
+    """Likewise, with every file that is not junk among its "paths", and no labels."""
+    return _cached("files", base, top, _build_files)
+
+
+def _cached(kind: str, base: str, top: str, build: Callable[[str, str], Index]) -> Index:
     def is_current(index: Index) -> bool:
         # Adding, removing or renaming an entry changes the times of its directory.
         states = read_states(base + path for path in strings.unpack(index.strings("watched")))
         return np.array_equal(states.ravel(), index.arrays["states"])
 
-    return cached(["folder", base, top], is_current, lambda: _build(base, top))
+    return cached([kind, base, top], is_current, lambda: build(base, top))
+
+
+def _watch(directories: list[_Directory], states: States) -> dict[str, NDArray[Any]]:
+    # A link that leads nowhere may lead to a folder once a disk is mounted.
+    dangling = sorted(path for one in directories for path in one.dangling)
+    return {
+        "states": np.concatenate([states.ravel(), np.zeros(len(dangling) * 4, np.int64)]),
+        **string_arrays("watched", strings.pack([one.path for one in directories] + dangling)),
+    }
+
+
+def _build_files(base: str, top: str) -> Index:
+    directories, states = _walk(base, top, lambda name: "." in name)
+    paths = strings.join([one.files for one in directories])
+    return Index({}, {**_watch(directories, states), **string_arrays("paths", paths)})
 
 
 def _build(base: str, top: str) -> Index:
-    directories, states = _walk(base, top)
+    directories, states = _walk(base, top, is_picture)
     root, *nested = directories
     # torchvision sorts the classes by name, and the directories in each by their whole path.
     nested.sort(key=lambda one: (_class_of(one, top), one.path[:-1]))
-    filled = [one for one in nested if one.pictures]
+    filled = [one for one in nested if one.files]
     with_pictures = {_class_of(one, top) for one in filled}
     visible = {name for one in nested if not (name := _class_of(one, top)).startswith(".")}
     classes = sorted(with_pictures | visible) if filled else []
@@ -62,9 +91,9 @@ def _build(base: str, top: str) -> Index:
     for one in directories:
         ignored.update(one.ignored)
     if filled:
-        ignored.update(map(suffix_of, strings.unpack(root.pictures)))
+        ignored.update(map(suffix_of, strings.unpack(root.files)))
     dangling = sorted(path for one in directories for path in one.dangling)
-    paths = strings.join([one.pictures for one in filled or [root]])
+    paths = strings.join([one.files for one in filled or [root]])
     facts = {
         "fingerprint": fingerprint(classes, [paths.text, paths.ends]),
         "classes": classes,
@@ -72,14 +101,11 @@ def _build(base: str, top: str) -> Index:
         "shards": sorted(path for one in directories for path in one.shards),
         "ignored": dict(ignored),
         "dangling": dangling[:1],
-        "loose": len(root.pictures) if filled else 0,  # pictures beside the class folders
+        "loose": len(root.files) if filled else 0,  # pictures beside the class folders
     }
-    # A link that leads nowhere may lead to a class once a disk is mounted.
-    watched = [one.path for one in directories] + dangling
     arrays = {
-        "labels": np.repeat(labels, np.array([len(one.pictures) for one in filled], np.intp)),
-        "states": np.concatenate([states.ravel(), np.zeros(len(dangling) * 4, np.int64)]),
-        **string_arrays("watched", strings.pack(watched)),
+        "labels": np.repeat(labels, np.array([len(one.files) for one in filled], np.intp)),
+        **_watch(directories, states),
         **string_arrays("paths", paths),
     }
     return Index(facts, arrays)
@@ -89,7 +115,7 @@ def _class_of(directory: _Directory, top: str) -> str:
     return directory.path[len(top) :].partition("/")[0]
 
 
-def _walk(base: str, top: str) -> tuple[list[_Directory], States]:
+def _walk(base: str, top: str, wanted: _Wanted) -> tuple[list[_Directory], States]:
     """Every directory, a level at a time, and its state from before it was read."""
     found: list[_Directory] = []
     states = []
@@ -99,7 +125,7 @@ def _walk(base: str, top: str) -> tuple[list[_Directory], States]:
         while level:
             states.append(read_states(base + one.path for one in level))
             settle(states[-1])
-            job.map(lambda one: _scan(base, one, job), level)
+            job.map(lambda one: _scan(base, one, wanted, job), level)
             found += level
             level = [child for one in level for child in _children(base, one, visits)]
     return found, np.concatenate(states)
@@ -126,26 +152,28 @@ def _children(base: str, parent: _Directory, visits: Counter[tuple[int, int]]) -
     return children
 
 
-def _scan(base: str, directory: _Directory, job: Job) -> None:
-    pictures: list[str] = []
+def _scan(base: str, directory: _Directory, wanted: _Wanted, job: Job) -> None:
+    files: list[str] = []
     with os.scandir(base + directory.path) as entries:
         while some := list(islice(entries, _ENTRIES_AT_ONCE)):
             for entry in some:
                 if not is_junk(entry.name):
-                    _sort_entry(entry, directory, pictures)
+                    _sort_entry(entry, directory, wanted, files)
             job.advance(len(some))
-    directory.pictures = strings.pack(sorted(pictures))
+    directory.files = strings.pack(sorted(files))
 
 
-def _sort_entry(entry: os.DirEntry[str], directory: _Directory, pictures: list[str]) -> None:
+def _sort_entry(
+    entry: os.DirEntry[str], directory: _Directory, wanted: _Wanted, files: list[str]
+) -> None:
     path = directory.path + entry.name
     suffix = suffix_of(entry.name)
     # A picture or a shard behind a broken link stays in the list, and fails when it is read.
     broken = entry.is_symlink() and not os.path.exists(entry.path)
     if not broken and entry.is_dir():
         directory.children.append(path)
-    elif suffix in PICTURE_SUFFIXES and (broken or entry.is_file()):
-        pictures.append(path)
+    elif wanted(entry.name) and (broken or entry.is_file()):
+        files.append(path)
     elif is_shard(entry.name):
         directory.shards.append(path)
     else:

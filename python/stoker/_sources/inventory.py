@@ -74,6 +74,8 @@ def _refuse_empty(path: str, ignored: Counter[str]) -> None:
 
 def _add_shard(found: Inventory, path: str) -> None:
     refuse_unsupported(path, suffix_of(path))
+    if suffix_of(path) == "json":
+        raise ValueError(f"{path}: a COCO file is opened alone and by its whole name")
     if not os.path.isfile(path):
         raise FileNotFoundError(f"{path} is a broken link, a pipe or a device, not a file")
     found.shards.append(path)

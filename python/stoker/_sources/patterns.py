@@ -61,7 +61,7 @@ def _expand_entry(entry: str) -> Iterator[Match]:
 
 
 def _expand_pattern(text: str) -> list[Match]:
-    folder, pattern = _split_existing(text)
+    folder, pattern = split_pattern(text)
     names = _expand_braces(pattern)
     matches = []
     missing = []
@@ -84,7 +84,7 @@ def _expand_pattern(text: str) -> list[Match]:
     return matches
 
 
-def _split_existing(text: str) -> tuple[str, str]:
+def split_pattern(text: str) -> tuple[str, str]:
     """The longest leading folder that exists, which is taken literally, and the rest."""
     end = text.rstrip("/").rfind("/")
     while end >= 0 and not os.path.isdir(text[: end + 1]):
