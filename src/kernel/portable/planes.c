@@ -23,11 +23,6 @@ static void luma(const colour_planes *from, uint8_t *restrict to) {
     }
 }
 
-ALWAYS_INLINE uint8_t truncate_to_byte(float level) {
-    const int32_t whole = (int32_t)level;
-    return (uint8_t)CLAMP(whole, 0, UINT8_MAX);
-}
-
 static void blend(const uint8_t *bases, float factor, const colour_planes *planes) {
     const size_t count = planes->count;
     for (int plane = 0; plane < 3; plane++) {
@@ -39,8 +34,20 @@ static void blend(const uint8_t *bases, float factor, const colour_planes *plane
     }
 }
 
+static void weigh(const colour_planes *from, level_weights weights, uint8_t *restrict to) {
+    const colour_planes planes = *from;
+    for (size_t pixel = 0; pixel < planes.count; pixel++) {
+        int32_t sum = weights.offset;
+        for (int plane = 0; plane < 3; plane++) {
+            sum += weights.factors[plane] * (int16_t)planes.levels[plane][pixel];
+        }
+        to[pixel] = (uint8_t)CLAMP(sum >> weights.shift, 0, UINT8_MAX);
+    }
+}
+
 void LEVEL_NAME(planes_init)(kernels *table) {
     table->colour.merge_planes = merge_planes;
     table->colour.luma = luma;
     table->colour.blend = blend;
+    table->colour.weigh = weigh;
 }

@@ -3,12 +3,19 @@
 #include "kernel/wide.h"
 #include "transform/colour/planes.h"
 
+#include <math.h>
+
 void curve_line(const double *numbers, level_run run) {
     const float gain = (float)numbers[0];
     const float offset = (float)numbers[1];
     for (size_t item = 0; item < run.count; item++) {
         run.levels[item] = clamp_to_white(run.levels[item] * gain + offset, run.white);
     }
+}
+
+curve curve_shifting(double shift, stoker_dtype dtype) {
+    const double scaled = shift * dtype_white(dtype) / UINT8_MAX;
+    return (curve){curve_line, {1, dtype == STOKER_UINT8 ? trunc(shift) : scaled}};
 }
 
 static bool curve_equal(curve a, curve b) {

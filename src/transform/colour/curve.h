@@ -36,6 +36,9 @@ stoker_status plan_fitted_curves(plan *drawn, curve_fitter fitter, stoker_error 
 /* Numbers: a gain and an offset. The result is clamped. */
 void curve_line(const double *numbers, level_run run);
 
+/* Adds so many 255ths of white: for uint8, the whole ones. */
+curve curve_shifting(double shift, stoker_dtype dtype);
+
 /* NaN becomes 0. */
 static inline float clamp_to_white(float level, float white) {
     const float positive = level > 0 ? level : 0;

@@ -29,6 +29,9 @@ void plane_store(const float *from, const stoker_image *image, int32_t row, int3
 stoker_status image_rescale(stoker_image *image, stoker_dtype dtype, workspace *space,
                             stoker_error *error) {
     const stoker_image from = *image;
+    if (from.shape.dtype == dtype) {
+        return STOKER_OK;
+    }
     stoker_shape shape = from.shape;
     shape.dtype = dtype;
     const size_t count = (size_t)shape.width * (size_t)shape.channels;

@@ -50,6 +50,16 @@ stoker_status plan_recolour(plan *drawn, recolouring change, int32_t channels, s
 stoker_status require_rgb(const plan *drawn, const char *name, stoker_error *error);
 stoker_status require_grey_or_rgb(const plan *drawn, const char *name, stoker_error *error);
 
+static inline float colour_highest(colour given) {
+    const float higher = MAX(given.levels[0], given.levels[1]);
+    return MAX(higher, given.levels[2]);
+}
+
+static inline float colour_lowest(colour given) {
+    const float lower = MIN(given.levels[0], given.levels[1]);
+    return MIN(lower, given.levels[2]);
+}
+
 /* Grey as torchvision has it for floats. */
 static inline float colour_luma(colour given) {
     return 0.2989F * given.levels[0] + 0.587F * given.levels[1] + 0.114F * given.levels[2];
