@@ -3,7 +3,18 @@
 #define STOKER_TRANSFORM_FILTER_OPERATIONS_H
 
 /* clang-format off */
-#define FILTER_OPERATIONS(X)
+#define FILTER_OPERATIONS(X) \
+    X(gaussian_blur) \
+    X(sharpness) \
+    X(jpeg_round_trip) \
+    X(box_blur) \
+    X(median_blur) \
+    X(motion_blur) \
+    X(defocus) \
+    X(sharpen) \
+    X(unsharp_mask) \
+    X(enhance) \
+    X(emboss)
 /* clang-format on */
 
 #endif

@@ -1,57 +1,65 @@
-/* Pillow's ImageEnhance.Sharpness: a blend with a smoothed image, whose outermost pixels are kept.
- */
+/* The filters of three by three weights. */
 #include "transform/filter/sharpness.h"
 
-#include "kernel/wide.h"
+#include "transform/filter/convolution.h"
 
-#include <math.h>
-
-static rectangle map_back(const step *self) {
-    return step_neighbourhood(self, 1, 1);
+static stoker_status plan_symmetric(plan *drawn, float corner, float beside, float middle,
+                                    blending blend, double factor, stoker_error *error) {
+    float weights[] = {corner, beside, corner, beside, middle, beside, corner, beside, corner};
+    return plan_convolution(drawn, (convolution){weights, 3, blend, factor}, error);
 }
 
-static float item_at(const uint8_t *item, stoker_dtype dtype) {
-    float value;
-    wide_load(item, dtype, 1, &value);
-    return value;
-}
-
-static void sharpen_item(const stoker_image *from, const uint8_t *item, float factor, uint8_t *to) {
-    const stoker_dtype dtype = from->shape.dtype;
-    const ptrdiff_t pixel = (ptrdiff_t)shape_pixel_bytes(from->shape);
-    const float own = item_at(item, dtype);
-    float sum = 4 * own;
-    for (ptrdiff_t tap = 0; tap < 9; tap++) {
-        sum += item_at(item + (tap / 3 - 1) * from->stride + (tap % 3 - 1) * pixel, dtype);
-    }
-    const float smooth = dtype == STOKER_UINT8 ? floorf(sum / 13 + 0.5F) : sum / 13;
-    const float blended = smooth + factor * (own - smooth);
-    const float level = CLAMP(blended, 0, (float)dtype_white(dtype));
-    wide_store(&level, 1, dtype, to);
-}
-
-static stoker_status apply(const step *self, rectangle given, stoker_image *image, workspace *space,
-                           stoker_error *error) {
-    const stoker_image from = image_view(image, rectangle_within(self->needed, given));
-    RETURN_IF_FAILED(image_allocate(&space->scratch, from.shape, image, error));
-    image_copy(&from, image);
-    const rectangle inner = {1, 1, self->from.width - 2, self->from.height - 2};
-    const rectangle part = rectangle_within(rectangle_overlap(inner, self->needed), self->needed);
-    const size_t size = dtype_size(from.shape.dtype);
-    const size_t pixel = shape_pixel_bytes(from.shape);
-    for (int32_t y = part.top; y < part.top + part.height; y++) {
-        for (size_t at = part.left * pixel; at < (part.left + part.width) * pixel; at += size) {
-            sharpen_item(&from, image_row(&from, y) + at, *(const float *)self->parameters,
-                         image_row(image, y) + at);
-        }
-    }
-    return STOKER_OK;
-}
-
-static const step_type sharpness_step = {.map_back = map_back, .apply = apply};
-
+/* Pillow's ImageEnhance.Sharpness, which starts from its filter SMOOTH. */
 stoker_status plan_sharpness(plan *drawn, double factor, stoker_error *error) {
-    const float narrowed = (float)factor;
-    return plan_append_with(drawn, &sharpness_step, drawn->shape, &narrowed, sizeof narrowed,
-                            error);
+    if (drawn->shape.width < 3 || drawn->shape.height < 3) {
+        return STOKER_OK;
+    }
+    return plan_symmetric(drawn, 1.0F / 13, 1.0F / 13, 5.0F / 13, BLEND_FROM_FILTERED, factor,
+                          error);
 }
+
+static stoker_status draw_sharpness(const stoker_operation *operation, random_stream *random,
+                                    plan *drawn, stoker_error *error) {
+    (void)random;
+    return plan_sharpness(drawn, operation->arguments[0], error);
+}
+
+/* The factor. */
+const operation_type sharpness_operation = {"sharpness", "w", draw_sharpness};
+
+enum { ALPHA, AMOUNT = ALPHA + 2 };
+
+static stoker_status draw_enhance(const stoker_operation *operation, random_stream *random,
+                                  plan *drawn, stoker_error *error) {
+    const double alpha = operation_uniform(operation, ALPHA, random);
+    if (operation_integer(operation, AMOUNT)) {
+        return plan_symmetric(drawn, -0.5F, -0.5F, 5, BLEND_TO_FILTERED, alpha, error);
+    }
+    return plan_symmetric(drawn, 0, -1.0F / 6, 10.0F / 6, BLEND_TO_FILTERED, alpha, error);
+}
+
+/* The least and the most alpha, and whether the filter is Pillow's EDGE_ENHANCE or its DETAIL. */
+const operation_type enhance_operation = {"enhance", "wwb", draw_enhance};
+
+static stoker_status draw_sharpen(const stoker_operation *operation, random_stream *random,
+                                  plan *drawn, stoker_error *error) {
+    const float alpha = (float)operation_uniform(operation, ALPHA, random);
+    const float lightness = (float)operation_uniform(operation, AMOUNT, random);
+    const float middle = 1 - alpha + alpha * (8 + lightness);
+    return plan_symmetric(drawn, -alpha, -alpha, middle, BLEND_NONE, 0, error);
+}
+
+/* The least and the most alpha, and lightness. */
+const operation_type sharpen_operation = {"sharpen", "uuww", draw_sharpen};
+
+static stoker_status draw_emboss(const stoker_operation *operation, random_stream *random,
+                                 plan *drawn, stoker_error *error) {
+    const float alpha = (float)operation_uniform(operation, ALPHA, random);
+    const float beside = alpha * (float)operation_uniform(operation, AMOUNT, random);
+    const float corner = alpha + beside;
+    float weights[] = {-corner, -beside, 0, -beside, 1, beside, 0, beside, corner};
+    return plan_convolution(drawn, (convolution){.weights = weights, .side = 3}, error);
+}
+
+/* The least and the most alpha, and strength. */
+const operation_type emboss_operation = {"emboss", "uuww", draw_emboss};
