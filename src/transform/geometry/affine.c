@@ -17,8 +17,8 @@ static matrix anchored(matrix linear, point from, point to) {
     return linear;
 }
 
-stoker_status plan_affine(plan *drawn, affine_motion motion, interpolation filter,
-                          channel_numbers fill, stoker_error *error) {
+stoker_status plan_affine(plan *drawn, affine_motion motion, warp_style style,
+                          stoker_error *error) {
     const double angle = radians(motion.angle);
     const double slant_x = tan(radians(motion.shear.x));
     const double shear_y = radians(motion.shear.y);
@@ -30,7 +30,7 @@ stoker_status plan_affine(plan *drawn, affine_motion motion, interpolation filte
         matrix_affine(down.y / scale, -down.x / scale, 0, -across.y / scale, across.x / scale, 0);
     const point moved = {motion.centre.x + motion.shift.x, motion.centre.y + motion.shift.y};
     return plan_projection(drawn, anchored(linear, moved, motion.centre), shape_size(drawn->shape),
-                           (warp_style){filter, BORDER_PILLOW, fill}, error);
+                           style, error);
 }
 
 /* To 15 places, so that right angles are exact. */
@@ -58,10 +58,8 @@ static stoker_status plan_turn(plan *drawn, double degrees, point centre, bool e
     return plan_projection(drawn, back, size, style, error);
 }
 
-stoker_status plan_rotate(plan *drawn, double degrees, interpolation filter, channel_numbers fill,
-                          stoker_error *error) {
-    return plan_turn(drawn, degrees, middle_of(drawn->shape), false,
-                     (warp_style){filter, BORDER_PILLOW, fill}, error);
+stoker_status plan_rotate(plan *drawn, double degrees, warp_style style, stoker_error *error) {
+    return plan_turn(drawn, degrees, middle_of(drawn->shape), false, style, error);
 }
 
 enum { DEGREES, HAS_CENTRE = DEGREES + 2, CENTRE, FILTER = CENTRE + 2, OWN };
@@ -94,8 +92,9 @@ static stoker_status draw_affine(const stoker_operation *operation, random_strea
     motion.scale = operation_uniform(operation, SCALE, random);
     motion.shear.x = operation_uniform(operation, SHEAR, random);
     motion.shear.y = operation_uniform(operation, SHEAR + 2, random);
-    return plan_affine(drawn, motion, (interpolation)operation_integer(operation, FILTER),
-                       operation_rest(operation, FILL), error);
+    const warp_style style = {(interpolation)operation_integer(operation, FILTER), BORDER_PILLOW,
+                              operation_rest(operation, FILL)};
+    return plan_affine(drawn, motion, style, error);
 }
 
 /* Arguments: the range of degrees, whether a centre is given, its x and y, the filter, whether to

@@ -2,7 +2,7 @@
 #ifndef STOKER_TRANSFORM_GEOMETRY_AFFINE_H
 #define STOKER_TRANSFORM_GEOMETRY_AFFINE_H
 
-#include "transform/plan.h"
+#include "transform/geometry/warp.h"
 
 /* The arguments of torchvision's functional `affine`. Angles are in degrees. */
 typedef struct affine_motion {
@@ -14,11 +14,9 @@ typedef struct affine_motion {
 } affine_motion;
 
 /* Keeps the size. The filter is nearest, bilinear or bicubic. */
-stoker_status plan_affine(plan *drawn, affine_motion motion, interpolation filter,
-                          channel_numbers fill, stoker_error *error);
+stoker_status plan_affine(plan *drawn, affine_motion motion, warp_style style, stoker_error *error);
 
 /* As torchvision's functional `rotate`: anticlockwise about the middle, keeping the size. */
-stoker_status plan_rotate(plan *drawn, double degrees, interpolation filter, channel_numbers fill,
-                          stoker_error *error);
+stoker_status plan_rotate(plan *drawn, double degrees, warp_style style, stoker_error *error);
 
 #endif
