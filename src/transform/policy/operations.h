@@ -3,7 +3,11 @@
 #define STOKER_TRANSFORM_POLICY_OPERATIONS_H
 
 /* clang-format off */
-#define POLICY_OPERATIONS(X)
+#define POLICY_OPERATIONS(X) \
+    X(rand_augment) \
+    X(trivial_augment) \
+    X(auto_augment) \
+    X(aug_mix)
 /* clang-format on */
 
 #endif
