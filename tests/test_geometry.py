@@ -96,8 +96,8 @@ def test_borders_are_numpys_paddings(border_mode, interpolation):
 @pytest.mark.parametrize("interpolation", FILTERS)
 def test_dtypes_and_channels_agree(interpolation):
     image = picture(29, 35, channels=7)
-    # Pillow's edge is for uint8 alone.
-    for warp in warps(interpolation, "reflect", 77)[4:]:
+    # torchvision's edges depend on the dtype, and whole levels are clipped before they fade.
+    for warp in warps(interpolation, "reflect", 77)[6 if interpolation == "bicubic" else 4 :]:
         exact = run(warp, image.astype(np.float32))
         assert np.quantile(abs(run(warp, image.astype(np.uint16)) - exact.clip(0)), 0.97) < 0.51
         whole = run(warp, image)
