@@ -166,7 +166,8 @@ def test_annotations_of_unlisted_images_can_be_skipped(tmp_path):
 
 
 def test_a_file_without_annotations_has_no_boxes(tmp_path):
-    data = stoker.open(write_coco(tmp_path, {"images": DOCUMENT["images"]}))
+    with pytest.warns(UserWarning, match='no "annotations"'):
+        data = stoker.open(write_coco(tmp_path, {"images": DOCUMENT["images"]}))
     assert [each.shape for each in first_batch(data, 3, transform=FLIP)["boxes"]] == [(0, 4)] * 3
     with pytest.raises(ValueError, match='no annotation has a "segmentation"'):
         stoker.Loader(data, 1, fields=("mask",))

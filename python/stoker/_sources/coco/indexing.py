@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._source import Strings
-from stoker._sources import strings
 from stoker._sources.coco.document import (
     Category,
     Image,
@@ -110,9 +109,10 @@ class _Annotations:
 
 def _image_arrays(images: Sequence[Image]) -> Arrays:
     ids = [image.id for image in images]
+    names = [image.name.encode(errors="surrogateescape") for image in images]
     numbered = all(isinstance(each, int) for each in ids)
     return {
-        **string_arrays("names", strings.pack(image.name for image in images)),
+        **string_arrays("names", Strings.pack(names)),
         "sides": np.array([(image.height, image.width) for image in images], np.int32).ravel(),
         **({"image_id": np.array(ids, np.int64)} if numbered else _as_json("image_id", ids)),
     }
@@ -170,12 +170,15 @@ def build_index(path: str, skip_unpaired: bool) -> Index:
     document = read_document(path)
     images = read_images(document)
     found = _Annotations(document, images, skip_unpaired)
+    notes = _repeated_files(images)
+    if "annotations" not in document:
+        notes.append('it has no "annotations", so no image has boxes')
     del document
     outside = (sample for sample, image in enumerate(images) if leads_outside(image.name))
     facts = {
         "classes": [category.name for category in found.categories],
         "outside": next(outside, None),
-        "notes": _repeated_files(images),
+        "notes": notes,
     }
     index = Index(facts, _image_arrays(images))
     if found.has_boxes:
