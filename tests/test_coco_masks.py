@@ -85,10 +85,11 @@ def test_a_polygon_covers_the_centres_inside_it(tmp_path):
     assert_array_equal(data[0]["mask"][clear], depth[clear] > 0)
 
 
-def test_a_crop_is_that_part_of_the_whole(tmp_path):
+@pytest.mark.parametrize("count", [2, 3, 14])
+def test_a_crop_is_that_part_of_the_whole(tmp_path, count):
     rng = np.random.default_rng(0)
     codes = [{"size": (45, 70), "counts": runs_of(mask)} for mask in blobs(45, 70)[::-1]]
-    shapes = [*codes, *(polygons(rng, 45, 70) for _ in range(4))]
+    shapes = [*codes, *(polygons(rng, 45, 70) for _ in range(count))]
     data = stoker.open(write_segmentations(tmp_path, 45, 70, shapes))
     whole = data[0]
     stored = stoker.open({name: [whole[name]] * 20 for name in ("image", "boxes", "masks", "mask")})

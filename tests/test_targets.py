@@ -92,6 +92,17 @@ def test_masks_of_any_dtype(tmp_path, storage, stored, given):
     assert_array_equal(result, np.pad(doubled, ((0, 0), (1, 1), (1, 1)), constant_values=fill))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int32", "float32"])
+def test_the_masks_of_boxes_are_counted_and_filled_with_zeros(dtype):
+    planes = np.arange(1, 61, dtype=dtype).reshape(3, 4, 5)
+    boxes = [[0, 0, 5, 4], [9, 9, 10, 10], [1, 1, 2, 2]]
+    options = {"targets": {"planes": "masks"}, "image": picture(4, 5), "boxes": boxes}
+    (result,) = transformed(T.Pad(1, {"mask": 255}), planes=planes, **options)
+    assert_array_equal(result["planes"], np.pad(planes[::2], [(0, 0), (1, 1), (1, 1)]), strict=True)
+    with pytest.raises(stoker.BadSampleError, match="2 masks for 3 boxes"):
+        transformed(FLIP, planes=planes[:2], **options)
+
+
 def test_a_fill_that_a_mask_cannot_hold_is_an_error():
     with pytest.raises(ValueError, match="from 0 to 255, not -1"):
         transformed(T.Pad(1, {"mask": -1}), **scene())

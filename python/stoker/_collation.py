@@ -76,13 +76,13 @@ class Collator:
         if self._boxes is None:
             return loaded
         boxes = self._rows(self._boxes, 0, loaded)
-        for column, target in self._selection.targets.items():
+        for column in self._selection.targets:
             for slot, items in enumerate(self._rows(column, 0, loaded)):
                 if slot in loaded.bad or not self._is_by_box(column, items):
                     continue
                 count = len(boxes[slot])
                 found = len(items) if isinstance(items, list | tuple) or np.ndim(items) else "no"
-                if found != (max(count, 1) if target == "masks" else count):
+                if found != count:
                     sample, field = int(loaded.samples[slot]), self._selection.name_of(column)
                     name = name_sample(self._selection.source, sample, field)
                     loaded.bad[slot] = BadSampleError(f"{name}: {found} items for {count} boxes")
@@ -129,7 +129,8 @@ class Collator:
 
     def _is_by_box(self, column: Column, items: Any) -> bool:
         target = self._selection.targets.get(column)
-        if self._boxes is None or target in (None, "image", "mask"):
+        # The core has already checked "masks", and left out those of dropped boxes.
+        if self._boxes is None or target in (None, "image", "mask", "masks"):
             return False
         return not isinstance(target, Keypoints) or items.ndim == 3
 

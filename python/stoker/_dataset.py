@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from stoker._engine import Engine, one_item
 from stoker._errors import StorageError
@@ -24,6 +24,14 @@ from stoker._target_arrays import column_for_core
 def name_sample(source: Source, sample: int, field: str) -> str:
     key = source.keys(np.array([sample]))[0]
     return f"field {field!r} of sample {key!r} in {source.locate(sample)}"
+
+
+def _planes_of(bits: NDArray[np.uint8], count: int) -> NDArray[np.uint8]:
+    """From HWC bytes that hold a bit for each plane."""
+    planes = np.empty((count, *bits.shape[:2]), np.uint8)
+    for index, plane in enumerate(planes):
+        np.bitwise_and(bits[:, :, index // 8] >> index % 8, 1, out=plane)
+    return planes
 
 
 class Dataset:
@@ -71,10 +79,8 @@ class Dataset:
                 if column not in values:
                     values[column] = self._read(name, column, sample)
                 result[name] = values[column]
-        if "masks" in result and self._source.targets.get("masks") == "masks":
-            # They are decoded as an image's channels, of which there is at least one.
-            planes = result["masks"].transpose(2, 0, 1)
-            result["masks"] = np.ascontiguousarray(planes[: len(result["boxes"])])
+                if column.content == "object planes":
+                    result[name] = _planes_of(values[column], len(result["boxes"]))
         return {"key": self._source.keys(samples)[0], "index": sample, **result}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:

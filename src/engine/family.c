@@ -94,10 +94,11 @@ static stoker_status run_picture(const family *self, size_t field, box_list boxe
     }
     pipeline_job job = job_for(self, field, &opened);
     job.boxes = boxes;
-    return target->kind == STOKER_FIELD_PAIRED
-               ? pipeline_run(self->images, &job, &taken, error)
-               : pipeline_follow(self->images, &job, taken, target->kind == STOKER_FIELD_MASKS,
-                                 error);
+    if (target->kind == STOKER_FIELD_PAIRED) {
+        return pipeline_run(self->images, &job, &taken, error);
+    }
+    return (target->kind == STOKER_FIELD_MASK ? pipeline_follow : pipeline_follow_planes)(
+        self->images, &job, taken, error);
 }
 
 static stoker_status run_annotation(const family *self, size_t field, annotation *given,

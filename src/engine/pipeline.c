@@ -169,15 +169,31 @@ stoker_status pipeline_run(pipeline *self, const pipeline_job *job, trail *taken
     }
 }
 
-stoker_status pipeline_follow(pipeline *self, const pipeline_job *job, trail taken, bool planes,
+stoker_status pipeline_follow(pipeline *self, const pipeline_job *job, trail taken,
                               stoker_error *error) {
     plan drawn;
     stopwatch_enter(&self->space.watch, STOKER_STAGE_TRANSFORM);
     RETURN_IF_FAILED(
-        follow_with_mask(taken, job->input->opened.shape, &drawn, &self->space, error));
-    drawn.channels_first = planes || taken.channels_first;
-    const bool planar = planes || (taken.channels_first && !job->recipe->channels_last);
+        follow_with_mask(taken, job->input->opened.shape, true, &drawn, &self->space, error));
+    drawn.channels_first = taken.channels_first;
+    const bool planar = taken.channels_first && !job->recipe->channels_last;
     return finish(self, job, job->input, &drawn, planar, error);
+}
+
+stoker_status pipeline_follow_planes(pipeline *self, const pipeline_job *job, trail taken,
+                                     stoker_error *error) {
+    const stoker_shape shape = job->input->opened.shape;
+    box_masks masks = {job->boxes, job->recipe->decode.content == STOKER_CONTENT_OBJECT_PLANES};
+    plan drawn;
+    canvas made;
+    stopwatch_enter(&self->space.watch, STOKER_STAGE_TRANSFORM);
+    RETURN_IF_FAILED(planes_check(masks, shape, error));
+    RETURN_IF_FAILED(follow_boxes(taken, job->boxes, &masks.boxes, &self->space, error));
+    RETURN_IF_FAILED(follow_with_mask(taken, shape, false, &drawn, &self->space, error));
+    RETURN_IF_FAILED(narrow(&drawn, job->recipe, error));
+    RETURN_IF_FAILED(apply_steps(job->input, &drawn, drawn.count, &made, error));
+    stopwatch_enter(&self->space.watch, STOKER_STAGE_WRITE);
+    return planes_write(masks, &made.image, job->where, error);
 }
 
 void pipeline_release(pipeline *self) {

@@ -4,6 +4,7 @@
 
 #include "engine/batch.h"
 #include "engine/picture.h"
+#include "engine/planes.h"
 #include "engine/writer.h"
 #include "transform/follow.h"
 
@@ -32,8 +33,12 @@ stoker_status pipeline_run(pipeline *self, const pipeline_job *job, trail *taken
                            stoker_error *error);
 
 /* Takes the job's picture, a mask, along another's trail. */
-stoker_status pipeline_follow(pipeline *self, const pipeline_job *job, trail taken, bool planes,
+stoker_status pipeline_follow(pipeline *self, const pipeline_job *job, trail taken,
                               stoker_error *error);
+
+/* Likewise for a picture that holds a mask for each of the job's boxes. */
+stoker_status pipeline_follow_planes(pipeline *self, const pipeline_job *job, trail taken,
+                                     stoker_error *error);
 
 void pipeline_release(pipeline *self);
 

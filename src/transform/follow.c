@@ -120,13 +120,15 @@ static stoker_status check_mask_fill(double fill, stoker_dtype dtype, stoker_err
     return STOKER_OK;
 }
 
-stoker_status follow_with_mask(trail taken, stoker_shape mask, plan *drawn, workspace *space,
-                               stoker_error *error) {
+stoker_status follow_with_mask(trail taken, stoker_shape mask, bool filled, plan *drawn,
+                               workspace *space, stoker_error *error) {
+    static const double background = 0;
     const size_t operations = DIVIDE_UP(taken.count, STEPS_AN_OPERATION);
     RETURN_IF_FAILED(plan_start(drawn, mask, operations, space, error));
     for (size_t number = 0; number < taken.count; number++) {
         step copy = taken.steps[number];
         if (copy.type->map_points) {
+            copy.mask_fill = filled ? copy.mask_fill : &background;
             RETURN_IF_FAILED(check_mask_fill(*copy.mask_fill, mask.dtype, error));
             copy.from = drawn->shape;
             copy.to = shape_resized(mask, copy.to.width, copy.to.height);

@@ -34,8 +34,9 @@ stoker_status follow_points(trail taken, point *points, bool *gone, size_t count
 
 bool trail_mirrors(trail taken);
 
-/* The plan for a mask of the size that the image had. */
-stoker_status follow_with_mask(trail taken, stoker_shape mask, plan *drawn, workspace *space,
-                               stoker_error *error);
+/* The plan for a mask of the size that the image had. Unless it is `filled` as the steps ask, it
+ * gets 0 wherever the image gets a fill. */
+stoker_status follow_with_mask(trail taken, stoker_shape mask, bool filled, plan *drawn,
+                               workspace *space, stoker_error *error);
 
 #endif

@@ -3,6 +3,8 @@
 #include "codec/segmentation/silhouette.h"
 #include "codec/strips.h"
 
+#include <limits.h>
+
 /* The planes together, and the rectangles around the shapes, may be this many times max_pixels. */
 enum { MOST_LAYERS = 16 };
 
@@ -24,8 +26,8 @@ static const tracer *const tracers[] = {&polygon_tracer, &runs_tracer, &compress
 
 typedef struct layer {
     silhouette covered;
-    uint32_t plane;
-    uint16_t number;
+    uint32_t channel;
+    uint16_t number; /* its class, or its plane's bit */
 } layer;
 
 typedef struct painting {
@@ -75,7 +77,7 @@ static stoker_status open_objects(codec_job *job, stoker_error *error) {
                     "%d masks of %dx%d pixels are more than %d times max_pixels", header.objects,
                     header.height, header.width, MOST_LAYERS);
     }
-    job->shape.channels = MAX(header.objects, 1);
+    job->shape.channels = (MAX(header.objects, 1) - 1) / CHAR_BIT + 1;
     return STOKER_OK;
 }
 
@@ -123,7 +125,9 @@ static stoker_status add_shape(painting *self, shape_header header, stoker_bytes
         return STOKER_OK;
     }
     layer *const added = &self->layers[self->count++];
-    *added = wants_planes(job) ? (layer){{area, NULL}, header.plane, 1}
+    *added = wants_planes(job) ? (layer){{area, NULL},
+                                         header.plane / CHAR_BIT,
+                                         (uint16_t)(1 << header.plane % CHAR_BIT)}
                                : (layer){{area, NULL}, 0, (uint16_t)header.class_number};
     return fill(&added->covered, kind, shape, job, error);
 }
@@ -139,7 +143,7 @@ static stoker_status add_shapes(painting *self, stoker_error *error) {
         memcpy(&header, next, sizeof header);
         next += sizeof header;
         if (header.size > (size_t)(end - next) || header.kind >= COUNT_OF(tracers) ||
-            (wants_planes(job) && header.plane >= (uint32_t)job->shape.channels)) {
+            (wants_planes(job) && header.plane / CHAR_BIT >= (uint32_t)job->shape.channels)) {
             return damaged(error);
         }
         RETURN_IF_FAILED(add_shape(self, header, (stoker_bytes){next, header.size}, error));
@@ -148,10 +152,10 @@ static stoker_status add_shapes(painting *self, stoker_error *error) {
     return STOKER_OK;
 }
 
-static void paint_plane(const uint8_t *restrict cells, size_t count, size_t planes,
-                        uint8_t *restrict to) {
+ALWAYS_INLINE void paint_bits(const uint8_t *restrict cells, size_t count, size_t stride,
+                              uint8_t bit, uint8_t *restrict to) {
     for (size_t x = 0; x < count; x++) {
-        to[x * planes] |= cells[x];
+        to[x * stride] |= -cells[x] & bit;
     }
 }
 
@@ -181,7 +185,10 @@ static void make_row(const void *context, int32_t row, size_t left, size_t count
         const uint8_t *const cells = silhouette_row(&each->covered, row);
         uint8_t *const start = to + ((size_t)area.left - left) * shape_pixel_bytes(shape);
         if (shape.channels > 1) {
-            paint_plane(cells, (size_t)area.width, (size_t)shape.channels, start + each->plane);
+            paint_bits(cells, (size_t)area.width, (size_t)shape.channels, (uint8_t)each->number,
+                       start + each->channel);
+        } else if (wants_planes(self->job)) {
+            paint_bits(cells, (size_t)area.width, 1, (uint8_t)each->number, start);
         } else if (shape.dtype == STOKER_UINT8) {
             paint_bytes(cells, (size_t)area.width, (uint8_t)each->number, start);
         } else {

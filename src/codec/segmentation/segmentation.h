@@ -3,7 +3,9 @@
  *
  * Its numbers are uint32. First come the image's height and width, and how many objects and classes
  * there are. Each shape then has its kind, its object's plane and class number, its size in bytes,
- * and those bytes (see silhouette.h). An object may have several shapes. Later ones lie on top. */
+ * and those bytes (see silhouette.h). An object may have several shapes. Later ones lie on top.
+ *
+ * Planes are decoded as bits, eight to a channel, so that transforms have an eighth of the work. */
 #ifndef STOKER_CODEC_SEGMENTATION_SEGMENTATION_H
 #define STOKER_CODEC_SEGMENTATION_SEGMENTATION_H
 
