@@ -10,6 +10,11 @@ typedef struct colour_planes {
     size_t count;
 } colour_planes;
 
+/* The kernels from luma to bleach work on so many bytes of a plane, and so have no tail. */
+static inline size_t planes_room(size_t count) {
+    return ROUND_UP(count, CACHE_LINE);
+}
+
 /* A larger factor would change no result. */
 enum { MOST_BLEND_FACTOR = 256 };
 
@@ -52,7 +57,7 @@ typedef struct tile_row {
 
 /* All levels are uint8. */
 typedef struct colour_kernels {
-    /* With 256 entries of `maps` a channel. */
+    /* With 256 entries of `maps` a channel. The images do not overlap. */
     void (*map_levels)(const uint8_t *maps, const stoker_image *from, const stoker_image *to);
 
     uint64_t (*sum_levels)(const uint8_t *levels, size_t count);
@@ -92,12 +97,6 @@ ALWAYS_INLINE int32_t round_to_even(float number) {
     int32_t bits;
     memcpy(&bits, &shifted, sizeof bits);
     return bits & ((1 << 23) - 1);
-}
-
-/* For numbers that fit an int32. */
-ALWAYS_INLINE uint8_t truncate_to_byte(float level) {
-    const int32_t whole = (int32_t)level;
-    return (uint8_t)CLAMP(whole, 0, UINT8_MAX);
 }
 
 /* clang-format off */

@@ -1,6 +1,5 @@
-/* HSV and HLS. Each loop keeps to the narrowest integers that hold its numbers, and has no branch.
- */
-#include "kernel/kernels.h"
+/* HSV. Each loop keeps to the narrowest integers that hold its numbers, and has no branch. */
+#include "kernel/vectors.h"
 
 ALWAYS_INLINE uint8_t higher(uint8_t a, uint8_t b) {
     return a > b ? a : b;
@@ -10,73 +9,124 @@ ALWAYS_INLINE uint8_t lower(uint8_t a, uint8_t b) {
     return a < b ? a : b;
 }
 
+/* A hue is `corner` sixths of a turn from red, and (ahead - behind) / chroma sixths more. */
 typedef struct hexagon {
-    uint8_t value;
-    uint8_t chroma;
-    int16_t angle; /* in which a sixth of a turn is `chroma`; from -1 sixth to 5 */
+    byte_vector value;
+    byte_vector chroma;
+    byte_vector corner;
+    byte_vector ahead;
+    byte_vector behind;
 } hexagon;
 
-ALWAYS_INLINE hexagon hexagon_of(uint8_t red, uint8_t green, uint8_t blue) {
-    const uint8_t value = higher(higher(red, green), blue);
-    const uint8_t chroma = (uint8_t)(value - lower(lower(red, green), blue));
-    const int16_t near_red = (int16_t)(green - blue);
-    const int16_t near_green = (int16_t)(blue - red + 2 * chroma);
-    const int16_t near_blue = (int16_t)(red - green + 4 * chroma);
-    const int16_t not_red = value == green ? near_green : near_blue;
-    return (hexagon){value, chroma, value == red ? near_red : not_red};
+ALWAYS_INLINE hexagon hexagon_of(byte_vector red, byte_vector green, byte_vector blue) {
+    const byte_vector value = bytes_max(bytes_max(red, green), blue);
+    const byte_vector not_red = (byte_vector)(value != red);
+    const byte_vector is_green = (byte_vector)(value == green);
+    return (hexagon){
+        .value = value,
+        .chroma = value - bytes_min(bytes_min(red, green), blue),
+        .corner = not_red & (4 - (is_green & 2)),
+        .ahead = VECTOR_SELECT(not_red, VECTOR_SELECT(is_green, blue, red), green),
+        .behind = VECTOR_SELECT(not_red, VECTOR_SELECT(is_green, red, green), blue),
+    };
 }
 
-ALWAYS_INLINE bool is_between(uint8_t number, uint8_t least, uint8_t most) {
-    return (uint8_t)(number - least) <= (uint8_t)(most - least);
+/* The hue times the chroma, from -1 sixth to 5. */
+ALWAYS_INLINE short_vector hexagon_angle(hexagon place, int half) {
+    return bytes_widen(place.corner, half) * bytes_widen(place.chroma, half) +
+           bytes_widen(place.ahead, half) - bytes_widen(place.behind, half);
+}
+
+ALWAYS_INLINE short_vector divisor_of(byte_vector levels, int half) {
+    return bytes_widen(bytes_max(levels, (byte_vector){0} + 1), half);
+}
+
+ALWAYS_INLINE byte_vector is_between(byte_vector numbers, uint8_t least, uint8_t most) {
+    const byte_vector past = numbers - least;
+    return (byte_vector)(bytes_min(past, (byte_vector){0} + (uint8_t)(most - least)) == past);
 }
 
 /* Pillow truncates a float, which for these hues falls just short when it should be whole. */
-ALWAYS_INLINE bool falls_short(uint8_t hue) {
-    return is_between(hue, 1, 31) | (is_between(hue, 88, 104) & ((hue & 3) == 0)) |
-           (is_between(hue, 129, 149) & ((hue & 1) == 1)) |
-           (is_between(hue, 153, 209) & ((hue & 3) == 1)) | ((hue | 8) == 184);
+ALWAYS_INLINE byte_vector falls_short(byte_vector hue) {
+    return is_between(hue, 1, 31) | (is_between(hue, 88, 104) & (byte_vector)((hue & 3) == 0)) |
+           (is_between(hue, 129, 149) & (byte_vector)((hue & 1) == 1)) |
+           (is_between(hue, 153, 209) & (byte_vector)((hue & 3) == 1)) |
+           (byte_vector)((hue | 8) == 184);
 }
 
 /* A correctly rounded quotient of such small numbers truncates as the exact one does. */
-ALWAYS_INLINE void to_pillow_hsv(uint8_t *restrict first, uint8_t *restrict second,
-                                 uint8_t *restrict third, size_t count) {
-    for (size_t pixel = 0; pixel < count; pixel++) {
-        const hexagon place = hexagon_of(first[pixel], second[pixel], third[pixel]);
-        const uint16_t twice = (uint16_t)(2 * higher(place.chroma, 1));
-        const int16_t around = (int16_t)(place.angle + 3 * twice);
-        const int16_t angle = place.angle < 0 ? around : place.angle;
-        const uint16_t hue = (uint16_t)(int32_t)((float)angle * 85 / (float)twice);
-        const bool whole = (uint16_t)(hue * twice) == (uint16_t)(angle * 85);
-        const uint16_t scaled = (uint16_t)(place.chroma * UINT8_MAX);
-        first[pixel] = (uint8_t)(hue - (whole & falls_short((uint8_t)hue)));
-        second[pixel] = (uint8_t)(int32_t)((float)scaled / (float)higher(place.value, 1));
-        third[pixel] = place.value;
+ALWAYS_INLINE short_vector quotient(short_vector number, float factor, short_vector divisor) {
+    int_vector halves[2];
+    for (int half = 0; half < 2; half++) {
+        halves[half] = floats_truncate(shorts_to_floats(number, half) * factor /
+                                       shorts_to_floats(divisor, half));
     }
+    return ints_narrow(halves);
 }
 
-/* OpenCV multiplies by reciprocals that it has rounded to 12 bits. */
-ALWAYS_INLINE int16_t opencv_quotient(int16_t number, float factor, uint8_t divisor) {
-    const int32_t reciprocal = round_to_even(factor * 4096 / (float)higher(divisor, 1));
-    return (int16_t)((number * reciprocal + 2048) >> 12);
-}
-
-ALWAYS_INLINE void to_opencv_hsv(uint8_t *restrict first, uint8_t *restrict second,
-                                 uint8_t *restrict third, size_t count) {
-    for (size_t pixel = 0; pixel < count; pixel++) {
-        const hexagon place = hexagon_of(first[pixel], second[pixel], third[pixel]);
-        const int16_t hue = opencv_quotient(place.angle, TURN_OPENCV / 6.0F, place.chroma);
-        first[pixel] = (uint8_t)(hue < 0 ? hue + TURN_OPENCV : hue);
-        second[pixel] = (uint8_t)opencv_quotient(place.chroma, UINT8_MAX, place.value);
-        third[pixel] = place.value;
+ALWAYS_INLINE void pillow_hsv(hexagon place, byte_vector *hue, byte_vector *saturation) {
+    short_vector hues[2];
+    short_vector whole[2];
+    short_vector saturations[2];
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; half++) {
+        const short_vector chroma = divisor_of(place.chroma, half);
+        short_vector angle = hexagon_angle(place, half);
+        angle += angle >> 15 & 6 * chroma;
+        hues[half] = quotient(angle, UINT8_MAX / 6.0F, chroma);
+        whole[half] = ((wrapping_vector)hues[half] * (wrapping_vector)(2 * chroma) ==
+                       (wrapping_vector)angle * 85) &
+                      1;
+        saturations[half] =
+            quotient(bytes_widen(place.chroma, half), UINT8_MAX, divisor_of(place.value, half));
     }
+    *hue = shorts_narrow(hues);
+    *hue -= shorts_narrow(whole) & falls_short(*hue);
+    *saturation = shorts_narrow(saturations);
 }
 
-static void to_hsv(const colour_planes *planes, hue_turn turn) {
-    uint8_t *const *const levels = planes->levels;
-    if (turn == TURN_PILLOW) {
-        to_pillow_hsv(levels[0], levels[1], levels[2], planes->count);
-    } else {
-        to_opencv_hsv(levels[0], levels[1], levels[2], planes->count);
+/* OpenCV multiplies by reciprocals that it has rounded to 12 bits. The number is above -256. */
+ALWAYS_INLINE short_vector opencv_quotient(short_vector number, float factor,
+                                           short_vector divisor) {
+    int_vector halves[2];
+    for (int half = 0; half < 2; half++) {
+        const int_vector reciprocal = floats_round(factor * 4096 / shorts_to_floats(divisor, half));
+        halves[half] = ((shorts_widen(number + 256, half) - 256) * reciprocal + 2048) >> 12;
+    }
+    return ints_narrow(halves);
+}
+
+ALWAYS_INLINE void opencv_hsv(hexagon place, byte_vector *hue, byte_vector *saturation) {
+    short_vector hues[2];
+    short_vector saturations[2];
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; half++) {
+        hues[half] = opencv_quotient(hexagon_angle(place, half), TURN_OPENCV / 6.0F,
+                                     divisor_of(place.chroma, half));
+        hues[half] += hues[half] >> 15 & TURN_OPENCV;
+        saturations[half] = opencv_quotient(bytes_widen(place.chroma, half), UINT8_MAX,
+                                            divisor_of(place.value, half));
+    }
+    *hue = shorts_narrow(hues);
+    *saturation = shorts_narrow(saturations);
+}
+
+static void to_hsv(const colour_planes *given, hue_turn turn) {
+    const colour_planes planes = *given;
+    for (size_t at = 0; at < planes_room(planes.count); at += VECTOR) {
+        const hexagon place =
+            hexagon_of(bytes_load(planes.levels[0] + at), bytes_load(planes.levels[1] + at),
+                       bytes_load(planes.levels[2] + at));
+        byte_vector hue;
+        byte_vector saturation;
+        if (turn == TURN_PILLOW) {
+            pillow_hsv(place, &hue, &saturation);
+        } else {
+            opencv_hsv(place, &hue, &saturation);
+        }
+        bytes_store(planes.levels[0] + at, hue);
+        bytes_store(planes.levels[1] + at, saturation);
+        bytes_store(planes.levels[2] + at, place.value);
     }
 }
 
@@ -120,9 +170,10 @@ ALWAYS_INLINE void from_any_hsv(uint8_t *restrict first, uint8_t *restrict secon
 static void from_hsv(const colour_planes *planes, hue_turn turn) {
     uint8_t *const *const levels = planes->levels;
     if (turn == TURN_PILLOW) {
-        from_any_hsv(levels[0], levels[1], levels[2], planes->count, 6, UINT8_MAX);
+        from_any_hsv(levels[0], levels[1], levels[2], planes_room(planes->count), 6, UINT8_MAX);
     } else {
-        from_any_hsv(levels[0], levels[1], levels[2], planes->count, 1, TURN_OPENCV / 6);
+        from_any_hsv(levels[0], levels[1], levels[2], planes_room(planes->count), 1,
+                     TURN_OPENCV / 6);
     }
 }
 
@@ -137,7 +188,7 @@ ALWAYS_INLINE void shift_levels(uint8_t *levels, size_t count, int16_t shift, bo
 }
 
 static void shift_hsv(const colour_planes *planes, hsv_shift shift) {
-    const size_t count = planes->count;
+    const size_t count = planes_room(planes->count);
     uint8_t *const hues = planes->levels[0];
     const uint8_t last_unwrapped = (uint8_t)(shift.turn - 1 - shift.hue);
     const uint8_t wrapped = (uint8_t)(shift.hue - shift.turn);
@@ -149,42 +200,8 @@ static void shift_hsv(const colour_planes *planes, hsv_shift shift) {
     shift_levels(planes->levels[2], count, shift.value, false);
 }
 
-ALWAYS_INLINE uint8_t stretched(uint8_t level, float scale, float offset) {
-    return (uint8_t)(int32_t)((float)level * scale + offset);
-}
-
-ALWAYS_INLINE void bleach_planes(uint8_t *restrict red, uint8_t *restrict green,
-                                 uint8_t *restrict blue, size_t count, int32_t below, float gain) {
-    for (size_t pixel = 0; pixel < count; pixel++) {
-        const uint8_t highest = higher(higher(red[pixel], green[pixel]), blue[pixel]);
-        const uint8_t lowest = lower(lower(red[pixel], green[pixel]), blue[pixel]);
-        /* Ties fall as they do in OpenCV's floats. */
-        const float shares = (float)highest * (1.0F / 255) + (float)lowest * (1.0F / 255);
-        const int32_t lightness = round_to_even(shares * 127.5F);
-        const int32_t raised = (int32_t)((float)lightness * gain);
-        const int32_t bleached = MIN(raised, UINT8_MAX);
-
-        /* Saturation stays if the distances from the lightness grow with the room around it. */
-        const int32_t sum = highest + lowest;
-        const int32_t new_sum = lightness < below ? 2 * bleached : sum;
-        const int32_t room = MIN(sum, 2 * UINT8_MAX - sum);
-        const int32_t new_room = MIN(new_sum, 2 * UINT8_MAX - new_sum);
-        const float scale = (float)new_room / (float)(room + (room == 0));
-        const float offset = ((float)(new_sum + 1) - (float)sum * scale) * 0.5F;
-        red[pixel] = stretched(red[pixel], scale, offset);
-        green[pixel] = stretched(green[pixel], scale, offset);
-        blue[pixel] = stretched(blue[pixel], scale, offset);
-    }
-}
-
-static void bleach(const colour_planes *planes, int32_t below, float gain) {
-    uint8_t *const *const levels = planes->levels;
-    bleach_planes(levels[0], levels[1], levels[2], planes->count, below, gain);
-}
-
 void LEVEL_NAME(hsv_init)(kernels *table) {
     table->colour.to_hsv = to_hsv;
     table->colour.from_hsv = from_hsv;
     table->colour.shift_hsv = shift_hsv;
-    table->colour.bleach = bleach;
 }

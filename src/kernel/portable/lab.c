@@ -66,11 +66,17 @@ static void to_lab(const lab_tables *tables, const colour_planes *from, const co
     }
 }
 
-/* The cube, but a tangent to it near black. The tangent lies below the cube further up. */
+/* The cube, but a tangent to it near black. GCC would make a branch of a choice between floats. */
 ALWAYS_INLINE float undo_root(float root) {
-    const float tangent = (root - 4.0F / 29) * (108.0F / 841);
-    const float cube = root * root * root;
-    return __builtin_isless(root, 6.0F / 29) ? tangent : cube;
+    const float both[2] = {(root - 4.0F / 29) * (108.0F / 841), root * root * root};
+    int32_t bits[2];
+    memcpy(&bits[0], &both[0], sizeof *bits);
+    memcpy(&bits[1], &both[1], sizeof *bits);
+    const int32_t dark = -(root < 6.0F / 29);
+    const int32_t chosen = (bits[0] & dark) | (bits[1] & ~dark);
+    float light;
+    memcpy(&light, &chosen, sizeof light);
+    return light;
 }
 
 static void from_lab(const lab_tables *tables, const colour_planes *planes) {

@@ -66,7 +66,8 @@ static rectangle part_after(rectangle last, stoker_shape shape) {
 }
 
 static colour_planes planes_in(uint8_t *memory, size_t count) {
-    return (colour_planes){{memory, memory + count, memory + 2 * count}, count};
+    const size_t room = planes_room(count);
+    return (colour_planes){{memory, memory + room, memory + 2 * room}, count};
 }
 
 bool strip_next(strip *self, const stoker_image *image) {
@@ -80,11 +81,16 @@ bool strip_next(strip *self, const stoker_image *image) {
     self->spare = planes_in(self->memory[1], count);
     if (from.shape.channels == 3) {
         kernels_get()->split_planes(&from, self->memory[0]);
-        return true;
-    }
-    for (int plane = 0; plane < 3; plane++) {
-        const stoker_image to = image_dense(self->planes.levels[plane], from.shape);
+    } else {
+        const stoker_image to = image_dense(self->memory[0], from.shape);
         image_copy(&from, &to);
+    }
+    for (size_t plane = 3; plane-- > 0;) {
+        const uint8_t *const loaded = self->memory[0] + plane % (size_t)from.shape.channels * count;
+        if (self->planes.levels[plane] != loaded) {
+            memmove(self->planes.levels[plane], loaded, count);
+        }
+        memset(self->planes.levels[plane] + count, 0, planes_room(count) - count);
     }
     return true;
 }

@@ -4,7 +4,8 @@
 #ifndef STOKER_TESTS_KERNELS_HARNESS_H
 #define STOKER_TESTS_KERNELS_HARNESS_H
 
-#define TESTED_FAMILIES(X) X(filter) X(layout) X(checksum) X(blocks) X(lanes) X(stencil) X(effect) X(mixing)
+#define TESTED_FAMILIES(X)                                                                         \
+    X(filter) X(layout) X(colour) X(checksum) X(blocks) X(lanes) X(stencil) X(effect) X(mixing)
 
 #include "trial.h"
 
