@@ -130,6 +130,7 @@ typedef struct step_type {
 
     bool bends;    /* straight lines do not stay straight */
     bool by_level; /* all that `apply` depends on is inside the step and in each level by itself */
+    bool by_pixel; /* `apply` changes each pixel by itself, in any part that it is given */
 } step_type;
 
 /* The map_back of a step that needs all of its input. */
