@@ -4,25 +4,32 @@ void writer_forget(writer *self) {
     self->step_count = 0;
 }
 
+/* A strip of so many items stays in the cache through all of its steps. */
+enum { STRIP_ITEMS = 4096 };
+
+/* A step on uint8 is left to the canvas, so that the table can follow it. */
+static bool runs_in_strips(const step *each) {
+    return each->type->by_level || (each->type->by_pixel && each->from.dtype != STOKER_UINT8);
+}
+
 size_t writer_first_step(const plan *drawn) {
     size_t first = drawn->count;
     for (size_t index = drawn->count; index-- > 0;) {
-        const step_type *const type = drawn->steps[index].type;
-        if (!type->by_level && !type->patch) {
+        if (runs_in_strips(&drawn->steps[index])) {
+            first = index;
+        } else if (!drawn->steps[index].type->patch) {
             break;
         }
-        first = type->by_level ? index : first;
     }
     return first;
 }
 
-/* Leaves the patches out. */
-static stoker_status apply_all(const step *steps, size_t count, stoker_image *image,
+/* The image is that part of the whole. Leaves the patches out. */
+static stoker_status apply_all(const step *steps, size_t count, rectangle part, stoker_image *image,
                                workspace *space, stoker_error *error) {
     for (const step *each = steps; each < steps + count; each++) {
-        if (each->type->by_level) {
-            RETURN_IF_FAILED(
-                each->type->apply(each, shape_rectangle(image->shape), image, space, error));
+        if (!each->type->patch) {
+            RETURN_IF_FAILED(each->type->apply(each, part, image, space, error));
         }
     }
     return STOKER_OK;
@@ -46,7 +53,7 @@ static stoker_status fill_table(lookup_table *table, const step *steps, size_t c
         memset(levels + level * channels, (int)level, channels);
     }
     stoker_image ramp = image_dense(levels, shape_resized(steps[0].from, LEVELS, 1));
-    RETURN_IF_FAILED(apply_all(steps, count, &ramp, space, error));
+    RETURN_IF_FAILED(apply_all(steps, count, shape_rectangle(ramp.shape), &ramp, space, error));
     table->item_size = dtype_size(ramp.shape.dtype);
     for (size_t channel = 0; channel < channels; channel++) {
         uint32_t values[LEVELS];
@@ -98,40 +105,77 @@ static const lookup_table *table_after(writer *self, const canvas *made) {
     return &self->mapped;
 }
 
-static void lay_out(const stoker_image *image, write_target target) {
-    if (!target.planar || image->shape.channels == 1) {
-        const stoker_image dense = image_dense(target.start, image->shape);
-        image_copy(image, &dense);
-    } else if (image->shape.dtype == STOKER_UINT8) {
-        kernels_get()->split_planes(image, target.start);
+/* Writes the pixels of one part of a result, which has the shape `whole`. */
+static void lay_out(const stoker_image *pixels, rectangle part, stoker_shape whole,
+                    write_target target) {
+    const bool planar = target.planar && whole.channels > 1;
+    if (planar && whole.dtype == STOKER_UINT8 && shape_equal(pixels->shape, whole)) {
+        kernels_get()->split_planes(pixels, target.start);
+        return;
+    }
+    whole.channels = planar ? 1 : whole.channels;
+    const stoker_image plane = image_dense(target.start, whole);
+    const stoker_image place = image_view(&plane, part);
+    if (planar) {
+        kernels_get()->floats.split(pixels, &place, shape_bytes(whole));
     } else {
-        split_planes_c(image, target.start);
+        image_copy(pixels, &place);
     }
 }
 
-/* Paints the first step's patch, as the rest make it, over what has been written. */
-static stoker_status write_patch(const step *steps, size_t count, write_target target,
-                                 workspace *space, stoker_error *error) {
-    rectangle covered;
-    stoker_image pixels;
-    stoker_image laid;
-    RETURN_IF_FAILED(steps->type->patch(steps, &covered, &pixels, space, error));
-    const bool alike = pixels.stride == 0;
-    pixels.shape.height = alike ? 1 : covered.height;
-    RETURN_IF_FAILED(apply_all(steps, count, &pixels, space, error));
-    RETURN_IF_FAILED(image_allocate(&space->scratch, pixels.shape, &laid, error));
-    lay_out(&pixels, (write_target){.start = laid.pixels, .planar = target.planar});
+static bool is_by_level(const step *steps, size_t count) {
+    bool by_level = true;
+    for (const step *each = steps; each < steps + count; each++) {
+        by_level &= each->type->by_level || each->type->patch;
+    }
+    return by_level;
+}
 
-    stoker_shape plane = steps[count - 1].to;
-    const int32_t planes = target.planar ? plane.channels : 1;
-    plane.channels /= planes;
-    const stoker_shape part = shape_resized(plane, covered.width, pixels.shape.height);
-    for (size_t index = 0; index < (size_t)planes; index++) {
-        const stoker_image whole = image_dense(target.start + index * shape_bytes(plane), plane);
-        const stoker_image to = image_view(&whole, covered);
-        const stoker_image from = {laid.pixels + index * shape_bytes(part),
-                                   alike ? 0 : (ptrdiff_t)shape_row_bytes(part), to.shape};
-        image_copy(&from, &to);
+/* Takes the pixels of a part through the steps, of which there is at least one, to the target. */
+static stoker_status write_strips(const step *steps, size_t count, const stoker_image *pixels,
+                                  rectangle part, write_target target, workspace *space,
+                                  stoker_error *error) {
+    /* Rows that are alike stay so, and one then stands for all. */
+    const bool alike = pixels->stride == 0 && is_by_level(steps, count);
+    const size_t fitting = STRIP_ITEMS / ((size_t)part.width * (size_t)pixels->shape.channels);
+    const int32_t rows = alike ? part.height : (int32_t)MAX(fitting, 1);
+    const size_t used = space->scratch.used;
+    for (int32_t top = 0; top < part.height; top += rows) {
+        const rectangle place = {part.left, part.top + top, part.width,
+                                 MIN(rows, part.height - top)};
+        rectangle worked = place;
+        worked.height = alike ? 1 : place.height;
+        stoker_image strip = image_rows(pixels, top, worked.height);
+        RETURN_IF_FAILED(workspace_check(space, error));
+        RETURN_IF_FAILED(apply_all(steps, count, worked, &strip, space, error));
+        strip.stride = alike ? 0 : strip.stride;
+        strip.shape.height = place.height;
+        lay_out(&strip, place, steps[count - 1].to, target);
+        arena_rewind(&space->scratch, used);
+    }
+    return STOKER_OK;
+}
+
+static bool can_be_tabled(const step *steps, size_t count) {
+    size_t tabled = 0;
+    for (const step *each = steps; each < steps + count; each++) {
+        tabled += each->type->by_level;
+    }
+    return tabled <= MOST_TABLED_STEPS && is_by_level(steps, count) &&
+           steps->from.dtype == STOKER_UINT8 && steps->from.channels <= LOOKUP_CHANNELS &&
+           steps[count - 1].to.dtype != STOKER_UINT8;
+}
+
+/* Paints each patch, as the steps after it make it, over what has been written. */
+static stoker_status write_patches(const step *steps, size_t count, write_target target,
+                                   workspace *space, stoker_error *error) {
+    for (; count > 0; steps++, count--) {
+        if (steps->type->patch) {
+            rectangle covered;
+            stoker_image pixels;
+            RETURN_IF_FAILED(steps->type->patch(steps, &covered, &pixels, space, error));
+            RETURN_IF_FAILED(write_strips(steps, count, &pixels, covered, target, space, error));
+        }
     }
     return STOKER_OK;
 }
@@ -141,21 +185,17 @@ stoker_status writer_write(writer *self, canvas made, const plan *drawn, size_t 
     workspace *const space = drawn->space;
     const step *const steps = drawn->steps + first;
     const size_t count = drawn->count - first;
-    const stoker_shape shape = made.image.shape;
-    const bool tabled = count >= 1 && count <= MOST_TABLED_STEPS && shape.dtype == STOKER_UINT8 &&
-                        shape.channels <= LOOKUP_CHANNELS && drawn->shape.dtype != STOKER_UINT8;
-    if (tabled) {
+    const rectangle whole = shape_rectangle(drawn->shape);
+    if (count > 0 && can_be_tabled(steps, count)) {
         RETURN_IF_FAILED(update_table(self, steps, count, space, error));
         kernels_get()->look_up(table_after(self, &made), &made.image, target);
-    } else {
-        RETURN_IF_FAILED(canvas_settle(&made, &space->scratch, error));
-        RETURN_IF_FAILED(apply_all(steps, count, &made.image, space, error));
-        lay_out(&made.image, target);
+        return write_patches(steps, count, target, space, error);
     }
-    for (size_t index = 0; index < count; index++) {
-        if (steps[index].type->patch) {
-            RETURN_IF_FAILED(write_patch(steps + index, count - index, target, space, error));
-        }
+    RETURN_IF_FAILED(canvas_settle(&made, &space->scratch, error));
+    if (count == 0) {
+        lay_out(&made.image, whole, drawn->shape, target);
+        return STOKER_OK;
     }
-    return STOKER_OK;
+    RETURN_IF_FAILED(write_strips(steps, count, &made.image, whole, target, space, error));
+    return write_patches(steps, count, target, space, error);
 }

@@ -11,6 +11,7 @@
 #include "kernel/blocks.h"
 #include "kernel/colour.h"
 #include "kernel/effect.h"
+#include "kernel/floats.h"
 #include "kernel/lanes.h"
 #include "kernel/mixing.h"
 #include "kernel/stencil.h"
@@ -102,6 +103,7 @@ typedef struct kernels {
     void (*ycbcr_to_rgb)(const uint8_t *luma, const uint8_t *blue, const uint8_t *red, size_t count,
                          uint8_t *to);
 
+    float_kernels floats;
     colour_kernels colour;
     warp_kernels warp;
     stencil_kernels stencil;
@@ -133,6 +135,7 @@ void kernels_init(kernels *table, simd_level level);
     X(blocks, level) \
     X(reduce, level) \
     X(upsample, level) \
+    X(floats, level) \
     COLOUR_FAMILIES(X, level) \
     WARP_FAMILIES(X, level) \
     STENCIL_FAMILIES(X, level) \

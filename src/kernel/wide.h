@@ -1,4 +1,4 @@
-/* Loops over pixels of any dtype. They are plain C at every level. */
+/* Loops over pixels of any dtype. The filters are plain C at every level. */
 #ifndef STOKER_KERNEL_WIDE_H
 #define STOKER_KERNEL_WIDE_H
 

@@ -19,8 +19,21 @@ static float factor_between(stoker_dtype from, stoker_dtype to) {
     return is_integer(to) ? (float)(dtype_white(to) + 1 - 1e-3) : 1;
 }
 
-static void scale_levels(const step *self, float *levels, size_t count) {
+static void load_scaled_bytes(const step *self, const uint8_t *from, size_t count, float *to) {
+    /* The first product is exact, and adding the second rounds as dividing by 255 does. */
+    const bool divided = self->convert.scale == SCALING_DIVIDE && !is_integer(self->to.dtype);
+    const float factor = divided ? 0x1.01p-8F : factor_between(STOKER_UINT8, self->to.dtype);
+    const float correction = divided ? (float)(1.0 / UINT8_MAX - factor) : 0;
+    kernels_get()->floats.load_bytes(from, count, factor, correction, to);
+}
+
+static void load_scaled(const step *self, const uint8_t *pixels, size_t count, float *levels) {
     const stoker_dtype from = self->from.dtype;
+    if (from == STOKER_UINT8 && self->convert.scale != SCALING_NONE) {
+        load_scaled_bytes(self, pixels, count, levels);
+        return;
+    }
+    wide_load(pixels, from, count, levels);
     if (self->convert.scale == SCALING_DIVIDE && is_integer(from) && !is_integer(self->to.dtype)) {
         const float divisor = (float)dtype_white(from);
         for (size_t item = 0; item < count; item++) {
@@ -46,9 +59,16 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     const stoker_shape shape = shape_resized(self->to, given.width, given.height);
     RETURN_IF_FAILED(image_allocate(memory, shape, image, error));
     for (int32_t row = 0; row < given.height; row++) {
-        wide_load(image_row(&from, row), from.shape.dtype, count, levels);
-        scale_levels(self, levels, count);
-        wide_store(levels, count, shape.dtype, image_row(image, row));
+        const uint8_t *const source = image_row(&from, row);
+        uint8_t *const target = image_row(image, row);
+        if (shape.dtype == STOKER_FLOAT32) {
+            load_scaled(self, source, count, (float *)target);
+        } else if (from.shape.dtype == STOKER_FLOAT32 && self->convert.scale == SCALING_NONE) {
+            wide_store((const float *)source, count, shape.dtype, target);
+        } else {
+            load_scaled(self, source, count, levels);
+            wide_store(levels, count, shape.dtype, target);
+        }
     }
     return STOKER_OK;
 }

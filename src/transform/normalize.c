@@ -1,3 +1,4 @@
+#include "kernel/kernels.h"
 #include "transform/operation.h"
 
 static stoker_status apply(const step *self, rectangle given, stoker_image *image, workspace *space,
@@ -6,24 +7,16 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     const stoker_image from = *image;
     const size_t count = (size_t)given.width * (size_t)from.shape.channels;
     /* A whole row of each, so that the loop vectorises for any number of channels. */
-    float *const means = arena_allocate(memory, count, 2 * sizeof *means);
-    if (!means) {
-        return FAIL_NO_MEMORY(error);
-    }
-    float *const deviations = means + count;
-    for (size_t item = 0; item < count;) {
-        for (int32_t channel = 0; channel < from.shape.channels; channel++, item++) {
-            means[item] = (float)channel_number(self->normalize.mean, channel);
-            deviations[item] = (float)channel_number(self->normalize.deviation, channel);
-        }
-    }
+    stoker_image means;
+    stoker_image deviations;
+    RETURN_IF_FAILED(image_of_colour(self->normalize.mean, from.shape, memory, &means, error));
+    RETURN_IF_FAILED(
+        image_of_colour(self->normalize.deviation, from.shape, memory, &deviations, error));
     RETURN_IF_FAILED(image_allocate(memory, from.shape, image, error));
+    const float_kernels *const floats = &kernels_get()->floats;
     for (int32_t row = 0; row < given.height; row++) {
-        const float *const levels = (const float *)image_row(&from, row);
-        float *const results = (float *)image_row(image, row);
-        for (size_t item = 0; item < count; item++) {
-            results[item] = (levels[item] - means[item]) / deviations[item];
-        }
+        floats->normalize((const float *)image_row(&from, row), (const float *)means.pixels,
+                          (const float *)deviations.pixels, count, (float *)image_row(image, row));
     }
     return STOKER_OK;
 }
