@@ -9,7 +9,7 @@
 enum { SPAN = 1 << 20 };
 
 /* A hash makes two normal values, which lie half a block apart. */
-enum { PAIRS = 16, BLOCK = 2 * PAIRS };
+enum { BLOCK = NOISE_BLOCK, PAIRS = BLOCK / 2 };
 
 /* Short loops over so many blocks overlap their rounds better than one long loop does. */
 enum { STAGED_BLOCKS = 16, STAGED_PAIRS = STAGED_BLOCKS * PAIRS };
@@ -59,25 +59,25 @@ ALWAYS_INLINE float radius(uint32_t bits) {
 static void normal_blocks(uint64_t key, uint64_t first, size_t blocks, float *restrict to) {
     _Alignas(CACHE_LINE) uint32_t bits[STAGED_PAIRS];
     _Alignas(CACHE_LINE) float radii[STAGED_PAIRS];
-    hash(random_derive(key, first / SPAN), first % SPAN / 2, blocks * PAIRS, bits);
-    for (size_t pair = 0; pair < blocks * PAIRS; pair++) {
+    const size_t pairs = blocks * PAIRS;
+    hash(random_derive(key, first / SPAN), first % SPAN / 2, pairs, bits);
+    for (size_t pair = 0; pair < pairs; pair++) {
         radii[pair] = radius(bits[pair]);
     }
-    for (size_t block = 0; block < blocks; block++) {
+    for (size_t done = 0; done + PAIRS <= pairs; done += PAIRS) {
 #pragma GCC unroll 1
         for (size_t pair = 0; pair < PAIRS; pair++) {
             /* The top bit picks half of the circle, and the rest up to a right angle either way. */
-            const uint32_t turn = bits[block * PAIRS + pair] * golden_ratio;
-            const float length =
-                bits_float(float_bits(radii[block * PAIRS + pair]) ^ (turn & 0x80000000U));
+            const uint32_t turn = bits[done + pair] * golden_ratio;
+            const float length = bits_float(float_bits(radii[done + pair]) ^ (turn & 0x80000000U));
             const float angle = (float)(int32_t)(turn << 1) * 0x1p-31F;
             const float square = angle * angle;
             const float sine =
                 angle * (1.5703201F + square * (square * 0.071860847F - 0.64211338F));
             const float cosine =
                 0.9999933F + square * (square * (0.25258013F - square * 0.019095608F) - 1.2334845F);
-            to[block * BLOCK + pair] = length * sine;
-            to[block * BLOCK + PAIRS + pair] = length * cosine;
+            to[2 * done + pair] = length * sine;
+            to[2 * done + PAIRS + pair] = length * cosine;
         }
     }
 }
@@ -101,7 +101,32 @@ static void normal(uint64_t key, uint64_t first, size_t count, float *to) {
     }
 }
 
+static void add_noise_bytes(const uint8_t *from, const float *noise, noise_scale scale,
+                            size_t count, uint8_t *restrict to) {
+    const int32_t least = scale.clip ? 0 : INT32_MIN;
+    const int32_t most = scale.clip ? UINT8_MAX : INT32_MAX;
+    for (size_t item = 0; item < count; item++) {
+        const int32_t level = from[item] + (int32_t)(scale.mean + noise[item] * scale.sigma);
+        const int32_t raised = MAX(level, least);
+        to[item] = (uint8_t)MIN(raised, most);
+    }
+}
+
+static void add_noise_floats(const float *from, const float *noise, noise_scale scale, size_t count,
+                             float *restrict to) {
+    const float least = scale.clip ? 0 : -INFINITY;
+    const float most = scale.clip ? 1 : INFINITY;
+    for (size_t item = 0; item < count; item++) {
+        /* In this order, NaN stays. */
+        const float level = from[item] + (scale.mean + noise[item] * scale.sigma);
+        const float raised = MAX(least, level);
+        to[item] = MIN(most, raised);
+    }
+}
+
 void LEVEL_NAME(noise_init)(kernels *table) {
     table->effect.uniform = uniform;
     table->effect.normal = normal;
+    table->effect.add_noise_bytes = add_noise_bytes;
+    table->effect.add_noise_floats = add_noise_floats;
 }
