@@ -11,6 +11,10 @@ from bench.job import BenchError
 LONGEST_REASON = 200
 
 
+def reason(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:LONGEST_REASON]
+
+
 def main(target: str, scratch: Path) -> None:
     arguments = json.loads((scratch / "arguments.json").read_text())
     try:
@@ -19,8 +23,7 @@ def main(target: str, scratch: Path) -> None:
         result = {"error": str(error)}
     except Exception as error:
         traceback.print_exc()
-        reason = " ".join(f"{type(error).__name__}: {error}".split())
-        result = {"error": reason[:LONGEST_REASON]}
+        result = {"error": reason(error)}
     (scratch / "result.json").write_text(json.dumps(result))
 
 

@@ -30,14 +30,14 @@ def tree_usage(root: int) -> Counter[str]:
     return total
 
 
-def warm_free_pages() -> None:
+def warm_free_pages(size: int = WARMED_BYTES) -> None:
     """Writes to free memory and releases it, so that every run starts from the same state.
 
     A virtual machine hands idle pages back to its host, and touching one again costs many times
     an ordinary fault. Without this, a run would be quick or slow by what ran just before it.
     """
     block = bytes(1 << 20)
-    blocks = min(WARMED_BYTES, psutil.virtual_memory().available // 4) // len(block)
+    blocks = min(size, psutil.virtual_memory().available // 4) // len(block)
     with mmap.mmap(-1, blocks * len(block), mmap.MAP_SHARED) as region:
         for index in range(blocks):
             region.write(block)

@@ -58,6 +58,15 @@ def call(
         return _collect(scratch, child.returncode, peak)
 
 
+def read_result(scratch: Path, status: int) -> Result:
+    """What `child.main` left in a folder."""
+    path = scratch / "result.json"
+    if not path.exists():
+        return {"error": f"its process ended with status {status}"}
+    result: Result = json.loads(path.read_text())
+    return {"error": without_paths(result["error"])} if "error" in result else result
+
+
 def require(result: Result) -> Result:
     """For a measurement without which its suite has nothing to say."""
     if "error" in result:
@@ -84,11 +93,8 @@ def _watch(child: subprocess.Popen[bytes]) -> Counter[str]:
 
 
 def _collect(scratch: Path, status: int, peak: Counter[str]) -> Result:
-    path = scratch / "result.json"
-    result: Result = {"error": f"its process ended with status {status}"}
-    if path.exists():
-        result = json.loads(path.read_text())
+    result = read_result(scratch, status)
     if "error" in result:
         sys.stderr.write((scratch / "log").read_text(errors="replace")[-2000:])
-        return {"error": without_paths(result["error"])}
+        return result
     return result | {"peak_bytes": peak["Pss"], "peak_bytes_without_files": peak["without_files"]}
