@@ -8,8 +8,9 @@ from pathlib import Path
 
 from bench.job import BATCH_SIZE, RECIPES, BenchError
 from bench.loaders import LOADERS
-from bench.options import Options
+from bench.options import SHARED_DATA, Options
 from bench.prepare import default_root
+from bench.recipes.paths import PATHS
 from bench.timing import LEAST_TURNS
 
 LEAST_IMAGES = 40 * BATCH_SIZE
@@ -21,7 +22,11 @@ SUITES = {
     "reopen": "reopening a very large WebDataset",
     "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
     "formats": "decoding PNG, WebP, TIFF, BMP and GIF, beside Pillow",
+    "recipes": "the 57 augmentation recipes of arXiv:2609.06635, beside its seven paths",
+    "transforms": "each transform alone, beside AlbumentationsX",
 }
+# The options that a page cites with its command.
+CITED = ("recipes", "loaders", "full", "quick", "paths", "seeds", "batches")
 
 
 def positive(text: str) -> int:
@@ -38,7 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        description="suites:\n" + "\n".join(f"  {name:9}{text}" for name, text in SUITES.items()),
+        description="suites:\n" + "\n".join(f"  {name:12}{text}" for name, text in SUITES.items()),
     )
     add = parser.add_argument
     add("suite", nargs="?", choices=SUITES, default="loaders")
@@ -51,17 +56,48 @@ def make_parser() -> argparse.ArgumentParser:
     add("--rounds", type=positive, default=3, help="interleaved rounds (default: 3)")
     add("--cores", type=positive, help="how many cores to pin to (default: all that are allowed)")
     add("--out", type=Path, default=Path("build/bench"), help="folder for the results")
+    add("--name", help="of the files written there (default: after the suite)")
     add("--prepared", type=Path, default=default_root(), help="folder for prepared data")
+    add(
+        "--recipes",
+        nargs="+",
+        help=f"for loaders: {', '.join(RECIPES)}, of which the last runs only when named and gets "
+        "its own page; for recipes: names from recipes.json, or 'common' (default: all)",
+    )
     group = parser.add_argument_group("the loaders suite")
     group.add_argument("--loaders", nargs="+", choices=LOADERS, help="run these on every recipe")
-    group.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
     group.add_argument(
         "--full", action="store_true", help="run every peer on every recipe, for two epochs"
     )
     parser.add_argument_group("the reopen suite").add_argument(
         "--samples", type=positive, default=10_000_000, help="default: ten million"
     )
+    add_recipes_arguments(parser)
     return parser
+
+
+def add_recipes_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "the recipes suite",
+        "Measures the cells that are missing, and reports all that are up to date. To have a cell "
+        "measured again, delete its file.",
+    ).add_argument
+    add("--quick", action="store_true", help="one seed and fewer batches, labelled so")
+    add("--paths", nargs="+", choices=PATHS, metavar="PATH", help=f"of {', '.join(PATHS)}")
+    add("--seeds", nargs="+", type=positive, help="default: 137 138 139")
+    add("--batches", type=positive, help="timed batches, rounded up to whole turns (default: 32)")
+    add("--report-only", action="store_true", help="only make the last run's page again")
+    add("--cells", type=Path, default=Path("build/bench/cells"), help="folder for the cells")
+    add("--catalogue", type=Path, default=SHARED_DATA, help="has recipes.json and coverage.txt")
+
+
+def cited_command(arguments: argparse.Namespace) -> str:
+    words = ["python -m bench", arguments.suite]
+    for name in CITED:
+        if value := getattr(arguments, name):
+            values = value if isinstance(value, list) else [] if value is True else [value]
+            words += [f"--{name}", *map(str, values)]
+    return " ".join(words)
 
 
 def make_options(arguments: argparse.Namespace) -> Options:
@@ -72,6 +108,8 @@ def make_options(arguments: argparse.Namespace) -> Options:
     # A loader whose workers each make whole batches needs several turns to show its rate.
     images = arguments.images or max(LEAST_IMAGES, LEAST_TURNS * BATCH_SIZE * len(cores))
     return Options(
+        command=cited_command(arguments),
+        name=arguments.name,
         data=arguments.data,
         images=None if images == "all" else images,
         rounds=arguments.rounds,
@@ -79,9 +117,16 @@ def make_options(arguments: argparse.Namespace) -> Options:
         out=arguments.out,
         prepared=arguments.prepared.resolve(),
         loaders=arguments.loaders,
-        recipes=[recipe for recipe in RECIPES if recipe in arguments.recipes],
+        recipes=arguments.recipes,
         full=arguments.full,
         samples=arguments.samples,
+        paths=arguments.paths,
+        seeds=arguments.seeds,
+        batches=arguments.batches,
+        quick=arguments.quick,
+        report_only=arguments.report_only,
+        cells=arguments.cells,
+        catalogue=arguments.catalogue,
     )
 
 

@@ -13,7 +13,7 @@ if [ -x "$python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ]; then
 fi
 
 if [ ! -x "$python" ]; then
-    if command -v micromamba >/dev/null; then
+    if command -v micromamba >/dev/null && ! command -v nvidia-smi >/dev/null; then
         # The CPU builds are gigabytes smaller than pip's default, which brings CUDA.
         micromamba create --yes --quiet --prefix "$prefix" --override-channels \
             --channel conda-forge python=3.11 pip 'pytorch=*=cpu*' 'torchvision=*=cpu*'
@@ -26,7 +26,7 @@ fi
 
 # One at a time, so that a peer with no build for this platform costs only its own row.
 complete=yes
-for peer in nvidia-dali-cuda120 spdl turboloader; do
+for peer in nvidia-dali-cuda120 spdl turboloader albumentationsx kornia nvidia-ml-py; do
     if ! "$python" -m pip install --quiet "$peer"; then
         echo "$peer did not install; the benchmark will say that it does not run" >&2
         complete=no

@@ -22,6 +22,7 @@ PACKAGES = (
     "spdl",
     "turboloader",
     "opencv-python-headless",
+    "albumentationsx",
 )
 
 

@@ -8,11 +8,14 @@ from bench.job import BenchError
 from bench.prepare import Prepared
 from bench.process import REPOSITORY
 
-DEFAULT_DATA = REPOSITORY.parent / "shared" / "data" / "photos"
+SHARED_DATA = REPOSITORY.parent / "shared" / "data"
+DEFAULT_DATA = SHARED_DATA / "photos"
 
 
 @dataclass(frozen=True)
 class Options:
+    command: str  # For a page to cite: without the options that name local files.
+    name: str | None
     data: str | None
     images: int | None  # None is the whole dataset.
     rounds: int
@@ -20,9 +23,16 @@ class Options:
     out: Path
     prepared: Path
     loaders: list[str] | None
-    recipes: list[str]
+    recipes: list[str] | None
     full: bool
     samples: int
+    paths: list[str] | None
+    seeds: list[int] | None
+    batches: int | None
+    quick: bool
+    report_only: bool
+    cells: Path
+    catalogue: Path
 
     def dataset(self) -> Prepared:
         if not self.data and not DEFAULT_DATA.is_dir():

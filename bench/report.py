@@ -4,6 +4,7 @@ import json
 import statistics
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from bench import machine
@@ -54,17 +55,22 @@ def failures(rows: dict[str, dict[str, Any]]) -> str:
 
 
 def publish(name: str, options: Options, results: dict[str, Any], parts: Iterable[str]) -> None:
-    """Writes NAME.json and NAME.md, and prints the latter."""
+    """Writes a page of medians, with the machine that they came from."""
     host = machine.describe(options.cores)
     versions = ", ".join(f"{package} {version}" for package, version in host["versions"].items())
     footer = (
         f"Medians of {options.rounds} round{'s' * (options.rounds > 1)} of "
-        f"`python -m bench {name}`. CPU: {host['cpu']}. Cores: {host['cores']}. "
+        f"`{options.command}`. CPU: {host['cpu']}. Cores: {host['cores']}. "
         f"{host['system']}, {versions}."
     )
-    text = "\n\n".join([*filter(None, parts), footer]) + "\n"
     document = {"machine": host, "rounds": options.rounds, **results}
-    options.out.mkdir(parents=True, exist_ok=True)
-    (options.out / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
-    (options.out / f"{name}.md").write_text(text)
+    write(options.out, options.name or name, document, [*parts, footer])
+
+
+def write(folder: Path, name: str, document: dict[str, Any], parts: Iterable[str]) -> None:
+    """Writes NAME.json and NAME.md, and prints the latter."""
+    text = "\n\n".join(filter(None, parts)) + "\n"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
+    (folder / f"{name}.md").write_text(text)
     print(text)

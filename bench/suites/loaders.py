@@ -1,11 +1,11 @@
 """Stoker beside other loaders."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from bench import chart, process, report, same_work, timing
-from bench.job import BATCH_SIZE, Job
+from bench.job import BATCH_SIZE, DEFAULT_RECIPES, RANDAUGMENT, RECIPES, BenchError, Job
 from bench.loaders import BASELINE, LOADERS, ON_EVERY_RECIPE, SUBJECT
 from bench.options import Options
 from bench.prepare import Prepared
@@ -18,11 +18,10 @@ Rounds = dict[str, dict[str, list[Result]]]
 
 
 def run(options: Options) -> None:
+    options = _with_recipes(options)
     data = options.dataset()
     names = [name for name in LOADERS if name in (options.loaders or LOADERS)]
-    report.progress("checking what work each loader does")
-    size = same_work.typical_size(data.photos)
-    checks = same_work.check(names, options.recipes, size, options.cores)
+    checks = _check(names, options, data)
     rounds, warm = _run_rounds(options, data, checks)
     rows = {recipe: _rows(recipe, rounds[recipe], checks) for recipe in options.recipes}
     results = {
@@ -33,8 +32,31 @@ def run(options: Options) -> None:
         "setups": {name: LOADERS[name].setup for name in names},
         "recipes": rows,
     }
-    chart.draw(rows, len(options.cores), options.out / "loaders.svg")
+    chart.draw(rows, len(options.cores), options.out / f"{options.name}.svg")
     report.publish("loaders", options, results, loaders_page.parts(results))
+
+
+def _with_recipes(options: Options) -> Options:
+    """Settles the recipes, and the loaders and the page that go with them."""
+    named = options.recipes or DEFAULT_RECIPES
+    if unknown := [recipe for recipe in named if recipe not in RECIPES]:
+        raise BenchError(f"no recipe is called {unknown[0]}; there are {', '.join(RECIPES)}")
+    recipes = [recipe for recipe in RECIPES if recipe in named]
+    if RANDAUGMENT not in recipes:
+        return replace(options, recipes=recipes, name=options.name or "loaders")
+    loaders = options.loaders or [SUBJECT, BASELINE]
+    if len(recipes) > 1 or not set(loaders) <= {SUBJECT, BASELINE}:
+        raise BenchError(f"{RANDAUGMENT} runs by itself, for the loaders {SUBJECT} and {BASELINE}")
+    return replace(options, recipes=recipes, loaders=loaders, name=options.name or RANDAUGMENT)
+
+
+def _check(names: list[str], options: Options, data: Prepared) -> Rows:
+    if options.recipes == [RANDAUGMENT]:
+        # Its random colours and warps would hide what the probes look for.
+        return {name: {RANDAUGMENT: {"same_work": True, "reason": ""}} for name in names}
+    report.progress("checking what work each loader does")
+    size = same_work.typical_size(data.photos)
+    return same_work.check(names, options.recipes, size, options.cores)
 
 
 def _run_rounds(options: Options, data: Prepared, checks: Rows) -> tuple[Rounds, bool]:

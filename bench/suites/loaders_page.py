@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bench.job import RECIPES
+from bench.job import RANDAUGMENT, RECIPES
 from bench.loaders import BASELINE, LOADERS, SUBJECT
 from bench.process import Result
 from bench.report import MEGABYTE, bullets, cell, table
@@ -112,6 +112,9 @@ def _method(results: dict[str, Any]) -> Iterator[str]:
         "CPU time and memory cover the whole process tree. Memory is sampled PSS, with imported "
         "libraries; it misses shared memory that is queued but mapped by no process."
     )
+    if RANDAUGMENT in results["recipes"]:
+        yield "Both loaders get the same transforms and arguments; their output is not probed."
+        return
     yield (
         "Same work is judged from output: each loader runs over made-up photos that reveal its "
         "crops, flips, normalisation, antialiasing, scaled decoding and repeated epochs, and is "
