@@ -146,8 +146,8 @@ enum { MOST_MIXED_ROWS = 8, SPREAD_GROUP = 8 };
 /* clang-format off */
 #define WARP_FAMILIES(X, level) \
     X(coordinates, level) \
-    X(sample, level) \
-    X(transpose, level)
+    X(bilinear, level) \
+    X(gather, level)
 /* clang-format on */
 
 /* The weights of the four taps around a place that is `fraction` past the second. */

@@ -16,7 +16,7 @@ typedef enum border {
     BORDER_WRAP,
     BORDER_REFLECT_101,
     BORDER_FADED,  /* torchvision's for tensors: zeros, then a blend with the fill by coverage */
-    BORDER_PILLOW, /* for uint8, the fill behind a hard edge; otherwise BORDER_FADED */
+    BORDER_PILLOW, /* the fill behind a hard edge; BORDER_FADED where torchvision has a tensor */
 } border;
 
 typedef struct warp_style {
@@ -43,7 +43,9 @@ static inline point shape_size(stoker_shape shape) {
 
 static inline border warp_border(const step *self) {
     const border edge = *(const border *)self->parameters;
-    return edge == BORDER_PILLOW && self->from.dtype != STOKER_UINT8 ? BORDER_FADED : edge;
+    const bool as_tensor =
+        self->from.dtype != STOKER_UINT8 && self->filter != INTERPOLATION_BICUBIC;
+    return edge == BORDER_PILLOW && as_tensor ? BORDER_FADED : edge;
 }
 
 /* How many pixels along each axis go into one. */

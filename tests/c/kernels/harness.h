@@ -5,7 +5,8 @@
 #define STOKER_TESTS_KERNELS_HARNESS_H
 
 #define TESTED_FAMILIES(X)                                                                         \
-    X(filter) X(layout) X(colour) X(checksum) X(blocks) X(lanes) X(stencil) X(effect) X(mixing)
+    X(filter)                                                                                      \
+    X(layout) X(colour) X(checksum) X(blocks) X(lanes) X(warp) X(stencil) X(effect) X(mixing)
 
 #include "trial.h"
 
