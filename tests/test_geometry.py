@@ -216,7 +216,9 @@ def test_mirroring_swaps_joints():
             assert result["keypoints"][0, 2] == first
 
 
-@pytest.mark.parametrize("shape", [(5, 7, 1), (300, 19, 3), (16, 40, 3), (9, 3, 4), (4, 6, 5)])
+@pytest.mark.parametrize(
+    "shape", [(5, 7, 1), (300, 19, 3), (16, 40, 3), (35, 20, 1), (9, 3, 4), (4, 6, 5)]
+)
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_transpose(shape, dtype):
     image = picture(*shape[:2], channels=shape[2]).astype(dtype)

@@ -12,7 +12,7 @@ ALWAYS_INLINE void copy_pixels(const uint8_t *pixels, place_row places, size_t s
     }
 }
 
-static void nearest(const warp_source *from, place_row places, uint8_t *to) {
+void nearest_c(const warp_source *from, place_row places, uint8_t *to) {
     const size_t size = from->pixel_bytes;
     if (size == 1) {
         copy_pixels(from->pixels, places, 1, 1, to);
@@ -44,14 +44,11 @@ void bicubic_c(const warp_source *from, place_row places, uint8_t *to) {
     }
 }
 
-/* Columns are taken in bands, so that the lines that a band reads stay in the cache. */
-enum { BAND = 256 };
-
 /* Moving `moved` bytes spoils the next pixel, which is written next; so the last row and column
  * of the output move only their own. */
 ALWAYS_INLINE void transpose_pixels(stoker_image from, stoker_image to, size_t size, size_t moved) {
-    for (int32_t start = 0; start < to.shape.width; start += BAND) {
-        const int32_t end = MIN(start + BAND, to.shape.width);
+    for (int32_t start = 0; start < to.shape.width; start += TRANSPOSED_BAND) {
+        const int32_t end = MIN(start + TRANSPOSED_BAND, to.shape.width);
         for (int32_t row = 0; row < to.shape.height; row++) {
             const uint8_t *const column = from.pixels + (size_t)row * size;
             uint8_t *const target = image_row(&to, row);
@@ -83,7 +80,7 @@ void transpose_c(const stoker_image *from, const stoker_image *to) {
 }
 
 void gather_init_c(kernels *table) {
-    table->warp.nearest = nearest;
+    table->warp.nearest = nearest_c;
     table->warp.bicubic = bicubic_c;
     table->warp.transpose = transpose_c;
 }

@@ -4,11 +4,43 @@
 
 #include "kernel/kernels.h"
 
-/* For the numbers of channels that a level's intrinsics leave alone. */
+/* For the shapes that a level's intrinsics leave alone. */
+warp_sampler nearest_c;
 warp_sampler bilinear_avx2;
 warp_sampler bilinear_neon;
 warp_sampler bicubic_c;
+void locate_avx2(const warp_layout *layout, coordinate_row row, place_row to);
 void transpose_c(const stoker_image *from, const stoker_image *to);
+
+/* The part of gather_init_avx2 that has a file of its own. */
+void transpose_avx2(const stoker_image *from, const stoker_image *to);
+
+/* Columns are made in bands, so that the lines that a band reads stay in the cache. */
+enum { TRANSPOSED_BAND = 256 };
+
+/* Transposes a square of pixels. */
+typedef void square_transposer(const uint8_t *from, ptrdiff_t from_stride, uint8_t *to,
+                               ptrdiff_t to_stride);
+
+/* The last squares overlap those before them. */
+ALWAYS_INLINE void transpose_by_squares(stoker_image from, stoker_image to, int32_t side,
+                                        size_t size, square_transposer *transpose_square) {
+    if (MIN(to.shape.width, to.shape.height) < side) {
+        transpose_c(&from, &to);
+        return;
+    }
+    for (int32_t start = 0; start < to.shape.width; start += TRANSPOSED_BAND) {
+        const int32_t end = MIN(start + TRANSPOSED_BAND, to.shape.width);
+        for (int32_t row = 0; row < to.shape.height; row += side) {
+            const int32_t y = MIN(row, to.shape.height - side);
+            for (int32_t column = start; column < end; column += side) {
+                const int32_t x = MIN(column, to.shape.width - side);
+                transpose_square(image_row(&from, x) + (size_t)y * size, from.stride,
+                                 image_row(&to, y) + (size_t)x * size, to.stride);
+            }
+        }
+    }
+}
 
 /* The vector samplers work on pixels of this many lanes, whatever the channels. */
 enum { PIXEL_LANES = 4 };

@@ -85,12 +85,12 @@ typedef struct warp_window {
 
 /* Where the source lies in memory. Each of these numbers of bytes fits 32 bits. */
 typedef struct warp_layout {
-    warp_window window; /* the coordinates that can be sampled */
-    int32_t origin_x;   /* the least whose first tap is the first pixel; not past the window's */
+    warp_window window; /* other coordinates get the offset 0 */
+    int32_t origin_x; /* the least whose first tap is the first pixel; under 2^15 pixels before the
+                         window's end */
     int32_t origin_y;
     uint32_t pixel_bytes;
     uint32_t stride;
-    uint32_t outside; /* the offset for all other coordinates */
 } warp_layout;
 
 typedef struct place_row {

@@ -103,7 +103,62 @@ static void bicubic(const warp_source *given, place_row places, uint8_t *to) {
     }
 }
 
+/* Three rounds of interleaving the first four rows with the last four. */
+ALWAYS_INLINE void transpose_plane(uint8x8_t rows[8]) {
+    for (size_t round = 0; round < 3; round++) {
+        uint8x8_t after[8];
+        for (size_t row = 0; row < 4; row++) {
+            after[2 * row] = vzip1_u8(rows[row], rows[row + 4]);
+            after[2 * row + 1] = vzip2_u8(rows[row], rows[row + 4]);
+        }
+        for (size_t row = 0; row < 8; row++) {
+            rows[row] = after[row];
+        }
+    }
+}
+
+ALWAYS_INLINE void transpose_grey(const uint8_t *from, ptrdiff_t from_stride, uint8_t *to,
+                                  ptrdiff_t to_stride) {
+    uint8x8_t rows[8];
+    for (ptrdiff_t row = 0; row < 8; row++) {
+        rows[row] = vld1_u8(from + row * from_stride);
+    }
+    transpose_plane(rows);
+    for (ptrdiff_t row = 0; row < 8; row++) {
+        vst1_u8(to + row * to_stride, rows[row]);
+    }
+}
+
+ALWAYS_INLINE void transpose_colour(const uint8_t *from, ptrdiff_t from_stride, uint8_t *to,
+                                    ptrdiff_t to_stride) {
+    uint8x8_t planes[3][8];
+    for (ptrdiff_t row = 0; row < 8; row++) {
+        const uint8x8x3_t pixels = vld3_u8(from + row * from_stride);
+        for (size_t channel = 0; channel < 3; channel++) {
+            planes[channel][row] = pixels.val[channel];
+        }
+    }
+    for (size_t channel = 0; channel < 3; channel++) {
+        transpose_plane(planes[channel]);
+    }
+    for (ptrdiff_t row = 0; row < 8; row++) {
+        const uint8x8x3_t pixels = {{planes[0][row], planes[1][row], planes[2][row]}};
+        vst3_u8(to + row * to_stride, pixels);
+    }
+}
+
+static void transpose(const stoker_image *from, const stoker_image *to) {
+    if (shape_pixel_bytes(from->shape) == 3) {
+        transpose_by_squares(*from, *to, 8, 3, transpose_colour);
+    } else if (shape_pixel_bytes(from->shape) == 1) {
+        transpose_by_squares(*from, *to, 8, 1, transpose_grey);
+    } else {
+        transpose_c(from, to);
+    }
+}
+
 void gather_init_neon(kernels *table) {
+    table->warp.transpose = transpose;
     table->warp.bilinear = bilinear;
     table->warp.bicubic = bicubic;
 }

@@ -1,5 +1,5 @@
 /* A warp's coordinates, and their places in memory. */
-#include "kernel/kernels.h"
+#include "kernel/gather.h"
 
 typedef union float_view {
     float number;
@@ -178,14 +178,14 @@ ALWAYS_INLINE void locate_with(warp_layout layout, uint32_t pixel_bytes, coordin
         const uint32_t y = (uint32_t)row.y[index] - (uint32_t)layout.origin_y;
         const uint32_t inside = (y >> WARP_BITS) * layout.stride + (x >> WARP_BITS) * pixel_bytes;
         const bool shown = within(layout.window, row.x[index], row.y[index]);
-        offsets[index] = shown ? inside : layout.outside;
+        offsets[index] = shown ? inside : 0;
         if (fractions) {
             fractions[index] = (x & (WARP_ONE - 1)) | y << WARP_BITS;
         }
     }
 }
 
-static void locate(const warp_layout *layout, coordinate_row row, place_row to) {
+void LEVEL_NAME(locate)(const warp_layout *layout, coordinate_row row, place_row to) {
     if (to.fractions) {
         locate_with(*layout, layout->pixel_bytes, row, to.offsets, to.fractions);
     } else {
@@ -203,5 +203,5 @@ void LEVEL_NAME(coordinates_init)(kernels *table) {
     table->warp.clamp = clamp;
     table->warp.repeat = repeat;
     table->warp.mark_rim = mark_rim;
-    table->warp.locate = locate;
+    table->warp.locate = LEVEL_NAME(locate);
 }

@@ -1,6 +1,38 @@
 #include "kernel/gather.h"
 #include "kernel/x86/avx2.h"
 
+/* An unsigned comparison, by a signed one of numbers that are both half their range off. */
+ALWAYS_INLINE __m256i in_range(__m256i coordinates, warp_range range) {
+    const __m256i past_low =
+        _mm256_sub_epi32(coordinates, _mm256_set1_epi32(range.low ^ INT32_MIN));
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int32_t)range.span ^ INT32_MIN), past_low);
+}
+
+/* One multiplication of words serves both axes, where the stride fits one. */
+static void locate(const warp_layout *given, coordinate_row row, place_row to) {
+    const warp_layout layout = *given;
+    if (layout.stride > INT16_MAX) {
+        locate_avx2(given, row, to);
+        return;
+    }
+    const __m256i steps = _mm256_set1_epi32((int32_t)(layout.pixel_bytes | layout.stride << 16));
+    for (size_t index = 0; index < row.count; index += 8) {
+        const __m256i given_x = load_whole(row.x + index);
+        const __m256i given_y = load_whole(row.y + index);
+        const __m256i x = _mm256_sub_epi32(given_x, _mm256_set1_epi32(layout.origin_x));
+        const __m256i y = _mm256_sub_epi32(given_y, _mm256_set1_epi32(layout.origin_y));
+        const __m256i shown = _mm256_and_si256(in_range(given_x, layout.window.x),
+                                               in_range(given_y, layout.window.y));
+        const __m256i pixels = _mm256_blend_epi16(_mm256_srli_epi32(x, WARP_BITS), y, 0xaa);
+        _mm256_storeu_si256((__m256i *)(to.offsets + index),
+                            _mm256_and_si256(_mm256_madd_epi16(pixels, steps), shown));
+        if (to.fractions) {
+            _mm256_storeu_si256((__m256i *)(to.fractions + index),
+                                _mm256_blend_epi16(x, _mm256_slli_epi32(y, WARP_BITS), 0xaa));
+        }
+    }
+}
+
 /* Eight pixels of PIXEL_LANES bytes, closed up. It spoils up to 12 bytes past them. */
 ALWAYS_INLINE void store_pixels(uint8_t *to, __m256i pixels, size_t channels) {
     const __m256i closed = _mm256_shuffle_epi8(pixels, load_twice(closing_picks[channels - 1]));
@@ -8,11 +40,42 @@ ALWAYS_INLINE void store_pixels(uint8_t *to, __m256i pixels, size_t channels) {
     store_half(to + 4 * channels, _mm256_extracti128_si256(closed, 1));
 }
 
+ALWAYS_INLINE __m256i load_word_everywhere(const uint8_t *from) {
+    return _mm256_set1_epi32((int32_t)load_le32(from));
+}
+
+/* Four bytes at each of two places, in turn. */
+ALWAYS_INLINE __m256i load_alternating(const uint8_t *pixels, const uint32_t *offsets) {
+    const uint64_t both = load_le64((const uint8_t *)offsets);
+    return _mm256_blend_epi32(load_word_everywhere(pixels + (uint32_t)both),
+                              load_word_everywhere(pixels + (both >> 32)), 0xaa);
+}
+
+/* Four bytes at each of eight places. Blends run on more ports than inserts. */
+ALWAYS_INLINE __m256i load_eight(const uint8_t *pixels, const uint32_t *offsets) {
+    const __m256i low = _mm256_blend_epi32(load_alternating(pixels, offsets),
+                                           load_alternating(pixels, offsets + 2), 0xcc);
+    const __m256i high = _mm256_blend_epi32(load_alternating(pixels, offsets + 4),
+                                            load_alternating(pixels, offsets + 6), 0xcc);
+    return _mm256_blend_epi32(low, high, 0xf0);
+}
+
+static void nearest(const warp_source *given, place_row places, uint8_t *to) {
+    const warp_source from = *given;
+    if (from.pixel_bytes > PIXEL_LANES) {
+        nearest_c(given, places, to);
+        return;
+    }
+    for (size_t index = 0; index < places.count; index += 8, to += 8 * from.pixel_bytes) {
+        store_pixels(to, load_eight(from.pixels, places.offsets + index), from.pixel_bytes);
+    }
+}
+
 ALWAYS_INLINE __m256i load_everywhere(const uint8_t *from) {
     return _mm256_set1_epi64x((int64_t)load_le64(from));
 }
 
-/* Eight bytes at each of places 0 and 1, and of 4 and 5. Blends run on more ports than inserts. */
+/* Eight bytes at each of places 0 and 1, and of 4 and 5. */
 ALWAYS_INLINE __m256i load_places(const uint8_t *pixels, const uint32_t *offsets) {
     const __m256i low = _mm256_blend_epi32(load_everywhere(pixels + offsets[0]),
                                            load_everywhere(pixels + offsets[1]), 0x0c);
@@ -29,45 +92,66 @@ ALWAYS_INLINE __m256i over_pixels(__m256i numbers, int pair, int word) {
     return _mm256_shuffle_epi8(numbers, _mm256_setr_epi64x(first, second, first, second));
 }
 
-/* The weights across are negated, since a signed byte holds -128 but not 128. */
-ALWAYS_INLINE __m256i blend_pair(warp_source from, const uint32_t *offsets, __m256i neighbours,
-                                 __m256i all_across, __m256i all_down, int pair) {
-    const __m256i across = over_pixels(all_across, pair, 0);
-    const __m256i above = load_places(from.pixels, offsets + 2 * (size_t)pair);
-    const __m256i below = load_places(from.pixels + from.stride, offsets + 2 * (size_t)pair);
-    const __m256i upper = _mm256_maddubs_epi16(_mm256_shuffle_epi8(above, neighbours), across);
-    const __m256i lower = _mm256_maddubs_epi16(_mm256_shuffle_epi8(below, neighbours), across);
-    const __m256i change =
-        _mm256_mulhrs_epi16(_mm256_sub_epi16(upper, lower), over_pixels(all_down, pair, 1));
-    const __m256i bias = _mm256_set1_epi16((int16_t)(from.rounds << (BILINEAR_BITS - 1)));
+/* In each low word, the weights of the left and the right tap. They are negated, since a signed
+ * byte holds -128 but not 128. */
+ALWAYS_INLINE __m256i weights_across(__m256i fractions) {
+    const __m256i right =
+        _mm256_avg_epu16(_mm256_srli_epi16(fractions, 15 - BILINEAR_BITS), _mm256_setzero_si256());
+    return _mm256_sub_epi8(_mm256_xor_si256(right, _mm256_set1_epi16(0x80)),
+                           _mm256_slli_epi16(right, 8));
+}
+
+/* Each word of `above` and `below` is a left and a right tap. */
+ALWAYS_INLINE __m256i blend(__m256i above, __m256i below, __m256i across, __m256i down,
+                            bool rounds) {
+    const __m256i upper = _mm256_maddubs_epi16(above, across);
+    const __m256i lower = _mm256_maddubs_epi16(below, across);
+    const __m256i change = _mm256_mulhrs_epi16(_mm256_sub_epi16(upper, lower), down);
+    const __m256i bias = _mm256_set1_epi16((int16_t)(rounds << (BILINEAR_BITS - 1)));
     return _mm256_srli_epi16(_mm256_add_epi16(change, _mm256_sub_epi16(bias, upper)),
                              BILINEAR_BITS);
 }
 
-static void bilinear(const warp_source *given, place_row places, uint8_t *to) {
-    const warp_source from = *given;
-    const size_t channels = from.pixel_bytes;
-    if (channels == 1 || channels > PIXEL_LANES) {
-        bilinear_avx2(given, places, to);
-        return;
+ALWAYS_INLINE void bilinear_grey(warp_source from, place_row places, uint8_t *to) {
+    for (size_t index = 0; index < places.count; index += 8) {
+        const __m256i fractions = load_whole(places.fractions + index);
+        const __m256i above = load_eight(from.pixels, places.offsets + index);
+        const __m256i below = load_eight(from.pixels + from.stride, places.offsets + index);
+        const __m256i down = _mm256_srli_epi32(fractions, WARP_BITS + 1);
+        store_pixels(to + index, blend(above, below, weights_across(fractions), down, from.rounds),
+                     1);
     }
+}
+
+ALWAYS_INLINE void bilinear_colour(warp_source from, place_row places, uint8_t *to) {
+    static const uint8_t lanes_twice[HALF] = {0, 0, 1, 1, 2, 2, 3, 3, 8, 8, 9, 9, 10, 10, 11, 11};
+    const size_t channels = from.pixel_bytes;
     const __m256i neighbours =
-        _mm256_add_epi16(_mm256_broadcastsi128_si256(
-                             _mm_setr_epi8(0, 0, 1, 1, 2, 2, 3, 3, 8, 8, 9, 9, 10, 10, 11, 11)),
-                         _mm256_set1_epi16((int16_t)(channels << 8)));
+        _mm256_add_epi16(load_twice(lanes_twice), _mm256_set1_epi16((int16_t)(channels << 8)));
     for (size_t index = 0; index < places.count; index += 8, to += 8 * channels) {
         const __m256i fractions = load_whole(places.fractions + index);
-        const __m256i right = _mm256_avg_epu16(_mm256_srli_epi16(fractions, 15 - BILINEAR_BITS),
-                                               _mm256_setzero_si256());
-        /* right - 128 in the low byte, and -right in the high. */
-        const __m256i across = _mm256_sub_epi8(_mm256_xor_si256(right, _mm256_set1_epi16(0x80)),
-                                               _mm256_slli_epi16(right, 8));
+        const __m256i across = weights_across(fractions);
         const __m256i down = _mm256_srli_epi16(fractions, 1);
-        const uint32_t *const offsets = places.offsets + index;
-        store_pixels(to,
-                     _mm256_packus_epi16(blend_pair(from, offsets, neighbours, across, down, 0),
-                                         blend_pair(from, offsets, neighbours, across, down, 1)),
-                     channels);
+        __m256i pairs[2];
+        for (int pair = 0; pair < 2; pair++) {
+            const uint32_t *const offsets = places.offsets + index + 2 * (size_t)pair;
+            const __m256i above = load_places(from.pixels, offsets);
+            const __m256i below = load_places(from.pixels + from.stride, offsets);
+            pairs[pair] = blend(
+                _mm256_shuffle_epi8(above, neighbours), _mm256_shuffle_epi8(below, neighbours),
+                over_pixels(across, pair, 0), over_pixels(down, pair, 1), from.rounds);
+        }
+        store_pixels(to, _mm256_packus_epi16(pairs[0], pairs[1]), channels);
+    }
+}
+
+static void bilinear(const warp_source *from, place_row places, uint8_t *to) {
+    if (from->pixel_bytes == 1) {
+        bilinear_grey(*from, places, to);
+    } else if (from->pixel_bytes <= PIXEL_LANES) {
+        bilinear_colour(*from, places, to);
+    } else {
+        bilinear_avx2(from, places, to);
     }
 }
 
@@ -126,6 +210,9 @@ static void bicubic(const warp_source *given, place_row places, uint8_t *to) {
 }
 
 void gather_init_avx2(kernels *table) {
+    table->warp.locate = locate;
+    table->warp.nearest = nearest;
+    table->warp.transpose = transpose_avx2;
     table->warp.bilinear = bilinear;
     table->warp.bicubic = bicubic;
 }

@@ -1,6 +1,6 @@
 /* Albumentations' GridDistortion: each band of columns or of rows is stretched by its own factor.
  * Coordinates here have the first pixel's centre at 0. */
-#include "transform/geometry/tables.h"
+#include "transform/geometry/warp.h"
 
 #include <math.h>
 

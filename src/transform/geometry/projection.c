@@ -1,7 +1,5 @@
 #include "transform/geometry/projection.h"
 
-#include "transform/geometry/tables.h"
-
 #include <math.h>
 
 point matrix_apply(const matrix *self, point given) {

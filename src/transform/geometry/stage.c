@@ -51,10 +51,9 @@ stoker_status stage_build(stage *self, const step *owner, rectangle given,
     const border edge = warp_border(owner);
     const int32_t taps = warp_taps(owner);
     const int32_t margin = taps - 1;
-    /* Rows of the fill follow the lower margin, for coordinates that have no pixel. */
-    const int32_t fill_top = given.height + 2 * margin;
+    /* Rows of the fill come before the upper margin, for coordinates that have no pixel. */
     const stoker_shape shape =
-        shape_resized(image->shape, given.width + 2 * margin, fill_top + taps);
+        shape_resized(image->shape, given.width + 2 * margin, taps + given.height + 2 * margin);
     if (shape_bytes(shape) > UINT32_MAX) {
         return FAIL(error, STOKER_INVALID, "cannot warp an image of over 4 GiB");
     }
@@ -63,23 +62,24 @@ stoker_status stage_build(stage *self, const step *owner, rectangle given,
     if (!copy.pixels) {
         return FAIL_NO_MEMORY(error);
     }
+    const stoker_image first_rows = image_rows(&copy, 0, taps);
+    const stoker_image other_rows = image_rows(&copy, taps, shape.height - taps);
     stoker_image fill;
-    RETURN_IF_FAILED(image_of_colour(owner->fill, shape_resized(shape, shape.width, taps), memory,
-                                     &fill, error));
-    const stoker_image last_rows = image_rows(&copy, fill_top, taps);
-    image_copy(&fill, &last_rows);
+    RETURN_IF_FAILED(image_of_colour(owner->fill, first_rows.shape, memory, &fill, error));
+    image_copy(&fill, &first_rows);
     if (edge == BORDER_FADED) {
         memset(fill.pixels, 0, shape_row_bytes(shape));
     }
-    copy_with_margin(owner, given, image, fill.pixels, &copy);
+    copy_with_margin(owner, given, image, fill.pixels, &other_rows);
 
     const bool pillow = edge == BORDER_PILLOW;
     const warp_window widest = window_of(given, margin);
     const uint32_t size = (uint32_t)shape_pixel_bytes(shape);
     const uint32_t stride = (uint32_t)copy.stride;
     *self = (stage){owner,
-                    {pillow ? window_of(given, 0) : widest, widest.x.low, widest.y.low, size,
-                     stride, (uint32_t)fill_top * stride},
+                    &kernels_get()->warp,
+                    {pillow ? window_of(given, 0) : widest, widest.x.low,
+                     widest.y.low - taps * WARP_ONE, size, stride},
                     {copy.pixels, stride, size, !pillow, pillow ? 1 : 0.75F}};
     return STOKER_OK;
 }
@@ -118,8 +118,7 @@ ALWAYS_INLINE void sample_wide(const stage *self, place_row places, int32_t taps
     const size_t channels = (size_t)self->owner->from.channels;
     for (size_t index = 0; index < places.count; index++) {
         const uint8_t *const corner = from.pixels + places.offsets[index];
-        const uint32_t fractions =
-            places.offsets[index] == self->layout.outside ? 0 : places.fractions[index];
+        const uint32_t fractions = places.offsets[index] ? places.fractions[index] : 0;
         float across[4];
         float down[4];
         weigh(fractions & UINT16_MAX, taps, from.sharpness, across);
@@ -140,7 +139,7 @@ ALWAYS_INLINE void sample_wide(const stage *self, place_row places, int32_t taps
 }
 
 void stage_sample(const stage *self, place_row places, uint8_t *to) {
-    const warp_kernels *const kernel = &kernels_get()->warp;
+    const warp_kernels *const kernel = self->kernel;
     const interpolation filter = self->owner->filter;
     const stoker_dtype dtype = self->owner->from.dtype;
     if (filter == INTERPOLATION_NEAREST) {
@@ -174,8 +173,8 @@ void stage_fade(const stage *self, coordinate_row row, uint8_t *marks, uint8_t *
     const stoker_shape shape = self->owner->from;
     const size_t channels = (size_t)shape.channels;
     const warp_window inner = window_of(shape_rectangle(shape), 1 - warp_taps(self->owner));
-    const uint8_t *const fill = self->source.pixels + self->layout.outside;
-    kernels_get()->warp.mark_rim(self->layout.window, inner, row, marks);
+    const uint8_t *const fill = self->source.pixels;
+    self->kernel->mark_rim(self->layout.window, inner, row, marks);
     const uint8_t *const end = marks + self->owner->needed.width;
     for (const uint8_t *next = marks; (next = memchr(next, 1, (size_t)(end - next))); next++) {
         const size_t index = (size_t)(next - marks);

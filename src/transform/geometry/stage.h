@@ -6,6 +6,7 @@
 
 typedef struct stage {
     const step *owner;
+    const warp_kernels *kernel;
     warp_layout layout;
     warp_source source;
 } stage;

@@ -52,8 +52,9 @@ rectangle warp_reach(const step *self, box bounds) {
 }
 
 /* Moves coordinates beyond the input to those that show the same. */
-static void fold(const step *self, int32_t side, size_t count, int32_t *coordinates) {
-    const warp_kernels *const kernel = &kernels_get()->warp;
+static void fold(const stage *staged, int32_t side, size_t count, int32_t *coordinates) {
+    const step *const self = staged->owner;
+    const warp_kernels *const kernel = staged->kernel;
     const border edge = warp_border(self);
     if (edge == BORDER_REPLICATE || (repeats(edge) && side == 1)) {
         kernel->clamp(stage_range(0, side, warp_taps(self) - 1), count, coordinates);
@@ -61,6 +62,40 @@ static void fold(const step *self, int32_t side, size_t count, int32_t *coordina
         const warp_range range = stage_range(0, side, edge == BORDER_REFLECT_101 ? -1 : 0);
         kernel->repeat(range, edge != BORDER_WRAP, count, coordinates);
     }
+}
+
+static void add_terms(const generator *base, int32_t row, coordinate_row to) {
+    const tables *const self = (const tables *)base;
+    const warp_kernels *const kernel = &kernels_get()->warp;
+    const int32_t index = row - base->owner->needed.top;
+    kernel->offset(self->of_column[0], self->of_row[0][index], to.count, to.x);
+    kernel->offset(self->of_column[1], self->of_row[1][index], to.count, to.y);
+}
+
+stoker_status tables_start(tables *self, const step *owner, arena *memory, stoker_error *error) {
+    const size_t columns = warp_columns(owner);
+    const size_t rows = (size_t)owner->needed.height;
+    int32_t *const terms = arena_allocate(memory, 2 * (columns + rows), sizeof *terms);
+    if (!terms) {
+        return FAIL_NO_MEMORY(error);
+    }
+    memset(terms, 0, 2 * (columns + rows) * sizeof *terms);
+    int32_t *const of_rows = terms + 2 * columns;
+    *self = (tables){{add_terms, owner}, {terms, terms + columns}, {of_rows, of_rows + rows}};
+    return STOKER_OK;
+}
+
+/* Saves adding a row's terms to each coordinate, by taking them from the layout instead. */
+static void locate_terms(const tables *self, int32_t index, const stage *staged, place_row to) {
+    warp_layout layout = staged->layout;
+    const int64_t x = self->of_row[0][index];
+    const int64_t y = self->of_row[1][index];
+    layout.window.x.low = (int32_t)(layout.window.x.low - x);
+    layout.window.y.low = (int32_t)(layout.window.y.low - y);
+    layout.origin_x = (int32_t)(layout.origin_x - x);
+    layout.origin_y = (int32_t)(layout.origin_y - y);
+    const coordinate_row terms = {self->of_column[0], self->of_column[1], to.count};
+    staged->kernel->locate(&layout, terms, to);
 }
 
 typedef struct row_buffers {
@@ -90,18 +125,23 @@ static stoker_status allocate(const step *self, arena *memory, row_buffers *rows
 stoker_status warp_apply(const generator *source, rectangle given, stoker_image *image,
                          workspace *space, stoker_error *error) {
     const step *const self = source->owner;
-    const warp_kernels *const kernel = &kernels_get()->warp;
-    const bool fades = warp_border(self) == BORDER_FADED && self->filter != INTERPOLATION_NEAREST;
+    const border edge = warp_border(self);
+    const bool fades = edge == BORDER_FADED && self->filter != INTERPOLATION_NEAREST;
+    const bool plain = !fades && !repeats(edge) && edge != BORDER_REPLICATE;
     stage staged;
     row_buffers rows;
     RETURN_IF_FAILED(stage_build(&staged, self, given, image, &space->scratch, error));
     RETURN_IF_FAILED(allocate(self, &space->scratch, &rows, image, error));
     for (int32_t row = 0; row < self->needed.height; row++) {
         RETURN_IF_FAILED(workspace_check(space, error));
-        source->generate(source, self->needed.top + row, rows.coordinates);
-        fold(self, self->from.width, rows.coordinates.count, rows.coordinates.x);
-        fold(self, self->from.height, rows.coordinates.count, rows.coordinates.y);
-        kernel->locate(&staged.layout, rows.coordinates, rows.places);
+        if (plain && source->generate == add_terms) {
+            locate_terms((const tables *)source, row, &staged, rows.places);
+        } else {
+            source->generate(source, self->needed.top + row, rows.coordinates);
+            fold(&staged, self->from.width, rows.coordinates.count, rows.coordinates.x);
+            fold(&staged, self->from.height, rows.coordinates.count, rows.coordinates.y);
+            staged.kernel->locate(&staged.layout, rows.coordinates, rows.places);
+        }
         stage_sample(&staged, rows.places, image_row(image, row));
         if (fades) {
             stage_fade(&staged, rows.coordinates, rows.marks, image_row(image, row));

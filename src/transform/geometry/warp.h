@@ -68,6 +68,21 @@ typedef struct generator {
     const step *owner;
 } generator;
 
+/* One whose coordinates are a column's term plus a row's: x's and y's, for step->needed. */
+typedef struct tables {
+    generator base;
+    int32_t *of_column[2];
+    int32_t *of_row[2];
+} tables;
+
+/* All terms start as 0. */
+stoker_status tables_start(tables *self, const step *owner, arena *memory, stoker_error *error);
+
+/* A term may wrap around, so long as the sum does not. */
+static inline int32_t table_term(double fixed) {
+    return (int32_t)(uint32_t)(int64_t)fixed;
+}
+
 /* For apply. */
 stoker_status warp_apply(const generator *source, rectangle given, stoker_image *image,
                          workspace *space, stoker_error *error);

@@ -72,7 +72,8 @@ static void check_places(const kernels *table, trial *self) {
     for (size_t index = 0; index < row.count; index++) {
         row.x[index] %= WARP_FARTHEST * WARP_ONE;
     }
-    warp_layout layout = {draw_window(self), -WARP_ONE, -WARP_ONE, 3, 1000, 77};
+    warp_layout layout = {draw_window(self), -WARP_ONE, -WARP_ONE, 3, 0};
+    layout.stride = (uint32_t)trial_size(self, 100000) + 3;
     const warp_window inner = draw_window(self);
     table->warp.mark_rim(layout.window, inner, row, trial_bytes(self, row.count, 1));
     table->warp.repeat(inner.x, trial_between(self, 0, 1), row.count, row.x);
@@ -138,7 +139,7 @@ static void time_warp(const kernels *table, trial *self, timer *clock, const int
     const stoker_image to = timed_image(self, arguments, 1);
     const uint32_t channels = (uint32_t)arguments[CHANNELS];
     const warp_range all = {0, TIMED_SIDE * WARP_ONE};
-    const warp_layout layout = {{all, all}, 0, 0, channels, (uint32_t)from.stride, 0};
+    const warp_layout layout = {{all, all}, 0, 0, channels, (uint32_t)from.stride};
     const warp_source source = {from.pixels, (size_t)from.stride, channels, false, 1};
     const coordinate_row row = draw_coordinates(self, TIMED_SIDE);
     const coordinate_row words = draw_coordinates(self, TIMED_SIDE);
