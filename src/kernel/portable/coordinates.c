@@ -57,7 +57,6 @@ ALWAYS_INLINE void displace_by(row_mix mix, size_t taps, warp_line line, size_t 
                                int32_t *restrict to) {
     for (int32_t index = 0; index < whole_groups(count); index++) {
         float sum = line_at(line, index);
-#pragma GCC unroll 8
         for (size_t tap = 0; tap < taps; tap++) {
             sum += mix.weights[tap] * mix.first[tap * mix.stride + (size_t)index];
         }
@@ -88,7 +87,6 @@ ALWAYS_INLINE void spread_by(node_spread spread, size_t taps, const float *nodes
         }
         for (size_t cell = 0; cell < cells; cell++) {
             group sum = weights[0] * nodes[cell];
-#pragma GCC unroll 8
             for (size_t tap = 1; tap < taps; tap++) {
                 sum += weights[tap] * nodes[cell + tap];
             }
@@ -167,7 +165,7 @@ static void mark_rim(warp_window outer, warp_window inner, coordinate_row row,
     for (int32_t index = 0; index < whole_groups(row.count); index++) {
         const int32_t x = row.x[index];
         const int32_t y = row.y[index];
-        marks[index] = within(outer, x, y) & !within(inner, x, y);
+        marks[index] = within(outer, x, y) > within(inner, x, y);
     }
 }
 

@@ -131,8 +131,8 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
     if (!pieces.tiles) {
         return FAIL_NO_MEMORY(error);
     }
-    int32_t tops[MOST_TILES_A_SIDE + 1];
-    int32_t lefts[MOST_TILES_A_SIDE + 1];
+    int32_t tops[MOST_TILES_A_SIDE + 1] = {0};
+    int32_t lefts[MOST_TILES_A_SIDE + 1] = {0};
     draw_cuts(shape.height, rows, random, tops);
     draw_cuts(shape.width, columns, random, lefts);
     /* The tiles have up to four sizes. Those of each are shuffled as they are added. */

@@ -160,7 +160,7 @@ void stage_sample(const stage *self, place_row places, uint8_t *to) {
 static float coverage(const stage *self, int32_t coordinate, int32_t side) {
     const int32_t taps = warp_taps(self->owner);
     const int32_t start = coordinate - (taps - 1) * (WARP_ONE / 2);
-    float weights[4];
+    float weights[4] = {0};
     weigh((uint32_t)start & UINT16_MAX, taps, self->source.sharpness, weights);
     float sum = 0;
     for (int32_t tap = 0; tap < taps; tap++) {
