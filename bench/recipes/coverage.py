@@ -31,11 +31,14 @@ CLAIMS = {
     "ToGray": Claim("Grayscale"),
     "VerticalFlip": Claim("RandomVerticalFlip"),
     "AdditiveNoise": Claim("GaussianNoise", "uniform, Laplace and beta noise"),
+    "CoarseDropout": Claim("CoarseDropout", "inpainting"),
     "Crop": Claim("Pad", "a box in coordinates; negative padding crops"),
     "CropAndPad": Claim("Pad", "random amounts, and resizing back"),
     "ImageCompression": Claim("JPEG", "WebP"),
+    "Normalize": Claim("Normalize", "normalising by each image's own statistics"),
     "RandomScale": Claim("ScaleJitter", "a scale relative to the image's own size"),
     "RandomSizedCrop": Claim("RandomResizedCrop", "a crop chosen by its height in pixels"),
+    "RandomSnow": Claim("RandomSnow", "the texture method"),
 }
 
 

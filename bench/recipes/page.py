@@ -20,13 +20,17 @@ DECODING = (
 DIFFERENCES = (
     "Resizing: Stoker, Pillow, torchvision and DALI antialias, which reads every source pixel. "
     "AlbumentationsX and Kornia do not.",
-    "Elastic: Stoker, torchvision and Kornia smooth a displacement for each pixel and axis. "
-    "AlbumentationsX takes no alpha or sigma, and runs with its default grid of control points.",
+    "Elastic: torchvision and Kornia smooth noise drawn at every pixel, and Stoker noise drawn "
+    "about a sigma apart, to the same variance and correlation. AlbumentationsX takes no alpha or "
+    "sigma, and runs with its default 7x7 control points.",
+    "ThinPlateSpline: Stoker evaluates the spline on a lattice and interpolates between its nodes.",
     "Perspective: Stoker, torchvision and Kornia move the corners inwards, which leaves about a "
     "tenth of the output as fill. AlbumentationsX enlarges a part of the image.",
     "Affine: torchvision and Kornia draw the shift up to its limit, where the others fix it.",
     "Colour: each library has its own formulas for brightness, contrast, saturation, hue and "
     "sharpness.",
+    "LinearIllumination and UnsharpMask: Stoker follows Albumentations 2.0.8, and changes the "
+    "pixels less than AlbumentationsX does with the same arguments.",
     "Blurs: Pillow's Gaussian blur and unsharp mask take a radius, not a kernel size.",
     "Kornia's rain, snow, plasma, illumination, fisheye and thin-plate spline are its own "
     "effects of those names, as DALI's CLAHE has one fixed limit.",
@@ -71,7 +75,10 @@ def parts(
     yield "## Cells"
     yield _provenance(run, summary)
     host = run["machine"]
-    yield f"`{run['command']}`. CPU: {host['cpu']}. Cores: {host['cores']}. {host['system']}."
+    yield (
+        f"The last run was `{run['command']}`. CPU: {host['cpu']}. Cores: {host['cores']}. "
+        f"{host['system']}."
+    )
 
 
 def _count(number: int, noun: str, ending: str = "s") -> str:
