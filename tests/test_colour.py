@@ -187,6 +187,14 @@ def test_channels_come_in_every_order(dtype, channels):
     assert_array_equal(drawn[:, 1], drawn[:, 0] + channels)
 
 
+@pytest.mark.parametrize("width", [1, 17, 18, 33, 34, 65, 66, 67, 200])
+def test_long_rows_are_shuffled_like_one_pixel(width):
+    image, shuffle = picture(1, width), T.RandomChannelPermutation()
+    for seed in range(12):
+        order = shuffle(np.uint8([[[0, 1, 2]]]), seed)[0, 0]
+        assert_array_equal(shuffle(image, seed), image[:, :, order])
+
+
 def test_dropout_fills_some_channels():
     image = np.full((2, 2, 5), -3, np.float32)
     drawn = draws_of(T.ChannelDropout((2, 3), fill=1.5, p=1), image, 100)

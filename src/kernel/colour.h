@@ -39,8 +39,8 @@ enum { LAB_LINEAR_WHITE = 255 * 8, LAB_ROOT_BITS = 15, LAB_ENCODED_WHITE = 4096 
 
 /* The curves between sRGB and Lab, at the precision that OpenCV has for uint8. */
 typedef struct lab_tables {
-    uint16_t linear[256];                   /* up to LAB_LINEAR_WHITE */
-    uint16_t root[LAB_LINEAR_WHITE + 1];    /* up to 2^LAB_ROOT_BITS */
+    int16_t linear[256];                    /* up to LAB_LINEAR_WHITE */
+    int16_t root[LAB_LINEAR_WHITE + 1];     /* in 2^-LAB_ROOT_BITS, less a half so that 1 fits */
     uint8_t encoded[LAB_ENCODED_WHITE + 1]; /* from linear light */
 } lab_tables;
 
@@ -60,6 +60,9 @@ typedef struct colour_kernels {
     /* With 256 entries of `maps` a channel. The images do not overlap. */
     void (*map_levels)(const uint8_t *maps, const stoker_image *from, const stoker_image *to);
 
+    /* Of 3 channels, each of `to` is that pick of `from`. The images do not overlap. */
+    void (*pick_channels)(const int32_t picks[3], const stoker_image *from, const stoker_image *to);
+
     uint64_t (*sum_levels)(const uint8_t *levels, size_t count);
 
     /* Each result is as long as a row. */
@@ -73,7 +76,9 @@ typedef struct colour_kernels {
     /* Multiplies each level's distance from its pixel's base, as Pillow's blend does. */
     void (*blend)(const uint8_t *bases, float factor, const colour_planes *planes);
 
-    void (*weigh)(const colour_planes *from, level_weights weights, uint8_t *to);
+    /* Makes a plane for each of up to 3 sums. */
+    void (*weigh)(const colour_planes *from, const level_weights *sums, int count,
+                  uint8_t *const *to);
 
     void (*to_hsv)(const colour_planes *planes, hue_turn turn);
     void (*from_hsv)(const colour_planes *planes, hue_turn turn);

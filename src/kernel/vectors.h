@@ -66,7 +66,7 @@ ALWAYS_INLINE int_vector shorts_widen(short_vector shorts, int half);
 ALWAYS_INLINE byte_vector shorts_narrow(const short_vector halves[2]);
 ALWAYS_INLINE short_vector ints_narrow(const int_vector halves[2]);
 
-/* One half of a times its factor plus b times its factor, widened. Only factors may be negative. */
+/* One half of a times its factor plus b times its factor, widened. */
 ALWAYS_INLINE int_vector shorts_weigh(short_vector a, int16_t a_factor, short_vector b,
                                       int16_t b_factor, int half);
 
@@ -195,10 +195,23 @@ ALWAYS_INLINE short_vector ints_narrow(const int_vector halves[2]) {
 
 ALWAYS_INLINE int_vector shorts_weigh(short_vector a, int16_t a_factor, short_vector b,
                                       int16_t b_factor, int half) {
-    return shorts_widen(a, half) * a_factor + shorts_widen(b, half) * b_factor;
+    const int_vector signed_a = (shorts_widen(a, half) ^ 0x8000) - 0x8000;
+    const int_vector signed_b = (shorts_widen(b, half) ^ 0x8000) - 0x8000;
+    return signed_a * a_factor + signed_b * b_factor;
 }
 
 #endif
+
+ALWAYS_INLINE short_vector shorts_sum(const short_vector terms[3], level_weights weights) {
+    const int16_t *const factors = weights.factors;
+    int_vector halves[2];
+    for (int half = 0; half < 2; half++) {
+        const int_vector sum = shorts_weigh(terms[0], factors[0], terms[1], factors[1], half) +
+                               shorts_weigh(terms[2], factors[2], (short_vector){0}, 0, half);
+        halves[half] = (sum + weights.offset) >> weights.shift;
+    }
+    return ints_narrow(halves);
+}
 
 ALWAYS_INLINE float_vector shorts_to_floats(short_vector shorts, int half) {
     return ints_to_floats(shorts_widen(shorts, half));

@@ -1,8 +1,8 @@
 /* Lab, and the maps of tiles. Looking up is scalar, and has loops of its own so that the arithmetic
  * between them vectorises. */
-#include "kernel/kernels.h"
+#include "kernel/vectors.h"
 
-enum { RUN = 256 };
+enum { RUN = 256, SHORTS = VECTOR / 2 };
 
 /* Keeps a loop scalar. Compilers would build vectors from single loads, or gather; both are slower.
  */
@@ -11,58 +11,66 @@ ALWAYS_INLINE void keep_scalar(void) {
 }
 
 /* From linear RGB to X, Y and Z as shares of D65's, in 4096ths. Each row sums to 4096. */
-static const int16_t to_xyz[3][3] = {{1777, 1541, 778}, {871, 2929, 296}, {73, 448, 3575}};
+static const level_weights to_xyz[3] = {
+    {{1777, 1541, 778}, 2048, 12}, {{871, 2929, 296}, 2048, 12}, {{73, 448, 3575}, 2048, 12}};
+
+/* L is 116 y - 16, stretched from 100 to 255. A half rounds, and a half is missing from a root. */
+enum { ROOT_HALF = 1 << (LAB_ROOT_BITS - 1), BLACK = (16 * 255 * 2 * ROOT_HALF + 50) / 100 };
+static const level_weights roots_to_lab[3] = {
+    {{0, 296, 0}, (296 + 1) * ROOT_HALF - BLACK, LAB_ROOT_BITS},
+    {{500, -500, 0}, (2 * 128 + 1) * ROOT_HALF, LAB_ROOT_BITS},
+    {{0, 200, -200}, (2 * 128 + 1) * ROOT_HALF, LAB_ROOT_BITS}};
 
 static const float from_xyz[3][3] = {{3.079935F, -1.537152F, -0.542783F},
                                      {-0.921234F, 1.875990F, 0.045244F},
                                      {0.052890F, -0.204041F, 1.151152F}};
 
-ALWAYS_INLINE uint8_t descale_root(int32_t sum) {
-    const int32_t level = (sum + (1 << (LAB_ROOT_BITS - 1))) >> LAB_ROOT_BITS;
-    return (uint8_t)CLAMP(level, 0, UINT8_MAX);
-}
+/* A run's numbers for each channel. */
+typedef union short_run {
+    int16_t items[3][RUN];
+    short_vector vectors[3][RUN / SHORTS];
+} short_run;
 
-ALWAYS_INLINE void roots_to_lab(uint16_t roots[3][RUN], size_t count, uint8_t *restrict lightness,
-                                uint8_t *restrict a, uint8_t *restrict b) {
-    /* L is 116 y - 16, stretched from 100 to 255. */
-    enum { GAIN = 296, BLACK = ((16 * 255 << LAB_ROOT_BITS) + 50) / 100, GREY = 128 << 15 };
-    for (size_t pixel = 0; pixel < count; pixel++) {
-        const int32_t y = roots[1][pixel];
-        lightness[pixel] = descale_root(GAIN * y - BLACK);
-        a[pixel] = descale_root(500 * (roots[0][pixel] - y) + GREY);
-        b[pixel] = descale_root(200 * (y - roots[2][pixel]) + GREY);
+/* Replaces the channels by three weighted sums of them. */
+ALWAYS_INLINE void weigh_run(short_run *run, const level_weights sums[3], size_t count) {
+    for (size_t index = 0; index < DIVIDE_UP(count, SHORTS); index++) {
+        const short_vector given[3] = {run->vectors[0][index], run->vectors[1][index],
+                                       run->vectors[2][index]};
+#pragma GCC unroll 3
+        for (int plane = 0; plane < 3; plane++) {
+            run->vectors[plane][index] = shorts_sum(given, sums[plane]);
+        }
     }
 }
 
 static void to_lab(const lab_tables *tables, const colour_planes *from, const colour_planes *to) {
-    for (size_t done = 0; done < from->count; done += RUN) {
-        const size_t count = MIN(from->count - done, RUN);
-        _Alignas(CACHE_LINE) int16_t linear[3][RUN];
-        _Alignas(CACHE_LINE) uint16_t xyz[3][RUN];
-        const colour_planes rgb = *from;
-#pragma GCC unroll 2
+    const colour_planes rgb = *from;
+    short_run run = {0};
+    for (size_t done = 0; done < rgb.count; done += RUN) {
+        const size_t count = MIN(rgb.count - done, RUN);
+#pragma GCC unroll 4
         for (size_t pixel = 0; pixel < count; pixel++) {
             for (int plane = 0; plane < 3; plane++) {
-                linear[plane][pixel] = (int16_t)tables->linear[rgb.levels[plane][done + pixel]];
+                run.items[plane][pixel] = tables->linear[rgb.levels[plane][done + pixel]];
             }
             keep_scalar();
         }
+        weigh_run(&run, to_xyz, count);
+#pragma GCC unroll 4
         for (size_t pixel = 0; pixel < count; pixel++) {
             for (int plane = 0; plane < 3; plane++) {
-                const int16_t *const row = to_xyz[plane];
-                const int32_t sum = row[0] * linear[0][pixel] + row[1] * linear[1][pixel] +
-                                    row[2] * linear[2][pixel];
-                xyz[plane][pixel] = (uint16_t)((sum + 2048) >> 12);
-            }
-        }
-#pragma GCC unroll 2
-        for (size_t pixel = 0; pixel < count; pixel++) {
-            for (int plane = 0; plane < 3; plane++) {
-                xyz[plane][pixel] = tables->root[xyz[plane][pixel]];
+                run.items[plane][pixel] = tables->root[run.items[plane][pixel]];
             }
             keep_scalar();
         }
-        roots_to_lab(xyz, count, to->levels[0] + done, to->levels[1] + done, to->levels[2] + done);
+        weigh_run(&run, roots_to_lab, count);
+        for (int plane = 0; plane < 3; plane++) {
+            uint8_t *restrict const levels = to->levels[plane] + done;
+            for (size_t pixel = 0; pixel < count; pixel++) {
+                const int16_t positive = (int16_t)MAX(run.items[plane][pixel], 0);
+                levels[pixel] = (uint8_t)MIN(positive, UINT8_MAX);
+            }
+        }
     }
 }
 

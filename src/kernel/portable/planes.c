@@ -42,22 +42,33 @@ static void blend(const uint8_t *bases, float factor, const colour_planes *given
     }
 }
 
-static void weigh(const colour_planes *from, level_weights weights, uint8_t *to) {
-    const colour_planes planes = *from;
-    const int16_t *const factors = weights.factors;
+ALWAYS_INLINE void weigh_so_many(colour_planes planes, const level_weights *given, int count,
+                                 uint8_t *const *to) {
+    level_weights sums[3];
+    memcpy(sums, given, (size_t)count * sizeof *sums);
     for (size_t at = 0; at < planes_room(planes.count); at += VECTOR) {
-        int_vector sums[4];
-#pragma GCC unroll 4
-        for (int quarter = 0; quarter < 4; quarter++) {
-            const short_vector first = bytes_widen(bytes_load(planes.levels[0] + at), quarter / 2);
-            const short_vector second = bytes_widen(bytes_load(planes.levels[1] + at), quarter / 2);
-            const short_vector third = bytes_widen(bytes_load(planes.levels[2] + at), quarter / 2);
-            const int_vector sum =
-                shorts_weigh(first, factors[0], second, factors[1], quarter % 2) +
-                shorts_weigh(third, factors[2], (short_vector){0}, 0, quarter % 2);
-            sums[quarter] = (sum + weights.offset) >> weights.shift;
+        short_vector terms[2][3];
+        for (int plane = 0; plane < 3; plane++) {
+            terms[0][plane] = bytes_widen(bytes_load(planes.levels[plane] + at), 0);
+            terms[1][plane] = bytes_widen(bytes_load(planes.levels[plane] + at), 1);
         }
-        bytes_store(to + at, ints_to_bytes(sums));
+#pragma GCC unroll 3
+        for (int sum = 0; sum < count; sum++) {
+            const short_vector halves[2] = {shorts_sum(terms[0], sums[sum]),
+                                            shorts_sum(terms[1], sums[sum])};
+            bytes_store(to[sum] + at, shorts_narrow(halves));
+        }
+    }
+}
+
+static void weigh(const colour_planes *from, const level_weights *sums, int count,
+                  uint8_t *const *to) {
+    if (count == 1) {
+        weigh_so_many(*from, sums, 1, to);
+    } else if (count == 2) {
+        weigh_so_many(*from, sums, 2, to);
+    } else {
+        weigh_so_many(*from, sums, 3, to);
     }
 }
 

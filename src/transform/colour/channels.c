@@ -1,8 +1,8 @@
 /* Reordering, repeating and dropping channels. */
 #include "transform/colour/channels.h"
 
+#include "kernel/kernels.h"
 #include "transform/colour/curve.h"
-#include "transform/colour/planes.h"
 #include "transform/operation.h"
 
 void random_order(random_stream *random, int32_t count, int32_t *order) {
@@ -14,14 +14,11 @@ void random_order(random_stream *random, int32_t count, int32_t *order) {
     }
 }
 
-static void pick_planes(const int32_t *picks, const stoker_image *from, const stoker_image *to) {
-    strip pixels;
-    for (pixels.part = (rectangle){0}; strip_next(&pixels, from);) {
-        const colour_planes given = pixels.planes;
-        for (int plane = 0; plane < 3; plane++) {
-            pixels.planes.levels[plane] = given.levels[picks[plane]];
-        }
-        strip_store(&pixels, to);
+static void repeat_grey(const stoker_image *from, const stoker_image *to) {
+    for (int32_t row = 0; row < from->shape.height; row++) {
+        uint8_t *const grey = image_row(from, row);
+        const colour_planes planes = {{grey, grey, grey}, (size_t)from->shape.width};
+        kernels_get()->colour.merge_planes(&planes, image_row(to, row));
     }
 }
 
@@ -48,8 +45,10 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
         pick_items(self->parameters, from, *image, sizeof(float));
     } else if (shape.dtype == STOKER_UINT16) {
         pick_items(self->parameters, from, *image, sizeof(uint16_t));
-    } else if (shape.channels == 3 && (from.shape.channels == 1 || from.shape.channels == 3)) {
-        pick_planes(self->parameters, &from, image);
+    } else if (shape.channels == 3 && from.shape.channels == 3) {
+        kernels_get()->colour.pick_channels(self->parameters, &from, image);
+    } else if (shape.channels == 3 && from.shape.channels == 1) {
+        repeat_grey(&from, image);
     } else {
         pick_items(self->parameters, from, *image, 1);
     }
@@ -57,6 +56,12 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
 }
 
 static const step_type pick_step = {.apply = apply};
+
+void plan_pick_channels(plan *drawn, const int32_t *picks, int32_t count) {
+    stoker_shape to = drawn->shape;
+    to.channels = count;
+    plan_append(drawn, &pick_step, to)->parameters = picks;
+}
 
 static stoker_status draw_order(const plan *drawn, random_stream *random, int32_t **order,
                                 stoker_error *error) {
@@ -73,7 +78,7 @@ stoker_status plan_shuffled_channels(plan *drawn, random_stream *random, stoker_
     RETURN_IF_FAILED(draw_order(drawn, random, &order, error));
     for (int32_t channel = 0; channel < drawn->shape.channels; channel++) {
         if (order[channel] != channel) {
-            plan_append(drawn, &pick_step, drawn->shape)->parameters = order;
+            plan_pick_channels(drawn, order, drawn->shape.channels);
             break;
         }
     }
@@ -94,15 +99,13 @@ static stoker_status draw_rgb(const stoker_operation *operation, random_stream *
     (void)random;
     static const int32_t from_grey[] = {0, 0, 0};
     static const int32_t from_rgba[] = {0, 1, 2};
-    stoker_shape to = drawn->shape;
-    if (to.channels > 4) {
+    const int32_t channels = drawn->shape.channels;
+    if (channels > 4) {
         return FAIL(error, STOKER_INVALID, "RGB needs an image of up to 4 channels, not %d",
-                    to.channels);
+                    channels);
     }
-    if (to.channels != 3) {
-        const int32_t *const picks = to.channels == 4 ? from_rgba : from_grey;
-        to.channels = 3;
-        plan_append(drawn, &pick_step, to)->parameters = picks;
+    if (channels != 3) {
+        plan_pick_channels(drawn, channels == 4 ? from_rgba : from_grey, 3);
     }
     return STOKER_OK;
 }

@@ -60,7 +60,8 @@ stoker_status plan_hue(plan *drawn, double turn, stoker_error *error) {
     if (drawn->shape.channels == 1) {
         return STOKER_OK;
     }
-    return plan_recolour(drawn, (recolouring){turn_strip, shift_colour, {fmod(turn, 1)}}, 3, error);
+    const recolouring change = {turn_strip, shift_colour, {CLAMP(turn, -0.5, 0.5)}};
+    return plan_recolour(drawn, change, 3, error);
 }
 
 /* Numbers, in these two: the shifts in OpenCV's units for uint8. */

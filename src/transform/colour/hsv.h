@@ -9,7 +9,7 @@ colour colour_to_hsv(colour rgb);
 /* The hue may lie outside the first turn. */
 colour colour_from_hsv(colour hsv);
 
-/* Turns the hue by a share of a turn, as torchvision does. */
+/* Turns the hue by up to half a turn, as torchvision does. */
 stoker_status plan_hue(plan *drawn, double turn, stoker_error *error);
 
 #endif

@@ -10,12 +10,12 @@ static void make(void) {
     for (int level = 0; level <= UINT8_MAX; level++) {
         const double share = level / (double)UINT8_MAX;
         const double light = share <= 0.04045 ? share / 12.92 : pow((share + 0.055) / 1.055, 2.4);
-        made.linear[level] = (uint16_t)lrint(light * LAB_LINEAR_WHITE);
+        made.linear[level] = (int16_t)lrint(light * LAB_LINEAR_WHITE);
     }
     for (int level = 0; level <= LAB_LINEAR_WHITE; level++) {
         const double light = level / (double)LAB_LINEAR_WHITE;
         const double root = light < 216.0 / 24389 ? light * 841 / 108 + 4.0 / 29 : cbrt(light);
-        made.root[level] = (uint16_t)lrint(root * (1 << LAB_ROOT_BITS));
+        made.root[level] = (int16_t)lrint((root - 0.5) * (1 << LAB_ROOT_BITS));
     }
     for (int level = 0; level <= LAB_ENCODED_WHITE; level++) {
         const double light = level / (double)LAB_ENCODED_WHITE;

@@ -1,9 +1,8 @@
 /* Conversions among colour spaces, in OpenCV's arithmetic, and to Pillow's grey and to sepia. */
+#include "transform/colour/channels.h"
 #include "transform/colour/curve.h"
 #include "transform/colour/hsv.h"
 #include "transform/operation.h"
-
-#include <math.h>
 
 typedef enum colour_space {
     SPACE_RGB,
@@ -17,41 +16,34 @@ typedef enum colour_space {
 /* The numbers of a conversion. */
 enum { SOURCE, TARGET, HUE_TURN };
 
-/* The sum is rounded, after adding `offset`, which is in 2^-14ths like the weights. */
-static level_weights weights_of(int16_t first, int16_t second, int16_t third, int32_t offset) {
-    return (level_weights){{first, second, third}, offset + (1 << 13), 14};
-}
+/* Weights are in 2^-14ths unless they would not fit, or OpenCV has more. */
+enum { BITS = 14, ONE = 1 << BITS, ROUNDING = ONE / 2, MIDDLE = 128 };
 
-enum { ONE = 1 << 14, MIDDLE = 128 };
-
-static void swap_planes(strip *pixels) {
+/* Replaces the first `count` planes. */
+static void weigh_strip(strip *pixels, const level_weights *sums, int count) {
     const colour_planes made = pixels->spare;
+    kernels_get()->colour.weigh(&pixels->planes, sums, count, made.levels);
     pixels->spare = pixels->planes;
     pixels->planes = made;
 }
 
 static void strip_to_yuv(strip *pixels) {
-    const colour_kernels *const kernel = &kernels_get()->colour;
-    uint8_t *const *const to = pixels->spare.levels;
+    static const level_weights luma = {{4899, 9617, 1868}, ROUNDING, BITS};
+    /* From red, luma and blue. */
+    static const level_weights chroma[2] = {{{0, -8061, 8061}, MIDDLE * ONE + ROUNDING, BITS},
+                                            {{14369, -14369, 0}, MIDDLE * ONE + ROUNDING, BITS}};
     colour_planes from = pixels->planes;
-    kernel->weigh(&from, weights_of(4899, 9617, 1868, 0), to[0]);
-    from.levels[1] = to[0];
-    kernel->weigh(&from, weights_of(0, -8061, 8061, MIDDLE * ONE), to[1]);
-    kernel->weigh(&from, weights_of(14369, -14369, 0, MIDDLE * ONE), to[2]);
-    swap_planes(pixels);
+    weigh_strip(pixels, &luma, 1);
+    from.levels[1] = pixels->planes.levels[0];
+    kernels_get()->colour.weigh(&from, chroma, 2, pixels->planes.levels + 1);
 }
 
-static void strip_from_yuv(strip *pixels) {
-    const colour_kernels *const kernel = &kernels_get()->colour;
-    uint8_t *const *const to = pixels->spare.levels;
-    colour_planes from = pixels->planes;
-    kernel->weigh(&from, weights_of(ONE, 0, 18678, -MIDDLE * 18678), to[0]);
-    kernel->weigh(&from, weights_of(ONE, -6472, -9519, MIDDLE * (6472 + 9519)), to[1]);
-    /* Blue's weight of U does not fit 16 bits, so U is taken twice. */
-    from.levels[2] = from.levels[1];
-    kernel->weigh(&from, weights_of(ONE, 16646, 16646, -MIDDLE * 2 * 16646), to[2]);
-    swap_planes(pixels);
-}
+static const level_weights from_yuv[3] = {
+    {{ONE, 0, 18678}, ROUNDING - MIDDLE * 18678, BITS},
+    {{ONE, -6472, -9519}, ROUNDING + MIDDLE *(6472 + 9519), BITS},
+    {{ONE / 2, 16646, 0}, ROUNDING / 2 - MIDDLE * 16646, BITS - 1}};
+
+static const level_weights to_grey = {{9798, 19235, 3735}, 2 * ROUNDING, BITS + 1};
 
 static void reverse_planes(colour_planes *planes) {
     *planes =
@@ -63,7 +55,7 @@ static void convert_strip(const double *numbers, strip *pixels) {
     if (numbers[SOURCE] == SPACE_BGR) {
         reverse_planes(&pixels->planes);
     } else if (numbers[SOURCE] == SPACE_YUV) {
-        strip_from_yuv(pixels);
+        weigh_strip(pixels, from_yuv, 3);
     } else if (numbers[SOURCE] == SPACE_HSV) {
         kernel->from_hsv(&pixels->planes, TURN_OPENCV);
     }
@@ -74,9 +66,7 @@ static void convert_strip(const double *numbers, strip *pixels) {
     } else if (numbers[TARGET] == SPACE_HSV) {
         kernel->to_hsv(&pixels->planes, TURN_OPENCV);
     } else if (numbers[TARGET] == SPACE_GREY) {
-        const level_weights grey = {{9798, 19235, 3735}, 1 << 14, 15};
-        kernel->weigh(&pixels->planes, grey, pixels->spare.levels[0]);
-        swap_planes(pixels);
+        weigh_strip(pixels, &to_grey, 1);
     }
 }
 
@@ -134,6 +124,11 @@ static stoker_status draw_conversion(const stoker_operation *operation, random_s
         return FAIL(error, STOKER_INVALID, "ConvertColor's source has %s, but the image has %d",
                     source == SPACE_GREY ? "1 channel" : "3 channels", drawn->shape.channels);
     }
+    if (source != target && MAX(source, target) == SPACE_BGR) {
+        static const int32_t reversed[] = {2, 1, 0};
+        plan_pick_channels(drawn, reversed, 3);
+        return STOKER_OK;
+    }
     const double turn = drawn->shape.dtype == STOKER_FLOAT32 ? 360 : 1;
     const recolouring change = {convert_strip, convert_colour, {source, target, turn}};
     return source == target ? STOKER_OK : plan_recolour(drawn, change, channels_of(target), error);
@@ -176,14 +171,14 @@ static const float sepia[3][3] = {
 
 static void sepia_strip(const double *numbers, strip *pixels) {
     (void)numbers;
+    level_weights sums[3];
     for (int plane = 0; plane < 3; plane++) {
-        level_weights weights = weights_of(0, 0, 0, 0);
+        sums[plane] = (level_weights){.offset = ROUNDING, .shift = BITS};
         for (int from = 0; from < 3; from++) {
-            weights.factors[from] = (int16_t)lrintf(sepia[plane][from] * ONE);
+            sums[plane].factors[from] = (int16_t)round_to_even(sepia[plane][from] * ONE);
         }
-        kernels_get()->colour.weigh(&pixels->planes, weights, pixels->spare.levels[plane]);
     }
-    swap_planes(pixels);
+    weigh_strip(pixels, sums, 3);
 }
 
 static colour sepia_colour(const double *numbers, colour given) {

@@ -2,8 +2,8 @@
 
 enum { MOST_PIXELS = 700, ENTRIES = 256 };
 
-static stoker_image draw_image(trial *self) {
-    stoker_shape shape = {.height = trial_size(self, 9), .channels = trial_channels(self)};
+static stoker_image draw_image(trial *self, int32_t channels) {
+    stoker_shape shape = {.height = trial_size(self, 9), .channels = channels};
     shape.width = trial_size(self, 300);
     return trial_image(self, shape);
 }
@@ -44,10 +44,7 @@ static hue_turn draw_turn(trial *self) {
 static const lab_tables *draw_lab_tables(trial *self) {
     lab_tables *const tables = trial_bytes(self, sizeof *tables, _Alignof(lab_tables));
     for (size_t level = 0; level < COUNT_OF(tables->linear); level++) {
-        tables->linear[level] %= LAB_LINEAR_WHITE + 1;
-    }
-    for (size_t level = 0; level < COUNT_OF(tables->root); level++) {
-        tables->root[level] %= (1 << LAB_ROOT_BITS) + 1;
+        tables->linear[level] = (int16_t)trial_between(self, 0, LAB_LINEAR_WHITE);
     }
     return tables;
 }
@@ -64,8 +61,12 @@ static tile_row draw_tile_row(trial *self, size_t count) {
     return (tile_row){corners, starts, across, draw_share(self), count};
 }
 
-static const uint8_t *draw_maps(trial *self, int32_t channels, bool alike) {
+static const uint8_t *draw_maps(trial *self, int32_t channels, bool alike, bool bitwise) {
     uint8_t *const maps = trial_bytes(self, (size_t)channels * ENTRIES, 1);
+    for (size_t entry = (size_t)channels * ENTRIES; bitwise && entry-- > 0;) {
+        const uint8_t *const map = maps + entry / ENTRIES * ENTRIES;
+        maps[entry] = (uint8_t)((entry & map[1]) ^ map[0]);
+    }
     for (size_t channel = 1; alike && channel < (size_t)channels; channel++) {
         memcpy(maps + channel * ENTRIES, maps, ENTRIES);
     }
@@ -73,10 +74,21 @@ static const uint8_t *draw_maps(trial *self, int32_t channels, bool alike) {
 }
 
 static void check_map_levels(const kernels *table, trial *self) {
-    const stoker_image from = draw_image(self);
+    const stoker_image from = draw_image(self, trial_channels(self));
     const stoker_image to = trial_image(self, from.shape);
-    table->colour.map_levels(draw_maps(self, from.shape.channels, trial_between(self, 0, 1)), &from,
-                             &to);
+    const bool alike = trial_between(self, 0, 1);
+    const bool bitwise = trial_between(self, 0, 2) == 0;
+    table->colour.map_levels(draw_maps(self, from.shape.channels, alike, bitwise), &from, &to);
+}
+
+static void check_pick_channels(const kernels *table, trial *self) {
+    const stoker_image from = draw_image(self, 3);
+    const stoker_image to = trial_image(self, from.shape);
+    int32_t picks[3];
+    for (int channel = 0; channel < 3; channel++) {
+        picks[channel] = trial_between(self, 0, 2);
+    }
+    table->colour.pick_channels(picks, &from, &to);
 }
 
 static void check_sum_levels(const kernels *table, trial *self) {
@@ -86,7 +98,7 @@ static void check_sum_levels(const kernels *table, trial *self) {
 }
 
 static void check_column_extremes(const kernels *table, trial *self) {
-    const stoker_image image = draw_image(self);
+    const stoker_image image = draw_image(self, trial_channels(self));
     const colour_planes results = planes_of(self, shape_row_bytes(image.shape), 1);
     table->colour.column_extremes(&image, results.levels[0], results.levels[1]);
 }
@@ -110,12 +122,16 @@ static void check_blend(const kernels *table, trial *self) {
 
 static void check_weigh(const kernels *table, trial *self) {
     const colour_planes planes = draw_planes(self);
-    level_weights weights = {.offset = trial_between(self, -(1 << 23), 1 << 23)};
-    weights.shift = trial_between(self, 14, 15);
-    for (int plane = 0; plane < 3; plane++) {
-        weights.factors[plane] = (int16_t)trial_between(self, INT16_MIN, INT16_MAX);
+    level_weights sums[3];
+    for (int sum = 0; sum < 3; sum++) {
+        sums[sum].offset = trial_between(self, -(1 << 23), 1 << 23);
+        sums[sum].shift = trial_between(self, 13, 15);
+        for (int plane = 0; plane < 3; plane++) {
+            sums[sum].factors[plane] = (int16_t)trial_between(self, INT16_MIN, INT16_MAX);
+        }
     }
-    table->colour.weigh(&planes, weights, trial_bytes(self, planes_room(planes.count), 1));
+    const colour_planes to = planes_of(self, planes_room(planes.count), 1);
+    table->colour.weigh(&planes, sums, trial_between(self, 1, 3), to.levels);
 }
 
 static void check_to_hsv(const kernels *table, trial *self) {
@@ -162,13 +178,26 @@ static void check_map_between_tiles(const kernels *table, trial *self) {
 /* Planes are timed as they are used: a strip at a time, in the cache. */
 enum { SIDE = 224, STRIP_ROWS = 8, STRIP = SIDE * STRIP_ROWS };
 
+static stoker_image timed_image(trial *self, int32_t rows) {
+    return trial_dense_image(self, (stoker_shape){rows, SIDE, 3, STOKER_UINT8});
+}
+
 static void time_map_levels(const kernels *table, trial *self, timer *clock,
                             const int32_t *arguments) {
-    const stoker_image from = trial_dense_image(self, (stoker_shape){SIDE, SIDE, 3, STOKER_UINT8});
-    const stoker_image to = trial_dense_image(self, from.shape);
-    const uint8_t *const maps = draw_maps(self, 3, arguments[0]);
+    const stoker_image from = timed_image(self, SIDE);
+    const stoker_image to = timed_image(self, SIDE);
+    const uint8_t *const maps = draw_maps(self, 3, arguments[0], arguments[1]);
     while (timer_next(clock)) {
         table->colour.map_levels(maps, &from, &to);
+    }
+}
+
+static void time_pick_channels(const kernels *table, trial *self, timer *clock,
+                               const int32_t *picks) {
+    const stoker_image from = timed_image(self, SIDE);
+    const stoker_image to = timed_image(self, SIDE);
+    while (timer_next(clock)) {
+        table->colour.pick_channels(picks, &from, &to);
     }
 }
 
@@ -216,7 +245,8 @@ static void run_strip(const colour_kernels *kernel, timed chosen, hue_turn turn,
         kernel->blend(spare, 0.9F, &on->planes);
         break;
     case WEIGH:
-        kernel->weigh(&on->planes, (level_weights){{4899, 9617, 1868}, 8192, 14}, spare);
+        kernel->weigh(&on->planes, (level_weights[3]){{{4899, 9617, 1868}, 8192, 14}}, 3,
+                      on->spare.levels);
         break;
     case TO_HSV:
         kernel->to_hsv(&on->planes, turn);
@@ -243,10 +273,9 @@ static void run_strip(const colour_kernels *kernel, timed chosen, hue_turn turn,
 }
 
 static void time_strips(const kernels *table, trial *self, timer *clock, const int32_t *arguments) {
-    const timed_strip on = {
-        trial_dense_image(self, (stoker_shape){STRIP_ROWS, SIDE, 3, STOKER_UINT8}),
-        planes_of(self, STRIP, CACHE_LINE), planes_of(self, STRIP, CACHE_LINE),
-        draw_lab_tables(self), draw_tile_row(self, STRIP)};
+    const timed_strip on = {timed_image(self, STRIP_ROWS), planes_of(self, STRIP, CACHE_LINE),
+                            planes_of(self, STRIP, CACHE_LINE), draw_lab_tables(self),
+                            draw_tile_row(self, STRIP)};
     while (timer_next(clock)) {
         for (int32_t top = 0; top < SIDE; top += STRIP_ROWS) {
             run_strip(&table->colour, (timed)arguments[0], (hue_turn)arguments[1], &on);
@@ -256,6 +285,7 @@ static void time_strips(const kernels *table, trial *self, timer *clock, const i
 
 static const kernel_check checks[] = {
     {"colour map_levels", check_map_levels},
+    {"colour pick_channels", check_pick_channels},
     {"colour sum_levels", check_sum_levels},
     {"colour column_extremes", check_column_extremes},
     {"colour merge_planes", check_merge_planes},
@@ -274,12 +304,14 @@ static const kernel_check checks[] = {
 static const kernel_timing timings[] = {
     {"colour map_levels 224x224 RGB, one map", time_map_levels, {true}},
     {"colour map_levels 224x224 RGB, three maps", time_map_levels, {false}},
+    {"colour map_levels 224x224 RGB, bitwise", time_map_levels, {false, true}},
+    {"colour pick_channels 224x224", time_pick_channels, {2, 1, 0}},
     {"colour sum_levels 224x224 grey", time_strips, {SUM}},
     {"colour column_extremes 224x224 RGB", time_strips, {EXTREMES}},
     {"colour merge_planes 224x224", time_strips, {MERGE}},
     {"colour luma 224x224", time_strips, {LUMA}},
     {"colour blend 224x224", time_strips, {BLEND}},
-    {"colour weigh 224x224", time_strips, {WEIGH}},
+    {"colour weigh 224x224, three sums", time_strips, {WEIGH}},
     {"colour to_hsv 224x224, Pillow's", time_strips, {TO_HSV, TURN_PILLOW}},
     {"colour to_hsv 224x224, OpenCV's", time_strips, {TO_HSV, TURN_OPENCV}},
     {"colour from_hsv 224x224, Pillow's", time_strips, {FROM_HSV, TURN_PILLOW}},
