@@ -86,7 +86,8 @@ bool strip_next(strip *self, const stoker_image *image) {
         image_copy(&from, &to);
     }
     for (size_t plane = 3; plane-- > 0;) {
-        const uint8_t *const loaded = self->memory[0] + plane % (size_t)from.shape.channels * count;
+        const uint8_t *const loaded =
+            self->memory[0] + (from.shape.channels == 3 ? plane * count : 0);
         if (self->planes.levels[plane] != loaded) {
             memmove(self->planes.levels[plane], loaded, count);
         }
