@@ -80,18 +80,21 @@ def test_to_image_and_to_dtype_equal_torchvisions():
 
 
 def test_other_transforms_get_the_type_that_they_expect(vision):
+    # Subclasses are not translated.
+    equalize = type("Equalize", (vision.RandomEqualize,), {})(1)
+    invert = type("Invert", (vision.RandomInvert,), {})(1)
     image = picture(20, 30)
     steps = [
-        vision.RandomEqualize(1),
+        equalize,
         lambda pillow: pillow.rotate(180),
         vision.PILToTensor(),
-        vision.RandomInvert(1),
+        invert,
         vision.Resize((7, 9), vision.InterpolationMode.NEAREST),
         lambda tensor: tensor.flip(0),
     ]
     expected = vision.Compose(steps)(Image.fromarray(image))
     assert_array_equal(T.Compose([vision.Compose(steps)])(image), expected.numpy())
-    assert_array_equal(T.Compose([vision.RandomInvert(1)])(image), 255 - image)
+    assert_array_equal(T.Compose([invert])(image), 255 - image)
 
 
 def test_a_subclass_is_not_taken_for_its_parent(vision):
