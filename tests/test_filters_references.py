@@ -88,7 +88,8 @@ def fixed(**values):
 @pytest.mark.parametrize(
     ("name", "arguments", "levels"),
     [
-        *(("Blur", fixed(blur_limit=side), 1) for side in (3, 5, 15, 17, 63)),
+        *(("Blur", fixed(blur_limit=side), 0) for side in (3, 5, 7, 9, 11, 13, 63)),
+        ("Blur", fixed(blur_limit=149), 1),
         *(("MedianBlur", fixed(blur_limit=side), 0) for side in (3, 5, 7, 9, 31)),
         ("Sharpen", fixed(alpha=0.37, lightness=0.8), 1),
         ("Sharpen", fixed(alpha=0.93, lightness=10), 1),

@@ -32,13 +32,13 @@ static void rgb_to_ycbcr(const uint8_t *const rgb[3], size_t count, uint8_t *con
 static void downsample(const uint8_t *upper, const uint8_t *lower, size_t count, uint8_t *to) {
     /* Rounding alternates between neighbours. */
     static const int16_t biases[8] = {1, 2, 1, 2, 1, 2, 1, 2};
-    const words quarter = splat(1 << (FRACTION_BITS - 2));
+    const words quarter = splat(1 << (WORD_BITS - 2));
     for (size_t first = 0; first < count; first += RUN_ITEMS) {
         words means[RUN];
         for (size_t part = 0; part < RUN; part++) {
             const size_t x = 2 * (first + part * WORDS);
             const words sum = add(load_pair_sums(upper + x), load_pair_sums(lower + x));
-            means[part] = times_fraction_down(add(sum, load_eight(biases)), quarter);
+            means[part] = multiply_high(add(sum, load_eight(biases)), quarter);
         }
         store_run(to + first, means);
     }
@@ -85,6 +85,11 @@ ALWAYS_INLINE void fdct_pass(words lines[8], int32_t shift) {
         lines[2 * output] = narrow(even, shift);
         lines[2 * output + 1] = narrow(odd, shift);
     }
+}
+
+/* The items are under 2^14. */
+ALWAYS_INLINE words times_fraction_down(words items, words fractions) {
+    return multiply_high(add(items, items), fractions);
 }
 
 ALWAYS_INLINE words quantize(words row, const divisors *steps, size_t place) {

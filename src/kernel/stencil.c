@@ -13,9 +13,15 @@ static uint8_t fine_to_level(int32_t fine) {
     return to_level(times_fraction(fine, 1 << (FRACTION_BITS - FINE_BITS)));
 }
 
-static void widen(const uint8_t *from, size_t count, int32_t shift, int16_t *to) {
+void widen_c(const uint8_t *from, size_t count, int32_t shift, int16_t *to) {
     for (size_t item = 0; item < count; item++) {
         to[item] = (int16_t)(from[item] << shift);
+    }
+}
+
+void slide_c(const uint8_t *entering, const uint8_t *leaving, size_t count, int16_t *sums) {
+    for (size_t item = 0; item < count; item++) {
+        sums[item] = (int16_t)(sums[item] + entering[item] - leaving[item]);
     }
 }
 
@@ -162,7 +168,8 @@ static void fdct(const uint8_t *from, ptrdiff_t stride, size_t count, const divi
 }
 
 void stencil_init_c(kernels *table) {
-    table->stencil.widen = widen;
+    table->stencil.widen = widen_c;
+    table->stencil.slide = slide_c;
     table->stencil.fold = fold;
     table->stencil.fold_to_levels = fold_to_levels;
     table->stencil.convolve = convolve;

@@ -28,7 +28,7 @@ typedef struct weight_group {
 typedef struct weight_groups {
     const weight_group *groups;
     int32_t count; /* even; a group may be empty */
-    int32_t shift; /* at least 1 */
+    int32_t shift; /* from 1 to 22 */
 } weight_groups;
 
 /* How to divide each coefficient of a block, row after row, by its step. */
@@ -50,11 +50,19 @@ typedef struct stencil_kernels {
     void (*fold_to_levels)(const void *const *lines, const int16_t *weights, int32_t radius,
                            size_t count, uint8_t *to);
 
-    /* The same for floats. It touches exactly `count` items. */
     void (*fold_floats)(const void *const *lines, const float *weights, int32_t radius,
                         size_t count, float *to);
 
-    /* Each tap is a line of levels in 16 bits. */
+    /* Moves the sums of a box's columns, which are unsigned, down a row. It touches exactly `count`
+     * items. */
+    void (*slide)(const uint8_t *entering, const uint8_t *leaving, size_t count, int16_t *sums);
+
+    /* The means of `side` such columns at a time, in a time that does not grow with it. It may
+     * touch three items past the last column's sums, and in `totals` a pixel's more than that. */
+    void (*box_means)(const uint16_t *sums, size_t channels, int32_t side, size_t width,
+                      uint32_t *totals, uint8_t *to);
+
+    /* Each tap is a line of 16-bit items, whose sum over a group fits too. */
     void (*convolve)(const void *const *taps, const weight_groups *weights, size_t count,
                      uint8_t *to);
 
@@ -97,6 +105,10 @@ typedef struct stencil_kernels {
                  int16_t *blocks);
 } stencil_kernels;
 
+/* The plain loops, for rows that are shorter than a vector. */
+void widen_c(const uint8_t *from, size_t count, int32_t shift, int16_t *to);
+void slide_c(const uint8_t *entering, const uint8_t *leaving, size_t count, int16_t *sums);
+
 /* libjpeg's YCbCr in 16-bit fixed point, from green less red and from green less blue. Luma adds
  * green, and chroma 128. */
 static const int16_t ycbcr_weights[3][2] = {{-19595, -7471}, {11059, -32768}, {-32768, 5329}};
@@ -109,7 +121,7 @@ enum { FDCT_FIRST_SHIFT = 11, FDCT_SECOND_SHIFT = 15 };
 /* clang-format off */
 #define STENCIL_FAMILIES(X, level) \
     X(stencil, level) \
-    X(fold, level) \
+    X(blur, level) \
     X(median, level)
 /* clang-format on */
 

@@ -7,7 +7,7 @@
 #include "kernel/kernels.h"
 
 /* Four vectors at a time pay for the loop over the taps, and still leave registers. */
-enum { RUN = MIN(4, ROW_ROUNDING / WORDS), RUN_ITEMS = RUN * WORDS };
+enum { RUN = MIN(4, ROW_ROUNDING / WORDS), RUN_ITEMS = RUN * WORDS, WORD_BITS = 16 };
 
 ALWAYS_INLINE words load_at(const void *line, size_t item) {
     return load_words((const int16_t *)line + item);
@@ -25,9 +25,7 @@ ALWAYS_INLINE void store_run(uint8_t *to, const words levels[RUN]) {
 
 static void widen(const uint8_t *from, size_t count, int32_t shift, int16_t *to) {
     if (count < WORDS) {
-        for (size_t item = 0; item < count; item++) {
-            to[item] = (int16_t)(from[item] << shift);
-        }
+        widen_c(from, count, shift, to);
         return;
     }
     const words scale = splat((int16_t)(1 << shift));
@@ -37,6 +35,27 @@ static void widen(const uint8_t *from, size_t count, int32_t shift, int16_t *to)
         store_words(to + item, multiply(load_levels(from + item), scale));
     }
     store_words(to + last, multiply(load_levels(from + last), scale));
+}
+
+ALWAYS_INLINE words slid(const uint8_t *entering, const uint8_t *leaving, const int16_t *sums,
+                         size_t item) {
+    const words change = subtract(load_levels(entering + item), load_levels(leaving + item));
+    return add(load_at(sums, item), change);
+}
+
+static void slide(const uint8_t *entering, const uint8_t *leaving, size_t count, int16_t *sums) {
+    if (count < WORDS) {
+        slide_c(entering, leaving, count, sums);
+        return;
+    }
+    /* The last vector may overlap the one before it, and so is read first. */
+    const size_t last = count - WORDS;
+    const words ending = slid(entering, leaving, sums, last);
+#pragma GCC unroll 2
+    for (size_t item = 0; item < last; item += WORDS) {
+        store_words(sums + item, slid(entering, leaving, sums, item));
+    }
+    store_words(sums + last, ending);
 }
 
 /* ---- Folding ---- */
@@ -143,13 +162,53 @@ ALWAYS_INLINE void convolve_line(const void *const *restrict taps,
     }
 }
 
+/* One small weight needs only the high half of its product. */
+ALWAYS_INLINE void average_line(const void *const *restrict taps, int32_t tap_count, int16_t weight,
+                                int32_t shift, size_t count, uint8_t *restrict to) {
+    const words rest = splat((int16_t)(1 << (FRACTION_BITS + WORD_BITS - shift)));
+    for (size_t first = 0; first < count; first += RUN_ITEMS) {
+        words levels[RUN];
+        add_taps(taps, tap_count, first, levels);
+        for (size_t part = 0; part < RUN; part++) {
+            levels[part] = times_fraction(multiply_high(levels[part], splat(weight)), rest);
+        }
+        store_run(to + first, levels);
+    }
+}
+
+static void average(const void *const *taps, weight_group group, int32_t shift, size_t count,
+                    uint8_t *to) {
+    if (group.count == 5) {
+        average_line(taps, 5, (int16_t)group.weight, shift, count, to);
+    } else {
+        average_line(taps, group.count, (int16_t)group.weight, shift, count, to);
+    }
+}
+
+/* With constant counts the taps stay in registers: these are those of the 3x3 filters. */
+static void convolve_pair(const void *const *taps, weight_group first, weight_group second,
+                          int32_t shift, size_t count, uint8_t *to) {
+    if (first.count == 8 && second.count == 1) {
+        const weight_group pair[2] = {{8, first.weight}, {1, second.weight}};
+        convolve_line(taps, pair, 2, shift, count, to);
+    } else if (first.count == 4 && second.count == 1) {
+        const weight_group pair[2] = {{4, first.weight}, {1, second.weight}};
+        convolve_line(taps, pair, 2, shift, count, to);
+    } else {
+        const weight_group pair[2] = {first, second};
+        convolve_line(taps, pair, 2, shift, count, to);
+    }
+}
+
 static void convolve(const void *const *taps, const weight_groups *weights, size_t count,
                      uint8_t *to) {
-    if (weights->count == 2) {
-        const weight_group pair[2] = {weights->groups[0], weights->groups[1]};
-        convolve_line(taps, pair, 2, weights->shift, count, to);
+    const weight_group *const groups = weights->groups;
+    if (weights->count != 2) {
+        convolve_line(taps, groups, weights->count, weights->shift, count, to);
+    } else if (groups[1].count == 0 && weights->shift > WORD_BITS) {
+        average(taps, groups[0], weights->shift, count, to);
     } else {
-        convolve_line(taps, weights->groups, weights->count, weights->shift, count, to);
+        convolve_pair(taps, groups[0], groups[1], weights->shift, count, to);
     }
 }
 
@@ -199,6 +258,7 @@ static void raise_edges(const int16_t *own, const int16_t *changes, const int16_
 
 static void use_stencil_loops(stencil_kernels *table) {
     table->widen = widen;
+    table->slide = slide;
     table->fold = fold;
     table->fold_to_levels = fold_to_levels;
     table->convolve = convolve;

@@ -14,7 +14,7 @@ typedef struct totals {
 
 #define splat vdupq_n_s16
 #define times_fraction vqrdmulhq_s16
-#define times_fraction_down vqdmulhq_s16
+#define multiply_high(a, b) vshrq_n_s16(vqdmulhq_s16(a, b), 1)
 #define least vminq_s16
 #define most vmaxq_s16
 #define magnitude vabsq_s16

@@ -1,6 +1,15 @@
 /* Medians of uint8: networks of exchanges for small windows, and counts of levels for the rest. */
 #include "kernel/kernels.h"
 
+/* Given a count, Clang unrolls before it inlines, when the loop's own count is still unknown. */
+#if defined(STOKER_SANITIZED)
+#define UNROLLED /* it would take long to compile */
+#elif defined(__clang__)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 128")
+#endif
+
 /* Puts the lesser of two items at the first place, and the greater at the second. */
 typedef uint8_t exchange[2];
 
@@ -39,7 +48,7 @@ enum { MOST_SHARED = LARGEST_MEDIAN_NETWORK * (LARGEST_MEDIAN_NETWORK - 1) };
 
 /* Unrolled, so that each item is a register, and the loop around it is vectorised. */
 ALWAYS_INLINE void run_network(const exchange *network, size_t length, uint8_t *items) {
-#pragma GCC unroll 128
+    UNROLLED
     for (size_t index = 0; index < length; index++) {
         const uint8_t first = items[network[index][0]];
         const uint8_t second = items[network[index][1]];
@@ -59,13 +68,13 @@ ALWAYS_INLINE void sort_line(const uint8_t *restrict from, size_t channels, size
                              size_t count, uint8_t *restrict sorted) {
     for (size_t first = 0; first < count; first += ROW_ROUNDING) {
         for (size_t x = 0; x < ROW_ROUNDING; x++) {
-            uint8_t items[LARGEST_MEDIAN_NETWORK];
-#pragma GCC unroll 8
+            uint8_t items[LARGEST_MEDIAN_NETWORK] = {0};
+            UNROLLED
             for (size_t place = 0; place < size; place++) {
                 items[place] = from[first + x + place * channels];
             }
             RUN_SIZED(sort, size, items);
-#pragma GCC unroll 8
+            UNROLLED
             for (size_t rank = 0; rank < size; rank++) {
                 sorted[first * size + rank * ROW_ROUNDING + x] = items[rank];
             }
@@ -87,7 +96,7 @@ static void sort_across(const uint8_t *from, size_t channels, int32_t size, size
 /* The median of `size` + 1 sorted items and one more sorted row. */
 ALWAYS_INLINE uint8_t median_with(const uint8_t *middle, const uint8_t *row, size_t size) {
     uint8_t median = middle[size];
-#pragma GCC unroll 8
+    UNROLLED
     for (size_t rank = 0; rank < size; rank++) {
         const uint8_t own = row[(size - 1 - rank) * ROW_ROUNDING];
         const uint8_t greater = MAX(middle[rank], own);
@@ -101,12 +110,15 @@ ALWAYS_INLINE void select_run(const uint8_t *const *rows, size_t size, uint8_t *
                               uint8_t *restrict lower) {
     const size_t shared = size * (size - 1);
     for (size_t x = 0; x < ROW_ROUNDING; x++) {
-        uint8_t items[MOST_SHARED];
-#pragma GCC unroll 64
-        for (size_t item = 0; item < shared; item++) {
-            items[item] = rows[1 + item / size][item % size * ROW_ROUNDING + x];
+        uint8_t items[MOST_SHARED] = {0};
+        UNROLLED
+        for (size_t row = 1; row < size; row++) {
+            UNROLLED
+            for (size_t rank = 0; rank < size; rank++) {
+                items[(row - 1) * size + rank] = rows[row][rank * ROW_ROUNDING + x];
+            }
         }
-#pragma GCC unroll 4
+        UNROLLED
         for (size_t pair = 0; pair < size / 2; pair++) {
             RUN_SIZED(pair, size, items + 2 * size * pair);
         }
@@ -125,7 +137,7 @@ ALWAYS_INLINE void select_lines(const void *const *sorted, size_t size, size_t c
                                 uint8_t *upper, uint8_t *lower) {
     for (size_t first = 0; first < count; first += ROW_ROUNDING) {
         const uint8_t *rows[LARGEST_MEDIAN_NETWORK + 1];
-#pragma GCC unroll 8
+        UNROLLED
         for (size_t row = 0; row <= size; row++) {
             rows[row] = (const uint8_t *)sorted[row] + first * size;
         }

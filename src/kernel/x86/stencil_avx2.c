@@ -15,6 +15,7 @@ typedef struct totals {
 #define add _mm256_add_epi16
 #define subtract _mm256_sub_epi16
 #define multiply _mm256_mullo_epi16
+#define multiply_high _mm256_mulhi_epi16
 #define times_fraction _mm256_mulhrs_epi16 /* rounded */
 #define least _mm256_min_epi16
 #define most _mm256_max_epi16
@@ -41,11 +42,6 @@ ALWAYS_INLINE void store_eights(int16_t *to, size_t step, words items) {
 /* Saturates. */
 ALWAYS_INLINE void store_levels(uint8_t *to, words first, words second) {
     store_words(to, _mm256_permute4x64_epi64(_mm256_packus_epi16(first, second), 0xd8));
-}
-
-/* Neither is negative. */
-ALWAYS_INLINE words times_fraction_down(words items, words fractions) {
-    return _mm256_mulhi_epu16(add(items, items), fractions);
 }
 
 ALWAYS_INLINE totals splat_totals(int32_t value) {

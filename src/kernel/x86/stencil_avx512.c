@@ -14,6 +14,7 @@ typedef struct totals {
 #define add _mm512_add_epi16
 #define subtract _mm512_sub_epi16
 #define multiply _mm512_mullo_epi16
+#define multiply_high _mm512_mulhi_epi16
 #define times_fraction _mm512_mulhrs_epi16
 #define least _mm512_min_epi16
 #define most _mm512_max_epi16
@@ -40,10 +41,6 @@ ALWAYS_INLINE void store_eights(int16_t *to, size_t step, words items) {
 ALWAYS_INLINE void store_levels(uint8_t *to, words first, words second) {
     const __m512i order = _mm512_set_epi64(7, 5, 3, 1, 6, 4, 2, 0);
     store_words(to, _mm512_permutexvar_epi64(order, _mm512_packus_epi16(first, second)));
-}
-
-ALWAYS_INLINE words times_fraction_down(words items, words fractions) {
-    return _mm512_mulhi_epi16(add(items, items), fractions);
 }
 
 ALWAYS_INLINE totals splat_totals(int32_t value) {

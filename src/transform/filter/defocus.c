@@ -8,6 +8,9 @@
  * narrower Gaussian softens it. */
 enum { SMALL_RADIUS = 8 };
 
+/* The weights of a larger disc would be too small for uint8's fixed point. */
+enum { LARGEST_RADIUS = 63 };
+
 static float soft_weight(const profile *soft, int32_t distance) {
     return distance ? soft->weights[abs(distance)] : 2 * soft->weights[0];
 }
@@ -33,7 +36,7 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
                           stoker_error *error) {
     const int32_t least = operation_integer(operation, RADIUS);
     const int32_t most = operation_integer(operation, RADIUS + 1);
-    if (least > most || most > MOST_RADIUS) {
+    if (least > most || most > LARGEST_RADIUS) {
         return FAIL(error, STOKER_INVALID, "a disc's radius cannot be from %d to %d", least, most);
     }
     const int32_t radius = least + (int32_t)random_below(random, (uint64_t)(most - least) + 1);

@@ -57,7 +57,7 @@ typedef struct round_trip {
     stoker_image from;
     stoker_image planes[3];   /* their shapes leave out the padding of the last blocks */
     stoker_image full_chroma; /* two rows of blue, and two of red */
-    uint8_t *split;           /* a row's channels */
+    uint8_t *split;           /* the channels of the rows of an MCU */
     int16_t *blocks;
 } round_trip;
 
@@ -76,7 +76,7 @@ static bool allocate(round_trip *self, arena *memory) {
     const stoker_shape shape = self->from.shape;
     self->blocks =
         line_allocate(memory, SIDE * ROUND_UP((size_t)shape.width, ROW_ROUNDING), LINE_WORDS);
-    self->split = line_allocate(memory, shape_row_bytes(shape), LINE_BYTES);
+    self->split = line_allocate(memory, COLOUR_MCU * shape_row_bytes(shape), LINE_BYTES);
     bool done = self->blocks && self->split &&
                 allocate_plane(&self->planes[0], shape.width, shape.height, memory) &&
                 allocate_plane(&self->full_chroma, shape.width, 4, memory);
@@ -97,15 +97,20 @@ static void pad_right(uint8_t *row, int32_t width) {
 static void convert_rows(const round_trip *self, int32_t top) {
     const stencil_kernels *const table = &self->table->stencil;
     const int32_t width = self->from.shape.width;
-    const uint8_t *const rgb[3] = {self->split, self->split + width,
-                                   self->split + 2 * (size_t)width};
+    const int32_t above = top % COLOUR_MCU;
+    const int32_t rows = MIN(COLOUR_MCU, self->from.shape.height - (top - above));
+    const size_t plane = (size_t)rows * (size_t)width;
+    if (above == 0) {
+        const stoker_image strip = image_rows(&self->from, top, rows);
+        self->table->split_planes(&strip, self->split);
+    }
     for (int32_t half = 0; half < 2; half++) {
-        const stoker_image row =
-            image_rows(&self->from, MIN(top + half, self->from.shape.height - 1), 1);
+        const uint8_t *const red =
+            self->split + (size_t)MIN(above + half, rows - 1) * (size_t)width;
+        const uint8_t *const rgb[3] = {red, red + plane, red + 2 * plane};
         uint8_t *const ycbcr[3] = {image_row(&self->planes[0], top + half),
                                    image_row(&self->full_chroma, half),
                                    image_row(&self->full_chroma, 2 + half)};
-        self->table->split_planes(&row, self->split);
         table->rgb_to_ycbcr(rgb, (size_t)width, ycbcr);
         for (int32_t component = 0; component < 3; component++) {
             pad_right(ycbcr[component], width);

@@ -13,9 +13,9 @@ static void list_copies(line_reader *self, int32_t left, int32_t first, int32_t 
     for (int32_t column = first; column < end; column++) {
         const int32_t source = pad_source(column, width, self->mode);
         for (size_t channel = 0; channel < self->channels; channel++) {
-            size_t *const copy = self->copies[self->copy_count++];
-            copy[0] = (size_t)(column - left) * self->channels + channel;
-            copy[1] = (size_t)(source - left) * self->channels + channel;
+            self->copies[self->copy_count++] =
+                (margin_item){(size_t)(column - left) * self->channels + channel,
+                              (size_t)(source - left) * self->channels + channel};
         }
     }
 }
@@ -52,26 +52,38 @@ stoker_status filter_begin(const step *self, rectangle given, line_form form, st
 }
 
 ALWAYS_INLINE void fill_margins(const line_reader *self, uint8_t *restrict line, size_t size) {
-    for (size_t index = 0; index < self->copy_count; index++) {
-        memcpy(line + self->copies[index][0] * size, line + self->copies[index][1] * size, size);
+    const margin_item *const end = self->copies + self->copy_count;
+    for (const margin_item *copy = self->copies; copy < end; copy++) {
+        memcpy(line + copy->place * size, line + copy->source * size, size);
     }
 }
 
+void line_fill_margins(const line_reader *self, void *line) {
+    if (self->form == LINE_BYTES) {
+        fill_margins(self, line, 1);
+    } else if (self->form == LINE_FLOATS) {
+        fill_margins(self, line, sizeof(float));
+    } else {
+        fill_margins(self, line, sizeof(int16_t));
+    }
+}
+
+const uint8_t *line_source(const line_reader *self, int32_t row) {
+    return image_row(&self->image, pad_source(row, self->height, self->mode) - self->given.top);
+}
+
 void line_read(line_reader *self, void *line) {
-    const int32_t row = pad_source(self->next++, self->height, self->mode);
-    const uint8_t *const from = image_row(&self->image, row - self->given.top);
+    const uint8_t *const from = line_source(self, self->next++);
     const size_t count = row_items(&self->image);
     if (self->form == LINE_BYTES) {
         memcpy((uint8_t *)line + self->first, from, count);
-        fill_margins(self, line, 1);
     } else if (self->form == LINE_FLOATS) {
         wide_load(from, self->image.shape.dtype, count, (float *)line + self->first);
-        fill_margins(self, line, sizeof(float));
     } else {
         const int32_t shift = self->form == LINE_FINE ? FINE_BITS : 0;
         self->kernels->widen(from, count, shift, (int16_t *)line + self->first);
-        fill_margins(self, line, sizeof(int16_t));
     }
+    line_fill_margins(self, line);
 }
 
 void *line_allocate(arena *memory, size_t items, line_form form) {

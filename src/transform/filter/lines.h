@@ -18,6 +18,12 @@ typedef struct reach {
     pad_mode mode;
 } reach;
 
+/* An item beyond the image, and the one in the same line that it repeats. */
+typedef struct margin_item {
+    size_t place;
+    size_t source;
+} margin_item;
+
 typedef struct line_reader {
     stoker_image image; /* of `given` */
     rectangle given;
@@ -28,7 +34,7 @@ typedef struct line_reader {
     size_t channels;
     size_t items;        /* in a line */
     size_t first;        /* the first item that is inside the image */
-    size_t (*copies)[2]; /* each item outside it, and the one that it repeats */
+    margin_item *copies; /* for those outside it */
     size_t copy_count;
     const stencil_kernels *kernels;
 } line_reader;
@@ -49,6 +55,10 @@ stoker_status filter_begin(const step *self, rectangle given, line_form form, st
                            line_reader *reader, workspace *space, stoker_error *error);
 
 void line_read(line_reader *self, void *line);
+
+/* Its two halves: the given part of the row that shows at a place, and a line's margins. */
+const uint8_t *line_source(const line_reader *self, int32_t row);
+void line_fill_margins(const line_reader *self, void *line);
 
 /* Room for kernels to work on `items`; NULL if there is none. */
 void *line_allocate(arena *memory, size_t items, line_form form);

@@ -56,7 +56,7 @@ static void check_fold(const kernels *table, trial *self) {
 static void check_fold_floats(const kernels *table, trial *self) {
     const size_t count = any_count(self);
     const int32_t radius = trial_size(self, MOST_LINES / 2) - 1;
-    float *const items = trial_bytes(self, (count + MOST_LINES) * sizeof *items, sizeof *items);
+    float *const items = line_of(self, count + ROW_ROUNDING, sizeof *items);
     for (size_t item = 0; item < count + MOST_LINES; item++) {
         items[item] = (float)random_uniform(&self->random, -1, 1);
     }
@@ -64,17 +64,33 @@ static void check_fold_floats(const kernels *table, trial *self) {
     for (size_t line = 0; line < MOST_LINES; line++) {
         lines[line] = items + line;
     }
-    table->stencil.fold_floats(lines, items, radius, count,
-                               trial_bytes(self, count * sizeof *items, sizeof *items));
+    float *const to = line_of(self, count, sizeof *to);
+    table->stencil.fold_floats(lines, items, radius, count, to);
+    keep(self, to, count * sizeof *to);
+}
+
+static void check_box(const kernels *table, trial *self) {
+    const size_t width = (size_t)trial_size(self, 200);
+    const size_t channels = (size_t)trial_channels(self);
+    const int32_t side = 1 + 2 * trial_size(self, 63);
+    const size_t count = (width + (size_t)side - 1) * channels;
+    uint16_t *const sums = (uint16_t *)words_up_to(self, count + 3, side * UINT8_MAX);
+    uint32_t *const totals = trial_scratch(self, (count + 3 + channels) * sizeof *totals, 4);
+    table->stencil.box_means(sums, channels, side, width, totals,
+                             trial_bytes(self, width * channels, 1));
+    const uint8_t *const entering = trial_bytes(self, count, 1);
+    const uint8_t *const leaving = trial_bytes(self, count, 1);
+    table->stencil.slide(entering, leaving, count, trial_bytes(self, 2 * count, 2));
 }
 
 static void check_convolve(const kernels *table, trial *self) {
     const size_t count = any_count(self);
     const void *taps[MOST_LINES];
     overlapping_lines(self, count, UINT8_MAX, taps);
-    weight_group groups[MOST_LINES / 5];
+    weight_group groups[6];
     for (size_t group = 0; group < COUNT_OF(groups); group++) {
-        groups[group].count = trial_between(self, 0, 5);
+        static const int32_t counts[][6] = {{0, 2, 4, 5, 8, 9}, {0, 0, 1, 1, 1, 3}};
+        groups[group].count = counts[group % 2][trial_between(self, 0, 5)];
         groups[group].weight = (float)trial_between(self, -INT16_MAX / 2, INT16_MAX);
     }
     weight_groups weights = {.groups = groups};
@@ -187,7 +203,7 @@ static void check_fdct(const kernels *table, trial *self) {
     keep(self, blocks, 8 * count * sizeof *blocks);
 }
 
-typedef enum timed { WIDEN, FOLD, CONVOLVE, BLEND, EDGES, NETWORK, RANKS, YCBCR, FDCT } timed;
+typedef enum timed { WIDEN, FOLD, CONVOLVE, BOX, BLEND, EDGES, NETWORK, RANKS, YCBCR, FDCT } timed;
 
 typedef struct timed_lines {
     const void *from[MOST_LINES];
@@ -210,6 +226,10 @@ static void run_row(const stencil_kernels *table, const timed_lines *lines, time
         break;
     case CONVOLVE:
         table->convolve(from, &(weight_groups){groups, 2, 10}, PHOTO_ITEMS, to[0]);
+        break;
+    case BOX:
+        table->slide(from[0], from[1], PHOTO_ITEMS, to[0]);
+        table->box_means(from[2], 3, size, PHOTO_SIDE, to[1], to[2]);
         break;
     case BLEND:
         table->blend(from[0], 0.7F, false, PHOTO_ITEMS, to[0]);
@@ -254,6 +274,7 @@ static const kernel_check checks[] = {
     {"stencil_widen", check_widen},
     {"stencil_fold", check_fold},
     {"stencil_fold_floats", check_fold_floats},
+    {"stencil_box", check_box},
     {"stencil_convolve", check_convolve},
     {"stencil_blend", check_blend},
     {"stencil_edges", check_edges},
@@ -269,6 +290,7 @@ static const kernel_timing timings[] = {
     {"stencil fold 224x224x3, 5x5", time_rows, {FOLD, 5}},
     {"stencil fold 224x224x3, 15x15", time_rows, {FOLD, 15}},
     {"stencil convolve 224x224x3, 9 taps", time_rows, {CONVOLVE, 9}},
+    {"stencil box 224x224x3, 31x31", time_rows, {BOX, 31}},
     {"stencil blend 224x224x3", time_rows, {BLEND}},
     {"stencil edges 224x224x3", time_rows, {EDGES}},
     {"stencil median 224x224x3, 3x3", time_rows, {NETWORK, 3}},

@@ -8,13 +8,10 @@ from stoker._arguments import as_sequence, bounds
 from stoker._program import Program
 from stoker.transforms._base import Sometimes, Transform
 from stoker.transforms._counterparts import stands_for_torchvision
-from stoker.transforms._filter.window import (
-    MOST_RADIUS,
-    blur_sides,
-    from_zero,
-    odd_side,
-    whole_range,
-)
+from stoker.transforms._filter.window import blur_sides, from_zero, odd_side, whole_range
+
+# As in transform/filter/defocus.c.
+LARGEST_RADIUS = 63
 
 
 @stands_for_torchvision("kernel_size", "sigma")
@@ -97,7 +94,7 @@ class Defocus(Sometimes):
         alias_blur: float | Sequence[float] = (0.1, 0.5),
         p: float = 0.5,
     ) -> None:
-        self.radius = whole_range("radius", radius, 1, MOST_RADIUS)
+        self.radius = whole_range("radius", radius, 1, LARGEST_RADIUS)
         self.alias_blur = from_zero("alias_blur", alias_blur)
         super().__init__(p)
 

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from stoker._arguments import as_sequence, bounds, whole
 
 # As in transform/filter/lines.h.
-MOST_RADIUS = 127
-LARGEST_WINDOW = 2 * MOST_RADIUS + 1
+LARGEST_WINDOW = 255
 
 
 def odd_side(name: str, given: object, least: int = 1) -> int:
