@@ -377,7 +377,7 @@ typedef enum stoker_field_kind {
     /* Targets follow an image or a view, and are as large as it was before its recipe. */
     STOKER_FIELD_PAIRED,    /* a second image, with the same draws if it has the same recipe */
     STOKER_FIELD_MASK,      /* laid out as its leader */
-    STOKER_FIELD_MASKS,     /* a channel for each box, and then a plane for each box that stays */
+    STOKER_FIELD_MASKS,     /* a channel a box, or no rows; gives a plane for each box that stays */
     STOKER_FIELD_BOXES,     /* float32, count x 4 x 1; those that leave the image become NaN */
     STOKER_FIELD_KEYPOINTS, /* float32, points x columns x 1 or sets x points x columns */
 } stoker_field_kind;

@@ -101,6 +101,15 @@ def test_the_masks_of_boxes_are_counted_and_filled_with_zeros(dtype):
     assert_array_equal(result["planes"], np.pad(planes[::2], [(0, 0), (1, 1), (1, 1)]), strict=True)
     with pytest.raises(stoker.BadSampleError, match="2 masks for 3 boxes"):
         transformed(FLIP, planes=planes[:2], **options)
+    with pytest.raises(stoker.BadSampleError, match="0 masks for 1 boxes"):
+        transformed(FLIP, planes=planes[:0], **options | {"boxes": boxes[:1]})
+    (result,) = transformed(T.Pad(1), planes=[], **options | {"boxes": []})
+    assert result["planes"].shape == (0, 6, 7)
+
+
+def test_a_mask_with_its_channels_first_is_told_so():
+    with pytest.raises(stoker.BadSampleError, match="move them last"):
+        transformed(FLIP, image=picture(8, 10), mask=np.ones((1, 8, 10), np.uint8))
 
 
 def test_a_fill_that_a_mask_cannot_hold_is_an_error():
@@ -180,15 +189,16 @@ def test_targets_in_a_tar_and_bad_ones(tmp_path, caplog):
         "none": sample([], np.zeros(0, int)),
         "torn": sample(b"[[1, 2", [5]),
         "sizes": sample([[10, 10, 3, 4]], [5]),
+        "shares": sample([[0.1, 0.2, 0.5, 1]], [5]),
         "short": sample([[1, 2, 3]], [5]),
         "uneven": sample([[1, 2, 3, 4]], [5, 6]),
     }
     data = stoker.open(write_shard(tmp_path / "a.tar", samples))
     options = {"targets": {"boxes.json": "boxes"}, "transform": FLIP, "on_error": "skip"}
-    boxes, labels = first_batch(data, 6, fields=("boxes.json", "labels.npy"), **options)
+    boxes, labels = first_batch(data, 7, fields=("boxes.json", "labels.npy"), **options)
     assert [each.tolist() for each in boxes] == [[[37, 2, 39, 4]], []]
     assert [each.tolist() for each in labels] == [[5], []]
-    for words in ("'torn'", 'Boxes("xywh")', "(count, 4)", "2 items for 1 boxes"):
+    for words in ("'torn'", 'Boxes("xywh")', "relative=True", "(count, 4)", "2 items for 1 boxes"):
         assert words in caplog.text
 
 

@@ -56,14 +56,14 @@ def _as_core_dtype(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def pixels(value: Any, target: Target) -> NDArray[Any]:
-    """An HWC array."""
+    """An HWC array. It has no rows if it holds the masks of no boxes."""
     array = _as_core_dtype(_numbers(value))
     if target == "masks":
+        if array.shape[:1] == (0,):
+            return np.empty((0, 1, 1), array.dtype if array.ndim == 3 else np.uint8)
         if array.ndim != 3:
             raise ValueError(f"masks must have the shape (boxes, height, width), not {array.shape}")
-        # An image has at least one channel. It is dropped again, having no box.
-        planes = array if len(array) else np.zeros((1, *array.shape[1:]), array.dtype)
-        array = planes.transpose(1, 2, 0)
+        array = array.transpose(1, 2, 0)
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(f"it must have a height and a width, not the shape {array.shape}")
     return np.atleast_3d(array)

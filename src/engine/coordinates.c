@@ -1,6 +1,6 @@
 #include "engine/coordinates.h"
 
-enum { BOX_COLUMNS = 4, SEEN_COLUMN = 2 };
+enum { BOX_COLUMNS = 4, SEEN_COLUMN = 2, LEAST_JUDGED_SIDE = 8 };
 
 /* What one unit of the stored coordinates is, in pixels. */
 static point unit_of(const stoker_target *options, stoker_shape image) {
@@ -35,10 +35,28 @@ static void box_to(box given, stoker_box_format format, point unit, float *row) 
     row[3] = (float)(given.bottom / unit.y);
 }
 
+/* Boxes that are all fractions of the first pixel were not meant as pixels. */
+static bool seem_relative(annotation given) {
+    const float *const numbers = (const float *)given.stored.pixels;
+    bool fraction = false;
+    for (size_t index = 0; index < (size_t)given.stored.shape.height * BOX_COLUMNS; index++) {
+        if (!(fabsf(numbers[index]) <= 1)) {
+            return false;
+        }
+        fraction |= numbers[index] != floorf(numbers[index]);
+    }
+    return fraction && MIN(given.image.width, given.image.height) >= LEAST_JUDGED_SIDE;
+}
+
 stoker_status boxes_read(annotation given, box_list *boxes, arena *memory, stoker_error *error) {
     const stoker_shape shape = given.stored.shape;
     if (shape.dtype != STOKER_FLOAT32 || shape.width != BOX_COLUMNS || shape.channels != 1) {
         return FAIL(error, STOKER_BAD_SAMPLE, "boxes must be rows of 4 float32");
+    }
+    if (!given.options->relative && seem_relative(given)) {
+        return FAIL(error, STOKER_BAD_SAMPLE,
+                    "its boxes all lie within one pixel; if they are shares of the image's sides, "
+                    "scale them or say so, as in stoker.Boxes(\"cxcywh\", relative=True)");
     }
     const size_t count = (size_t)shape.height;
     *boxes = (box_list){arena_allocate(memory, count + 1, sizeof(box)), count};

@@ -78,22 +78,41 @@ static stoker_status prepare_view(family *self, size_t view, pipeline_job *job, 
     return STOKER_OK;
 }
 
+static stoker_status check_same_sides(stoker_shape target, stoker_shape image,
+                                      stoker_error *error) {
+    if (target.width == image.width && target.height == image.height) {
+        return STOKER_OK;
+    }
+    const bool planar = target.width == image.height && target.channels == image.width;
+    return FAIL(error, STOKER_BAD_SAMPLE,
+                "it has %dx%d pixels (height x width), but the upright image has %dx%d%s",
+                target.height, target.width, image.height, image.width,
+                planar ? "; if its channels come first, move them last" : "");
+}
+
+static stoker_status write_no_planes(box_list boxes, stoker_shape to, stoker_dtype dtype,
+                                     destination where, stoker_error *error) {
+    const box_masks masks = {boxes, false};
+    const stoker_image none = {.shape = {to.height, to.width, 0, dtype}};
+    RETURN_IF_FAILED(planes_check(masks, none.shape, error));
+    return planes_write(masks, &none, where, error);
+}
+
 static stoker_status run_picture(const family *self, size_t field, box_list boxes, trail taken,
                                  stoker_error *error) {
     const stoker_field *const target = &self->fields[field];
     picture_input input;
     picture opened;
     RETURN_IF_FAILED(fetch_target(self, field, &input, error));
-    RETURN_IF_FAILED(picture_open(&opened, input, target->recipe.decode, &self->images->codecs,
-                                  &self->images->space, error));
-    const stoker_shape shape = opened.opened.shape;
-    if (shape.width != self->stored_shape.width || shape.height != self->stored_shape.height) {
-        return FAIL(error, STOKER_BAD_SAMPLE,
-                    "it has %dx%d pixels (height x width), but the upright image has %dx%d",
-                    shape.height, shape.width, self->stored_shape.height, self->stored_shape.width);
-    }
     pipeline_job job = job_for(self, field, &opened);
     job.boxes = boxes;
+    const stored_value stored = input.stored;
+    if (target->kind == STOKER_FIELD_MASKS && stored.has_shape && stored.shape.height == 0) {
+        return write_no_planes(boxes, taken.to, stored.shape.dtype, job.where, error);
+    }
+    RETURN_IF_FAILED(picture_open(&opened, input, target->recipe.decode, &self->images->codecs,
+                                  &self->images->space, error));
+    RETURN_IF_FAILED(check_same_sides(opened.opened.shape, self->stored_shape, error));
     if (target->kind == STOKER_FIELD_PAIRED) {
         return pipeline_run(self->images, &job, &taken, error);
     }

@@ -4,13 +4,13 @@
 
 stoker_status planes_check(box_masks masks, stoker_shape shape, stoker_error *error) {
     const size_t count = masks.boxes.count;
-    const size_t channels = masks.as_bits ? DIVIDE_UP(count, CHAR_BIT) : count;
+    /* No decoded image is without channels. */
+    const size_t channels = masks.as_bits ? MAX(DIVIDE_UP(count, CHAR_BIT), 1) : count;
     if (!masks.boxes.boxes) {
         return FAIL(error, STOKER_INVALID,
                     "it has a plane for each box, but no field is the boxes");
     }
-    /* No image is without channels. */
-    if ((size_t)shape.channels != MAX(channels, 1)) {
+    if ((size_t)shape.channels != channels) {
         return FAIL(error, STOKER_BAD_SAMPLE, "%d masks for %zu boxes", shape.channels, count);
     }
     return STOKER_OK;
