@@ -60,13 +60,13 @@ typedef struct step {
     stoker_shape from;
     stoker_shape to;
     rectangle needed; /* the part of `to` that reaches the result; set by plan_narrow */
+    bool mirrors;     /* it turns a left hand into a right one */
 
     /* A mask takes a copy of each step that moves pixels, with its own channels and dtype (int32
      * too), the nearest filter, and `mask_fill` as its fill. */
     interpolation filter;
     channel_numbers fill;
     const double *mask_fill; /* set by plan_draw */
-    bool mirrors;            /* it turns a left hand into a right one */
 
     union {
         struct {
