@@ -6,6 +6,11 @@
 #include <arm_neon.h>
 #endif
 
+#if defined(__clang__)
+/* A sanitizer keeps it from vectorising the loop that asks for that. */
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
+
 enum { FLOAT_INFINITY = 0x7f800000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00, HALF_SIGN = 0x8000 };
 
 static void load(const uint8_t *from, stoker_dtype dtype, size_t count, float *restrict to) {
@@ -122,6 +127,10 @@ static void normalize(const float *from, const float *means, const float *deviat
 ALWAYS_INLINE void split_three(const uint8_t *restrict from, size_t width, size_t size,
                                uint8_t *restrict first, uint8_t *restrict second,
                                uint8_t *restrict third) {
+#if defined(__clang__)
+    /* Its estimate of the shuffles' cost is too high. */
+#pragma clang loop vectorize_width(16)
+#endif
     for (size_t x = 0; x < width; x++) {
         memcpy(first + x * size, from + 3 * x * size, size);
         memcpy(second + x * size, from + (3 * x + 1) * size, size);
