@@ -59,7 +59,7 @@ static rectangle part_after(rectangle last, stoker_shape shape) {
     const int32_t left = ends_row ? 0 : last.left + last.width;
     const int32_t top = ends_row ? last.top + last.height : last.top;
     /* A multiple of 8 rows is most often a whole number of vectors. */
-    const int32_t fitting = MAX(STRIP_PIXELS / shape.width, 1);
+    const int32_t fitting = STRIP_PIXELS / CLAMP(shape.width, 1, STRIP_PIXELS);
     const int32_t rows = fitting > 8 ? fitting / 8 * 8 : fitting;
     return (rectangle){left, top, MIN(shape.width - left, STRIP_PIXELS),
                        MIN(shape.height - top, rows)};
