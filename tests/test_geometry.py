@@ -192,6 +192,12 @@ def test_boxes_cover_every_fold(warp):
     assert_targets_follow(warp, draws=10, slack=4, tight=False)
 
 
+def test_keypoints_survive_a_folded_field():
+    points = np.column_stack([np.random.default_rng(0).integers(20, 44, (100, 2)), np.ones(100)])
+    results = transformed(T.ElasticTransform(250), 4, image=picture(64, 64), keypoints=points)
+    assert np.mean([result["keypoints"][:, 2] for result in results]) > 0.99
+
+
 def test_masks_keep_their_numbers_and_fill():
     mask = np.arange(20 * 30, dtype=np.int32).reshape(20, 30) * 100_003
     for warp in [

@@ -2,7 +2,13 @@
 
 #include <math.h>
 
-enum { MOST_ROUNDS = 30, MOST_HALVINGS = 8, SEARCH_CELLS = 12, MESH_CELLS = 32 };
+enum {
+    MOST_ROUNDS = 30,
+    MOST_HALVINGS = 8,
+    SEARCH_CELLS = 12,
+    FINE_SEARCH_CELLS = 47,
+    MESH_CELLS = 32
+};
 
 /* In pixels of the input. */
 static const double CLOSE_ENOUGH = 0.01;
@@ -61,11 +67,11 @@ static point mesh_point(box area, int cells, int column, int row) {
                    area.top + (area.bottom - area.top) * row / cells};
 }
 
-static guess best_in(const search *self, box area) {
+static guess best_in(const search *self, box area, int cells) {
     guess best = {.miss = INFINITY};
-    for (int row = 0; row <= SEARCH_CELLS; row++) {
-        for (int column = 0; column <= SEARCH_CELLS; column++) {
-            const guess next = try_place(self, mesh_point(area, SEARCH_CELLS, column, row));
+    for (int row = 0; row <= cells; row++) {
+        for (int column = 0; column <= cells; column++) {
+            const guess next = try_place(self, mesh_point(area, cells, column, row));
             best = next.miss < best.miss ? next : best;
         }
     }
@@ -83,7 +89,11 @@ static point place_of(const step *self, source_function *source_of, double reach
         const box area = {fmax(wanted.x - reach, 0), fmax(wanted.y - reach, 0),
                           fmin(wanted.x + reach, self->to.width),
                           fmin(wanted.y + reach, self->to.height)};
-        const guess other = refine(&task, best_in(&task, area));
+        guess other = refine(&task, best_in(&task, area, SEARCH_CELLS));
+        /* Beside a fold, the best start may lead to a near miss. */
+        if (other.miss > FARTHEST_MISS && found.miss > FARTHEST_MISS) {
+            other = refine(&task, best_in(&task, area, FINE_SEARCH_CELLS));
+        }
         const bool better =
             other.miss <= FARTHEST_MISS && (shows(self, other.place) || found.miss > FARTHEST_MISS);
         found = better ? other : found;
