@@ -83,4 +83,18 @@ static inline __m512i compress_bytes(uint64_t mask, __m512i vector) {
 #define _mm512_stream_si512 store_aligned
 #define _mm512_srai_epi32 shift_right_signed
 
+/* These are right for values that are in range. */
+typedef uint8_t byte_lanes __attribute__((vector_size(32)));
+typedef uint16_t word_lanes __attribute__((vector_size(64)));
+typedef int32_t integer_lanes __attribute__((vector_size(64)));
+typedef float float_lanes __attribute__((vector_size(64)));
+#undef _mm512_cvtepu8_epi16
+#undef _mm512_srav_epi32
+#undef _mm512_cvtepi32_ps
+#undef _mm512_cvttps_epi32
+#define _mm512_cvtepu8_epi16(a) ((__m512i) __builtin_convertvector((byte_lanes)(a), word_lanes))
+#define _mm512_srav_epi32(a, b) ((__m512i)((integer_lanes)(a) >> (integer_lanes)(b)))
+#define _mm512_cvtepi32_ps(a) ((__m512) __builtin_convertvector((integer_lanes)(a), float_lanes))
+#define _mm512_cvttps_epi32(a) ((__m512i) __builtin_convertvector((float_lanes)(a), integer_lanes))
+
 #endif
