@@ -21,7 +21,7 @@ FURTHER_TESTS := test-tsan test-asan test-levels test-frameworks test-fuzz test-
 	$(EMULATED)
 
 # Levels change nothing in these, so only the other tests are repeated at each.
-WITHOUT_PIXELS := tar_* bench cache folders order lifecycle
+WITHOUT_PIXELS := tar_* bench* cache folders order lifecycle
 
 # $(call configure,FOLDER,OPTIONS)
 configure = cmake -S . -B $(1) -G Ninja --no-warn-unused-cli -DSTOKER_TESTS=ON $(2) >/dev/null
@@ -37,7 +37,7 @@ DATA_OPTION = $(if $(DATA),--data '$(patsubst ~/%,$(HOME)/%,$(DATA))')
 ifndef INSTALLED
 .NOTPARALLEL:
 endif
-.PHONY: help demo test test-all lint format fuzz bench bench-kernels clean build environment \
+.PHONY: help demo gallery test test-all lint format fuzz bench bench-kernels clean build environment \
 	frameworks fuzzers test-frameworks test-levels test-asan test-tsan test-neon test-simde \
 	test-clang test-fuzz test-install
 
@@ -48,6 +48,11 @@ demo: build ## Load sample photos, or DATA=path; print the rate and write build/
 	@$(if $(DATA),,scripts/sample-photos.sh "$(VENV_PYTHON)" "$(ENVIRONMENTS)/scikit-image")
 	@PYTHONPATH=python "$(VENV_PYTHON)" examples/demo.py --out build/demo.png \
 		$(or $(DATA_OPTION),--samples "$(ENVIRONMENTS)/scikit-image/skimage/data")
+
+gallery: build ## Draw the pictures of docs/gallery.md
+	@scripts/sample-photos.sh "$(VENV_PYTHON)" "$(ENVIRONMENTS)/scikit-image"
+	PYTHONPATH=python "$(VENV_PYTHON)" examples/gallery.py \
+		"$(ENVIRONMENTS)/scikit-image/skimage/data" docs/gallery
 
 test: build ## The C and Python tests that need no framework
 	@scripts/environment.sh "$(VENV)" test
@@ -68,12 +73,12 @@ test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD lev
 test-asan: environment ## The C and Python tests under ASan and UBSan
 	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
 	@scripts/environment.sh "$(VENV)" test
-	scripts/test-sanitized.sh asan "$(VENV_PYTHON)" --ignore tests/test_bench.py
+	scripts/test-sanitized.sh asan "$(VENV_PYTHON)" --ignore-glob 'tests/test_bench*'
 
 test-tsan: environment ## The C and Python tests under TSan
 	$(call variant,tsan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=thread)
 	@scripts/environment.sh "$(VENV)" test
-	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)" --ignore tests/test_bench.py
+	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)" --ignore-glob 'tests/test_bench*'
 
 test-neon: ## The NEON kernels, under qemu-user
 	@scripts/system-packages.sh $(BUILD_PACKAGES) $(ARM_PACKAGES)
