@@ -191,6 +191,11 @@ stoker_status writer_write(writer *self, canvas made, const plan *drawn, size_t 
         kernels_get()->look_up(table_after(self, &made), &made.image, target);
         return write_patches(steps, count, target, space, error);
     }
+    if (count == 0 && made.maps && !target.planar) {
+        const stoker_image dense = image_dense(target.start, drawn->shape);
+        kernels_get()->colour.map_levels(made.maps, &made.image, &dense);
+        return STOKER_OK;
+    }
     RETURN_IF_FAILED(canvas_settle(&made, &space->scratch, error));
     if (count == 0) {
         lay_out(&made.image, whole, drawn->shape, target);
