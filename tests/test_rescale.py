@@ -24,6 +24,11 @@ def test_letterbox_equals_pillow():
     assert (corner[:35] == (1, 2, 3)).all()
 
 
+@pytest.mark.parametrize(("dtype", "white"), [("uint16", 65535), ("float32", 1)])
+def test_a_letterbox_is_as_grey_in_any_dtype(dtype, white):
+    assert T.LetterBox(4)(np.zeros((2, 4), dtype))[0, 0] == pytest.approx(white * 114 / 255)
+
+
 def test_an_integer_filter_is_that_of_the_library_that_named_the_transform():
     assert T.Resize(8, 1).interpolation is T.InterpolationMode.LANCZOS
     assert T.LongestMaxSize(8, 1).interpolation is T.InterpolationMode.BILINEAR

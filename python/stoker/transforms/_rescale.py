@@ -134,21 +134,22 @@ class SmallestMaxSize(_MaxSize):
 
 
 class LetterBox(Transform):
-    """As large as fits `size`, and padded to that size."""
+    """As large as fits `size`, and padded to that size: by default with a grey of 114 in 255."""
 
     def __init__(
         self,
         size: int | Sequence[int],
         interpolation: Any = InterpolationMode.BILINEAR,
-        fill: FillArgument = 114,
+        fill: FillArgument = None,
         fill_mask: float = 0,
         position: str = "center",
     ) -> None:
         self.size = height_and_width(size)
         self.interpolation = opencv_interpolation_of(interpolation)
         self.fill = Fill(fill, fill_mask)
+        self._grey = fill is None
         self.position = one_of("position", position, _POSITIONS)
 
     def _emit(self, program: Program) -> None:
         arguments = *self.size, filter_number(self.interpolation), *_POSITIONS[self.position]
-        program.add_move("letterbox", *arguments, fill=self.fill, size="fixed")
+        program.add_move("letterbox", *arguments, self._grey, fill=self.fill, size="fixed")
