@@ -31,8 +31,11 @@ def test_a_letterbox_is_as_grey_in_any_dtype(dtype, white):
 
 def test_an_integer_filter_is_that_of_the_library_that_named_the_transform():
     assert T.Resize(8, 1).interpolation is T.InterpolationMode.LANCZOS
-    assert T.LongestMaxSize(8, 1).interpolation is T.InterpolationMode.BILINEAR
-    assert T.LongestMaxSize(8, Image.Resampling.LANCZOS).interpolation.value == "lanczos"
+    for one in (1, np.int64(1)):
+        assert T.LongestMaxSize(8, interpolation=one).interpolation.value == "bilinear"
+    assert (
+        T.LongestMaxSize(8, interpolation=Image.Resampling.LANCZOS).interpolation.value == "lanczos"
+    )
 
 
 def test_random_sizes_come_as_lists():
@@ -47,7 +50,7 @@ def test_random_sizes_come_as_lists():
         (lambda: T.RandomResize(20, 20), "max_size .* not 20"),
         (lambda: T.RandomShortestSize([]), r"\[\]"),
         (lambda: T.ScaleJitter((8, 8), (2, 1)), r"\(2, 1\)"),
-        (lambda: T.LongestMaxSize(8, 17), "17"),
+        (lambda: T.LongestMaxSize(8, interpolation=17), "17"),
         (lambda: T.LetterBox(8, position="middle"), "middle"),
         (lambda: T.RandomZoomOut(side_range=(0.5, 2)), "0.5"),
         (lambda: T.RandomIoUCrop(0.5, 0.4), "0.4"),

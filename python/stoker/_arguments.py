@@ -10,7 +10,13 @@ from typing import Any, TypeVar
 Choice = TypeVar("Choice")
 
 
+def plain(value: Any) -> Any:
+    """NumPy's and torch's values as Python's."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def whole(name: str, value: object, least: int = 0, most: int = 2**63 - 1) -> int:
+    value = plain(value)
     if isinstance(value, bool) or not isinstance(value, int | Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if int(value) < least:
@@ -21,6 +27,7 @@ def whole(name: str, value: object, least: int = 0, most: int = 2**63 - 1) -> in
 
 
 def number(name: str, value: object, least: float = -math.inf, most: float = math.inf) -> float:
+    value = plain(value)
     if not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not math.isfinite(value):
@@ -38,7 +45,7 @@ def one_of(name: str, value: Choice, choices: Collection[object]) -> Choice:
 
 def as_sequence(value: Any) -> list[Any]:
     """The items of a list, tuple, range, array or tensor, or else the value as the only one."""
-    value = value.tolist() if hasattr(value, "tolist") else value
+    value = plain(value)
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 

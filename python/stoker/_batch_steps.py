@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from stoker._hook import seeding_from
 from stoker.transforms._base import Transform
 from stoker.transforms._choice import RandomApply, RandomChoice, RandomOrder
 from stoker.transforms._compose import Compose, Container
@@ -43,7 +44,9 @@ class BatchCall:
 
     def __call__(self, batch: Any, rng: np.random.Generator) -> Any:
         arguments = batch if self._spread and isinstance(batch, tuple | list) else (batch,)
-        result = self._step.lambd(*arguments, **({"rng": rng} if self._step._takes_rng else {}))
+        keywords = {"rng": rng} if self._step._takes_rng else {}
+        with seeding_from(int(rng.integers(2**63))):
+            result = self._step.lambd(*arguments, **keywords)
         if result is None:
             raise TypeError(f"the batch_transform {self!r} must return the batch, not None")
         return result

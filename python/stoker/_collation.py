@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -13,10 +14,12 @@ from stoker._dataset import name_sample
 from stoker._engine import Loaded
 from stoker._errors import BadSampleError
 from stoker._fields import Field, Rows
+from stoker._followers import TargetField
 from stoker._pixels import as_bfloat16
 from stoker._selection import Selection
 from stoker._source import Column, Values
 from stoker._target_kinds import Boxes, Keypoints
+from stoker._targets import explain_loose_labels, lengths_of
 
 Output = Literal["numpy", "torch"]
 
@@ -47,6 +50,12 @@ def _form(row: NDArray[Any]) -> tuple[tuple[int, ...], str]:
 def _first_odd(rows: list[Any]) -> int | None:
     forms = list(map(_form, rows))
     return next((slot for slot, form in enumerate(forms) if form != forms[0]), None)
+
+
+def _as_dtype(rows: Rows, dtype: str) -> Rows:
+    if isinstance(rows, np.ndarray):
+        return rows.astype(dtype, copy=False)
+    return [row.astype(dtype, copy=False) for row in rows]
 
 
 def _kept_items(items: Any, kept: NDArray[np.bool_]) -> Any:
@@ -95,6 +104,8 @@ class Collator:
             [~np.isnan(boxes[:, 0]) for boxes in loaded.rows[place]]
             for place in (selection.places[self._boxes] if self._boxes is not None else ())
         ]
+        if not all(each.all() for view in kept for each in view):
+            self._warn_of_loose_labels(loaded, list(map(len, kept[0])))
         values = {
             column: self._value(column, loaded, kept)
             for column in dict.fromkeys(selection.columns)
@@ -121,6 +132,15 @@ class Collator:
             f"field {field.name!r} cannot make one array: sample {keys[0]!r} gives "
             f"{_form(rows[0])} and sample {keys[1]!r} gives {_form(rows[odd])}{remedy}"
         )
+
+    def _warn_of_loose_labels(self, loaded: Loaded, counts: list[int]) -> None:
+        """For values that are not seen before they are read. A batch may match by chance."""
+        selection = self._selection
+        for name, column in zip(selection.names, selection.columns, strict=True):
+            if column is None or column in selection.targets or column.kind not in ("npy", "json"):
+                continue
+            if len(set(counts)) > 1 and lengths_of(self._rows(column, 0, loaded)) == counts:
+                warnings.warn(explain_loose_labels(name), stacklevel=1)
 
     def _identity(self, name: str, loaded: Loaded) -> Any:
         if name == "key":
@@ -168,6 +188,8 @@ class Collator:
         if not isinstance(rows, np.ndarray) and field.collation != "list":
             ragged = field.collation == "either" and _first_odd(rows) is not None
             rows = rows if ragged else self.stack(field, rows, loaded)
+        if isinstance(field, TargetField) and field.cast:
+            rows = _as_dtype(rows, field.cast)
         bfloat16 = is_bfloat16(field)
         if isinstance(rows, np.ndarray):
             return self.convert(rows, bfloat16)

@@ -38,6 +38,8 @@ class TargetField(Field):
     leader: int
     target: Target
     leader_collation: Collation
+    # The dtype that it is handed over in, if not its own.
+    cast: str | None
 
     @property
     def parsed_in_python(self) -> bool:

@@ -3,6 +3,7 @@ targets that are stored as JSON or NumPy files."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import threading
 import weakref
@@ -42,9 +43,19 @@ def _keys_from(key: int) -> Iterator[int]:
         yield int(rng.integers(2**63))
 
 
-def default_seed() -> int:
-    """For a transform called without one. Inside a callable, each call gets its sample's next."""
-    return next(_step.keys) if _step.keys else 0
+@contextlib.contextmanager
+def seeding_from(key: int) -> Iterator[None]:
+    """Surrounds the call of a user's callable."""
+    outer, _step.keys = _step.keys, _keys_from(key)
+    try:
+        yield
+    finally:
+        _step.keys = outer
+
+
+def default_seed() -> int | None:
+    """For a transform called without one. Only inside a callable is there one, new each time."""
+    return next(_step.keys) if _step.keys else None
 
 
 class PythonWork:
@@ -103,13 +114,11 @@ class Hook:
     def transform(self, index: int, key: int, value: Value) -> Reply:
         if (work := self._work()) is None:
             return _ABANDONED
-        outer, _step.keys = _step.keys, _keys_from(key)
         try:
             channels_first = bool(value[5])
             image = np.ascontiguousarray(images_of(value, 1)[0])
-            result = work.callables[index](image, channels_first, key)
+            with seeding_from(key):
+                result = work.callables[index](image, channels_first, key)
             return _reply(*interleaved(result, channels_first))
         except BaseException as failure:
             return work.keep(failure)
-        finally:
-            _step.keys = outer

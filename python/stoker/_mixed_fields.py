@@ -32,14 +32,17 @@ def pictures_to_mix(
             f"{title} needs images of one size, and these would come as a list; end the "
             "transform with one that fixes the size, such as Resize((224, 224))"
         )
-    for column, target in selection.targets.items():
-        name = selection.name_of(column)
+    asked = _asked(selection)
+    # The boxes are among the targets even if they were not asked for.
+    targets = {column: kind for column, kind in selection.targets.items() if column in asked}
+    for column, target in targets.items():
+        name = asked[column]
         if target not in ("image", "mask"):
             raise ValueError(f"{title} cannot mix the target {name!r}; leave it out of fields=")
         if target == "mask" and not all(mixer.cuts for mixer in mixers):
             raise ValueError(f"MixUp would average the class numbers of {name!r}; use CutMix alone")
-    refuse_to_misalign(_asked(selection), main, selection.targets, [Program(geometric=True)])
-    return [selection.places[column][0] for column in (main, *selection.targets)]
+    refuse_to_misalign(asked, main, targets, [Program(geometric=True)])
+    return [selection.places[column][0] for column in (main, *targets)]
 
 
 def _default_labels(selection: Selection) -> str | None:

@@ -22,10 +22,10 @@ _CARRIERS = (*WORKING_DTYPES, np.dtype("float16"), np.dtype("uint16"), np.dtype(
 CORE_DTYPES = {dtype: _CARRIERS.index(dtype) for dtype in (*WORKING_DTYPES, _CARRIERS[-1])}
 
 
-def dtype_name(dtype: object) -> str:
+def dtype_name(dtype: object, choices: tuple[str, ...] = DTYPES) -> str:
     """Takes a name, or NumPy's or torch's dtype."""
     name = dtype.__name__ if isinstance(dtype, type) else str(dtype).removeprefix("torch.")
-    return one_of("dtype", name, DTYPES)
+    return one_of("dtype", name, choices)
 
 
 def as_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
@@ -73,8 +73,10 @@ def interleaved(image: Any, channels_first: bool) -> tuple[NDArray[Any], bool]:
         plain = {"1": "L", "P": "RGB"}.get(image.mode)
         array, channels_first = np.asarray(image.convert(plain) if plain else image), False
     else:
+        remedy = "; for several views, give a loader a list of transforms"
         raise TypeError(
             f"an image must be an array, a tensor or a Pillow image, not a {type(image).__name__}"
+            + remedy * isinstance(image, list | tuple)
         )
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(f"an image must have 2 or 3 axes, and pixels, not the shape {array.shape}")

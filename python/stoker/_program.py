@@ -47,6 +47,8 @@ class Form:
     resizes: int = 0
     # Whether it is sure to be as wide as it is high.
     square: bool = False
+    # Whether Normalize may have taken black below 0.
+    normalized: bool = False
 
 
 def _either(before: Form, outcomes: Sequence[Form]) -> Form:
@@ -62,6 +64,7 @@ def _either(before: Form, outcomes: Sequence[Form]) -> Form:
         outcomes[0].dtype,
         resizes,
         all(outcome.square for outcome in outcomes),
+        any(outcome.normalized for outcome in outcomes),
     )
 
 
@@ -80,6 +83,11 @@ class Program:
     # The steps that no target can follow, each with the reason and the remedy.
     opaque: list[str] = field(default_factory=list)
     needs_boxes: bool = False
+    # The format that a transform asks the boxes to end in, and the dtype that masks are cast to.
+    box_format: str | None = None
+    mask_dtype: str | None = None
+    # Whether a fill that masks do not get seems to be meant for them.
+    doubtful_fill: bool = False
     _noted_operations: int = 0
     _depth: int = 0
 
@@ -92,6 +100,7 @@ class Program:
         place = self.view << _VIEW_SHIFT | within << _OPERATION_SHIFT | len(self.notes)
         numbers = np.array((*arguments, *fill.image) if fill else arguments, np.float64)
         mask_fill = fill.mask if fill else 0.0
+        self.doubtful_fill |= bool(fill and fill.seems_meant_for_masks)
         self.operations.append(Operation(name, numbers, len(numbers), place, 0, mask_fill))
 
     def add_move(
@@ -104,15 +113,15 @@ class Program:
         if size:
             self._resize(size, square=size == "fixed" and arguments[0] == arguments[1])
 
-    def add_callable(self, step: PythonStep, title: str, geometric: bool) -> None:
+    def add_callable(self, step: PythonStep, title: str, geometric: bool, wrapper: str) -> None:
         self.add("call", len(self.callables))
         self.callables.append(step)
-        self.form = replace(self.form, channels_first=None)
+        self.form = replace(self.form, channels_first=None, normalized=False)
         if geometric:
             self.geometric = True
             self.opaque.append(
-                f"{title}, which runs in Python; if it leaves every pixel in its place, wrap it "
-                "as T.Lambda(function, geometric=False)"
+                f"{title}, which runs in Python and is given only the image; if it leaves every "
+                f"pixel in its place, wrap it as T.{wrapper}(function, geometric=False)"
             )
             self._resize("unknown")
 

@@ -126,6 +126,7 @@ class Selection:
         read = column_for_core(name, column, target)
         for leader in leaders:
             recipe = self.fields[leader].recipe
+            cast = recipe.program.mask_dtype if recipe and target in ("mask", "masks") else None
             if recipe is None or isinstance(target, Boxes | Keypoints):
                 recipe = None
             elif target != "image":
@@ -138,5 +139,6 @@ class Selection:
                 leader=leader,
                 target=target,
                 leader_collation=self.fields[leader].collation,
+                cast=cast,
             )
             self._add(column, field)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -74,25 +75,51 @@ def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
     return "mask" if len(sides) == 2 and (named or alike) else None
 
 
+def lengths_of(values: Any) -> list[int] | None:
+    sized = all(isinstance(value, list | tuple) or np.ndim(value) for value in values)
+    return list(map(len, values)) if sized else None
+
+
 def _lengths(column: Column) -> list[int] | None:
     """Of the first samples' values, if those are in memory."""
     storage = column.storage
     values: Any = storage.values if isinstance(storage, Values) else storage
     if not isinstance(values, Ragged | list):
         return None
-    chosen = [values[sample] for sample in range(min(len(values), _COMPARED_SAMPLES))]
-    sized = all(isinstance(value, list | tuple) or np.ndim(value) for value in chosen)
-    return list(map(len, chosen)) if sized else None
+    return lengths_of([values[sample] for sample in range(min(len(values), _COMPARED_SAMPLES))])
+
+
+def explain_loose_labels(name: str) -> str:
+    return (
+        f"{name!r} has an item for each box, and would no longer match once boxes are dropped; "
+        f'add {name!r}: "labels" to targets='
+    )
 
 
 def _refuse_loose_labels(loose: Mapping[Column, str], boxes: Column) -> None:
     counts = _lengths(boxes)
     for column, name in loose.items():
         if counts and len(set(counts)) > 1 and _lengths(column) == counts:
-            raise ValueError(
-                f"{name!r} has an item for each box, and would no longer match once boxes are "
-                f'dropped; add {name!r}: "labels" to targets='
-            )
+            raise ValueError(explain_loose_labels(name))
+
+
+def _check_program(program: Program, targets: Collection[Target]) -> None:
+    boxes = next((kind for kind in targets if isinstance(kind, Boxes)), None)
+    if program.needs_boxes and boxes is None:
+        raise ValueError('the transform needs boxes: name them, as in targets={"bbox": "boxes"}')
+    if program.opaque and targets:
+        raise ValueError(f"targets cannot follow {program.opaque[0]}")
+    if boxes and program.box_format not in (None, boxes.format):
+        raise ValueError(
+            f"boxes come out in the format that they went in, {boxes.format!r}, and not as "
+            f"{program.box_format!r}; leave ConvertBoundingBoxFormat out, and convert the batch's"
+        )
+    if program.doubtful_fill and "mask" in targets:
+        warnings.warn(
+            "fill=255 is for the image alone, and the mask gets 0; say what each is to get, "
+            'as in fill={"image": 0, "mask": 255}',
+            stacklevel=5,
+        )
 
 
 def refuse_to_misalign(
@@ -108,12 +135,7 @@ def refuse_to_misalign(
     if boxes is not None:
         _refuse_loose_labels(loose, boxes)
     for program in programs:
-        if program.needs_boxes and boxes is None:
-            raise ValueError(
-                'the transform needs boxes: name them, as in targets={"bbox": "boxes"}'
-            )
-        if program.opaque and targets:
-            raise ValueError(f"targets cannot follow {program.opaque[0]}")
+        _check_program(program, targets.values())
     for column, name in loose.items():
         kind = _kind_suggested(name, column, main)
         if kind and any(program.geometric for program in programs):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -30,13 +31,15 @@ class Transform(ABC):
     """The base of Stoker's own transforms. For one of yours, put any callable in a Compose."""
 
     _where = "native"
+    # Whether it takes floats to run from 0 to 1.
+    _needs_white = False
 
     def __call__(
         self, image: Any, seed: int | None = None, *, channels_first: bool | None = None
     ) -> NDArray[Any]:
         """Runs on one array, tensor or Pillow image. The same seed gives the same draws.
 
-        The seed is 0 by default or, inside a loader's callable, drawn for the sample.
+        The seed is 0 by default or, inside a loader's callable, drawn for the sample or batch.
 
         Unless `channels_first` says otherwise, an array is HW or HWC, or else CHW if, like
         ToTensor's result, it has 1 or 3 entries on its first axis and over 4 on its last.
@@ -49,7 +52,8 @@ class Transform(ABC):
         if channels_first:
             program.add("channels_first")
         self._compile(program)
-        key = whole("seed", default_seed() if seed is None else seed, -(2**63), 2**64 - 1) % 2**64
+        seed = (default_seed() or 0) if seed is None else seed
+        key = whole("seed", seed, -(2**63), 2**64 - 1) % 2**64
         result = run_program(program, pixels, key, type(self).__name__)
         if len(shape) == 2 and result.shape[2] == 1 and not program.form.channels_first:
             result = result[:, :, 0]
@@ -68,6 +72,12 @@ class Transform(ABC):
 
     def _compile(self, program: Program) -> None:
         self._refuse_override()
+        if self._needs_white and program.form.normalized:
+            warnings.warn(
+                f"{type(self).__name__} takes floats to run from 0 to 1, and may clip others; "
+                "put it before Normalize",
+                stacklevel=1,
+            )
         self._emit(program)
         program.note(f"{self!r}: {self._where}" if program.explained else "")
 

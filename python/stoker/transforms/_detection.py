@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from stoker._arguments import as_sequence, bounds, number, whole
 from stoker._fill import Fill, FillArgument
@@ -76,5 +77,16 @@ class SanitizeBoundingBoxes(Transform):
         program.add("drop_boxes", self.min_size, self.min_area)
 
 
+class ConvertBoundingBoxFormat(Transform):
+    """Stands for torchvision's, where the boxes already have its format."""
+
+    def __init__(self, given: Any) -> None:
+        self.format = getattr(given.format, "value", given.format).lower()
+
+    def _emit(self, program: Program) -> None:
+        program.box_format = self.format
+
+
+COUNTERPARTS["ConvertBoundingBoxFormat"] = ConvertBoundingBoxFormat
 # Boxes are always clipped to the image.
 COUNTERPARTS["ClampBoundingBoxes"] = lambda given: ToPureTensor()

@@ -6,7 +6,7 @@ import enum
 import warnings
 from typing import Any
 
-from stoker._arguments import one_of
+from stoker._arguments import one_of, plain
 
 
 class InterpolationMode(enum.Enum):
@@ -39,6 +39,7 @@ def interpolation_of(given: Any) -> InterpolationMode:
 
 def opencv_interpolation_of(given: Any) -> InterpolationMode:
     """For a transform with Albumentations' name, where a plain integer is OpenCV's constant."""
+    given = plain(given)
     return interpolation_of(_OPENCV.get(given, given) if type(given) is int else given)
 
 

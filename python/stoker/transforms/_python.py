@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from stoker._program import Program
 from stoker.transforms._base import Transform
+from stoker.transforms._torchvision import comes_from
 
 
 def _takes_rng(function: Callable[..., Any]) -> bool:
@@ -33,6 +34,17 @@ def _to_pillow(image: NDArray[Any]) -> Any:
     return Image.fromarray(image[:, :, 0] if image.shape[2] == 1 else image)
 
 
+def _for_torchvision(image: NDArray[Any], channels_first: bool) -> Any:
+    if _suits_pillow(image, channels_first):
+        return _to_pillow(image)
+    tensor = importlib.import_module("torch").from_numpy(
+        image if channels_first else image.transpose(2, 0, 1)
+    )
+    # v2's arguments can be given by type, and its own ToImage makes this one.
+    types = sys.modules.get("torchvision.tv_tensors")
+    return types.Image(tensor) if types else tensor
+
+
 class Lambda(Transform):
     """Calls a function with the image as an array, and with a seeded `rng` if it takes one.
 
@@ -40,15 +52,24 @@ class Lambda(Transform):
     """
 
     _where = "in Python"
+    # The class that would give it the same type of image.
+    _wrapper = "Lambda"
 
     def __init__(self, lambd: Callable[..., Any], *, geometric: bool = True) -> None:
         if isinstance(lambd, type):
             raise TypeError(f"a transform must be an instance: write {lambd.__name__}(...)")
         if not callable(lambd):
             raise TypeError(f"a transform must be callable, not {lambd!r}")
+        if comes_from(lambd, "albumentations") and not inspect.isroutine(lambd):
+            raise TypeError(
+                f"Albumentations' {type(lambd).__name__} is not translated; use its counterpart in "
+                'stoker.transforms, or run it in Python: lambda image: step(image=image)["image"]'
+            )
         self.lambd = lambd
         self.geometric = bool(geometric)
         self._takes_rng = _takes_rng(lambd)
+        # v2's transforms would hand an array back untouched.
+        self._is_torchvisions = comes_from(lambd, "torchvision")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._title()})"
@@ -57,7 +78,7 @@ class Lambda(Transform):
         return getattr(self.lambd, "__name__", None) or repr(self.lambd)
 
     def _emit(self, program: Program) -> None:
-        program.add_callable(self._run, repr(self), self.geometric)
+        program.add_callable(self._run, repr(self), self.geometric, self._wrapper)
 
     def _run(self, image: NDArray[Any], channels_first: bool, key: int) -> Any:
         given = self._prepare(image, channels_first)
@@ -66,10 +87,12 @@ class Lambda(Transform):
         return self.lambd(given)
 
     def _prepare(self, image: NDArray[Any], channels_first: bool) -> Any:
-        return image
+        return _for_torchvision(image, channels_first) if self._is_torchvisions else image
 
 
 class _PillowStep(Lambda):
+    _wrapper = "PIL"
+
     def _emit(self, program: Program) -> None:
         # Not on a worker, where a fork could catch the import half done.
         importlib.import_module("PIL.Image")
@@ -109,11 +132,4 @@ class TorchSteps(_PillowStep):
         return value
 
     def _prepare(self, image: NDArray[Any], channels_first: bool) -> Any:
-        if _suits_pillow(image, channels_first):
-            return _to_pillow(image)
-        tensor = importlib.import_module("torch").from_numpy(
-            image if channels_first else image.transpose(2, 0, 1)
-        )
-        # v2's arguments can be given by type, and its own ToImage makes this one.
-        types = sys.modules.get("torchvision.tv_tensors")
-        return types.Image(tensor) if types else tensor
+        return _for_torchvision(image, channels_first)

@@ -108,6 +108,7 @@ class _MaxSize(Sometimes):
     def __init__(
         self,
         max_size: int | Sequence[int],
+        *,
         interpolation: Any = InterpolationMode.BILINEAR,
         p: float = 1.0,
     ) -> None:

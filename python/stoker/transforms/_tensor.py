@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from stoker._arguments import as_sequence, number
+from stoker._fill import for_image_and_mask
 from stoker._pixels import DTYPES, dtype_name
 from stoker._program import Program
 from stoker.transforms._base import Transform
@@ -14,6 +15,7 @@ from stoker.transforms._counterparts import COUNTERPARTS, stands_for_torchvision
 
 # As `scaling` in transform/step.h.
 _UNSCALED, _MULTIPLIED, _DIVIDED = range(3)
+_MASK_DTYPES = ("uint8", "uint16", "int32", "int64", "float32")
 
 
 @stands_for_torchvision()
@@ -36,13 +38,21 @@ class ToTensor(ToImage):
 
 @stands_for_torchvision("dtype", "scale")
 class ToDtype(Transform):
-    """Changes the dtype; with `scale`, so that white stays white (255, 65535 or 1.0)."""
+    """Changes the dtype; with `scale`, so that white stays white (255, 65535 or 1.0).
+
+    Only a dict such as {"image": "float32", "mask": "int64"} changes a mask's, and never its scale.
+    """
 
     def __init__(self, dtype: Any, scale: bool = False) -> None:
-        self.dtype = dtype_name(dtype)
+        image, mask = for_image_and_mask("dtype", dtype)
+        self.dtype = None if image is None and mask is not None else dtype_name(image)
+        self.mask_dtype = None if mask is None else dtype_name(mask, _MASK_DTYPES)
         self.scale = bool(scale)
 
     def _emit(self, program: Program) -> None:
+        program.mask_dtype = self.mask_dtype or program.mask_dtype
+        if self.dtype is None:
+            return
         short = self.dtype if self.dtype in ("float16", "bfloat16") else None
         program.form = replace(program.form, dtype=short)
         working = "float32" if short else self.dtype
@@ -89,7 +99,10 @@ class Normalize(Transform):
 
     def _emit(self, program: Program) -> None:
         program.add("normalize", *self.mean, *self.std)
+        signed = any(mean / std > 0 for mean, std in zip(self.mean, self.std, strict=True))
+        program.form = replace(program.form, normalized=signed)
 
 
 # Until it becomes a tensor, the image already stands for a Pillow one.
 COUNTERPARTS["ToPILImage"] = lambda given: ToPureTensor()
+COUNTERPARTS["Identity"] = lambda given: ToPureTensor()

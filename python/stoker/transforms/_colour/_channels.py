@@ -22,6 +22,7 @@ class ConvertColor(Transform):
     def __init__(self, source: str, target: str) -> None:
         self.source = one_of("source", source, _SPACES)
         self.target = one_of("target", target, _SPACES)
+        self._needs_white = not {source, target}.isdisjoint(("YUV", "HSV"))
 
     def _emit(self, program: Program) -> None:
         program.add("convert_colour", _SPACES.index(self.source), _SPACES.index(self.target))
@@ -60,6 +61,8 @@ class RGB(Transform):
 
 class ToSepia(Sometimes):
     """Tints an RGB image brown. A grey image stays as it is."""
+
+    _needs_white = True
 
     def __init__(self, p: float = 0.5) -> None:
         super().__init__(p)

@@ -35,6 +35,8 @@ def _shifts(name: str, given: Range, most: float) -> tuple[float, float]:
 
 
 class _Adjusting(Transform):
+    _needs_white = True
+
     def __init__(
         self,
         brightness: Range | None = None,
@@ -95,6 +97,8 @@ class RandomBrightnessContrast(Sometimes):
     `ensure_safe_range` reins both in so that no level is clipped.
     """
 
+    _needs_white = True
+
     def __init__(
         self,
         brightness_limit: Range = (-0.2, 0.2),
@@ -116,6 +120,8 @@ class RandomBrightnessContrast(Sometimes):
 
 class HueSaturationValue(Sometimes):
     """Adds to hue, saturation and value. For any dtype, a turn is 180 and the others reach 255."""
+
+    _needs_white = True
 
     def __init__(
         self,
@@ -140,6 +146,8 @@ class RGBShift(Sometimes):
 
     For any dtype, a range within -1 to 1 is in shares of white, and a wider one in 255ths.
     """
+
+    _needs_white = True
 
     def __init__(
         self,
@@ -166,6 +174,8 @@ class RandomSnow(Sometimes):
 
     Those are the pixels whose lightness, from 0 to 1, is under a third plus half the snow point.
     """
+
+    _needs_white = True
 
     def __init__(
         self,

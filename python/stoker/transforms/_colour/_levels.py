@@ -20,6 +20,7 @@ def _from_one(name: str, given: float | Sequence[float], least: float) -> tuple[
 
 
 class _Plain(Sometimes):
+    _needs_white = True
     _operation: str
 
     def __init__(self, p: float = 0.5) -> None:
@@ -54,6 +55,8 @@ class RandomEqualize(_Plain):
 class RandomPosterize(Sometimes):
     """Keeps the highest `bits` of each level, from 0 to 8, with probability `p`."""
 
+    _needs_white = True
+
     def __init__(self, bits: int, p: float = 0.5) -> None:
         self.bits = whole("bits", bits, 0, 8)
         super().__init__(p)
@@ -69,6 +72,8 @@ class RandomSolarize(Sometimes):
     The threshold is a level of the image's dtype: the middle is 128 for uint8 and 0.5 for floats.
     """
 
+    _needs_white = True
+
     def __init__(self, threshold: float, p: float = 0.5) -> None:
         self.threshold = number("threshold", threshold)
         super().__init__(p)
@@ -80,6 +85,8 @@ class RandomSolarize(Sometimes):
 class RandomGamma(Sometimes):
     """Raises the levels, as shares of white, to a power. `gamma_limit` is in hundredths."""
 
+    _needs_white = True
+
     def __init__(self, gamma_limit: float | Sequence[float] = (80, 120), p: float = 0.5) -> None:
         self.gamma_limit = _from_one("gamma_limit", gamma_limit, 1)
         super().__init__(p)
@@ -90,6 +97,8 @@ class RandomGamma(Sometimes):
 
 class RandomToneCurve(Sometimes):
     """Maps the levels by a Bézier curve, whose two inner points move by a deviation of `scale`."""
+
+    _needs_white = True
 
     def __init__(self, scale: float = 0.1, per_channel: bool = False, p: float = 0.5) -> None:
         self.scale = number("scale", scale, 0, 1)
@@ -105,6 +114,8 @@ class CLAHE(Sometimes):
 
     `tile_grid_size` is (across, down), as in OpenCV.
     """
+
+    _needs_white = True
 
     def __init__(
         self,

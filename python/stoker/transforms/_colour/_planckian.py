@@ -68,6 +68,8 @@ class PlanckianJitter(Sometimes):
     6000 K, and on each side they are "uniform" or "gaussian".
     """
 
+    _needs_white = True
+
     def __init__(
         self,
         mode: str = "blackbody",

@@ -19,6 +19,8 @@ class Illumination(Sometimes):
     `angle_range` is the ramp's, in degrees; `center_range` and `sigma_range` are the spot's.
     """
 
+    _needs_white = True
+
     def __init__(
         self,
         mode: str = "linear",
@@ -48,6 +50,8 @@ class Illumination(Sometimes):
 
 
 class _Plasma(Sometimes):
+    _needs_white = True
+
     def __init__(self, plasma_size: int, roughness: float, p: float) -> None:
         if plasma_size != _PLASMA_SIZE:
             raise ValueError(

@@ -20,7 +20,7 @@ class GaussianNoise(Transform):
     def __init__(self, mean: float = 0.0, sigma: float = 0.1, clip: bool = True) -> None:
         self.mean = number("mean", mean, -_MOST_NOISE, _MOST_NOISE)
         self.sigma = number("sigma", sigma, 0, _MOST_NOISE)
-        self.clip = bool(clip)
+        self.clip = self._needs_white = bool(clip)
 
     def _emit(self, program: Program) -> None:
         program.add("gaussian_noise", self.mean, self.sigma, self.clip)
@@ -28,6 +28,8 @@ class GaussianNoise(Transform):
 
 class SaltAndPepper(Sometimes):
     """Turns a share `amount` of the pixels white or black; `salt_vs_pepper` of those, white."""
+
+    _needs_white = True
 
     def __init__(
         self,

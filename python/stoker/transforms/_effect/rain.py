@@ -20,6 +20,8 @@ class RandomRain(Sometimes):
     height unless `drop_length` is given. `drop_color` is from 0 to 255, for any dtype.
     """
 
+    _needs_white = True
+
     def __init__(
         self,
         slant_range: Sequence[float] = (-10, 10),

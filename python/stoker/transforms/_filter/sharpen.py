@@ -19,6 +19,8 @@ MOST_AMOUNT = 10
 class RandomAdjustSharpness(Sometimes):
     """A `sharpness_factor` of 0 smooths the image, 1 keeps it, and more sharpens it."""
 
+    _needs_white = True
+
     def __init__(self, sharpness_factor: float, p: float = 0.5) -> None:
         self.sharpness_factor = number("sharpness_factor", sharpness_factor, 0)
         super().__init__(p)
@@ -33,6 +35,8 @@ class Sharpen(Sometimes):
     With `method="gaussian"` it adds instead `alpha` times the image's difference from a blur of
     `kernel_size` and `sigma`.
     """
+
+    _needs_white = True
 
     def __init__(
         self,
@@ -64,6 +68,8 @@ class UnsharpMask(Sometimes):
     The threshold is in 255ths of white. A sigma of 0 is chosen to suit the blur's size.
     """
 
+    _needs_white = True
+
     def __init__(
         self,
         blur_limit: int | Sequence[int] = (3, 7),
@@ -86,6 +92,8 @@ class UnsharpMask(Sometimes):
 class Enhance(Sometimes):
     """Blends towards Pillow's EDGE_ENHANCE or DETAIL, by a factor from `alpha_range`."""
 
+    _needs_white = True
+
     def __init__(
         self,
         mode: Literal["edge", "detail"] = "edge",
@@ -102,6 +110,8 @@ class Enhance(Sometimes):
 
 class Emboss(Sometimes):
     """Adds `alpha` times a diagonal gradient, whose weights grow with `strength`."""
+
+    _needs_white = True
 
     def __init__(
         self,

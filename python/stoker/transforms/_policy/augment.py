@@ -28,6 +28,8 @@ _TEN_BINS = 10
 
 
 class _Policy(Transform):
+    _needs_white = True
+
     def __init__(self, interpolation: Any, fill: FillArgument) -> None:
         self.interpolation = warp_interpolation(interpolation)
         self.fill = Fill(fill)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stoker._arguments import number, whole
+from stoker._hook import default_seed
 from stoker._mixing import Mix, mix_images, mix_labels, sides_of
 from stoker._pixels import dtype_name, is_tensor
 from stoker._program import Program
@@ -60,7 +61,8 @@ class Mixer(Transform):
 
         Tensors are NCHW. Arrays are taken as a transform takes one image.
         """
-        rng = np.random.default_rng(None if seed is None else whole("seed", seed, 0, 2**64 - 1))
+        seed = default_seed() if seed is None else whole("seed", seed, 0, 2**64 - 1)
+        rng = np.random.default_rng(seed)
         mixes = [self._draw(rng)]
         if getattr(images, "ndim", None) != 4 or not 0 < len(images) == len(labels):
             raise ValueError(
