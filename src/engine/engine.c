@@ -1,6 +1,7 @@
-/* The threads, and the queue of batches that they share. */
+/* The threads, and the calls that give them batches. */
 #include "engine/inline.h"
 #include "engine/mixing.h"
+#include "engine/queue.h"
 
 #include <stdlib.h>
 
@@ -18,12 +19,7 @@ struct stoker_engine {
     assignment work;
     thread *threads;
     size_t thread_count;
-
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    stoker_batch *queue; /* every unfinished batch, with a reference, in the order of work */
-    bool stopping;
-    atomic_size_t calls; /* how often work has appeared ahead of what workers have in hand */
+    batch_queue queue;
 
     pthread_mutex_t stop_lock; /* makes a second caller of stop wait for the first */
     bool stopped;
@@ -35,55 +31,14 @@ bool stoker_on_worker(void) {
     return on_worker;
 }
 
-/* Sleeps until a batch has unclaimed work, and retains it. NULL when it is time to leave. */
-static stoker_batch *await_work(stoker_engine *engine) {
-    pthread_mutex_lock(&engine->lock);
-    stoker_batch *batch = NULL;
-    for (;;) {
-        batch = engine->queue;
-        while (batch && !phase_has_work(&batch->samples) && !phase_has_work(&batch->stripes)) {
-            batch = batch->next;
-        }
-        if (batch || engine->stopping) {
-            break;
-        }
-        pthread_cond_wait(&engine->changed, &engine->lock);
-    }
-    if (batch) {
-        batch_retain(batch);
-    }
-    pthread_mutex_unlock(&engine->lock);
-    return batch;
-}
-
-static void complete(stoker_engine *engine, stoker_batch *batch) {
-    pthread_mutex_lock(&engine->lock);
-    stoker_batch **link = &engine->queue;
-    while (*link != batch) {
-        link = &(*link)->next;
-    }
-    *link = batch->next;
-    pthread_mutex_unlock(&engine->lock);
-    batch_finish(batch);
-    batch_drop(batch);
-}
-
-/* Whoever opens a batch's mixing wakes the others, and has those on later batches look again. */
-static void call_for_help(stoker_engine *engine) {
-    pthread_mutex_lock(&engine->lock);
-    atomic_fetch_add(&engine->calls, 1);
-    pthread_cond_broadcast(&engine->changed);
-    pthread_mutex_unlock(&engine->lock);
-}
-
 /* True for the thread that finishes the last sample. */
 static bool load_samples(const thread *self, stoker_batch *batch) {
     stoker_engine *const engine = self->engine;
     const size_t run = MIN(DIVIDE_UP(batch->count, engine->work.options.threads), LONGEST_RUN);
-    const size_t calls = atomic_load(&engine->calls);
+    const size_t calls = atomic_load(&engine->queue.calls);
     size_t first = 0;
     size_t end = 0;
-    while (atomic_load(&engine->calls) == calls &&
+    while (atomic_load(&engine->queue.calls) == calls &&
            phase_claim(&batch->samples, run, &first, &end)) {
         worker_run(self->hands, &engine->work, batch, first, end);
         if (phase_finish(&batch->samples, end - first)) {
@@ -99,7 +54,7 @@ static bool work_on(const thread *self, stoker_batch *batch) {
         if (!mixing_begin(batch)) {
             return true;
         }
-        call_for_help(self->engine);
+        queue_call_for_help(&self->engine->queue);
     }
     if (!phase_has_work(&batch->stripes)) {
         return false;
@@ -117,9 +72,9 @@ static void *thread_main(void *argument) {
 #ifdef __linux__
     prctl(PR_SET_NAME, "stoker");
 #endif
-    for (stoker_batch *batch; (batch = await_work(self->engine));) {
+    for (stoker_batch *batch; (batch = queue_await_work(&self->engine->queue));) {
         if (work_on(self, batch)) {
-            complete(self->engine, batch);
+            queue_complete(&self->engine->queue, batch);
         }
         batch_drop(batch);
     }
@@ -158,9 +113,8 @@ stoker_status stoker_engine_create(const stoker_engine_options *options, stoker_
     if (!made) {
         return FAIL_NO_MEMORY(error);
     }
-    pthread_mutex_init(&made->lock, NULL);
+    queue_init(&made->queue);
     pthread_mutex_init(&made->stop_lock, NULL);
-    pthread_cond_init(&made->changed, NULL);
     stoker_status status = assignment_init(&made->work, options, error);
     if (status == STOKER_OK) {
         status = start_threads(made, error);
@@ -174,13 +128,7 @@ stoker_status stoker_engine_create(const stoker_engine_options *options, stoker_
 }
 
 void stoker_engine_stop(stoker_engine *engine) {
-    pthread_mutex_lock(&engine->lock);
-    engine->stopping = true;
-    for (stoker_batch *batch = engine->queue; batch; batch = batch->next) {
-        atomic_store(&batch->cancelled, true);
-    }
-    pthread_cond_broadcast(&engine->changed);
-    pthread_mutex_unlock(&engine->lock);
+    queue_close(&engine->queue);
 
     pthread_mutex_lock(&engine->stop_lock);
     if (!engine->stopped) {
@@ -207,9 +155,8 @@ void stoker_engine_destroy(stoker_engine *engine) {
     }
     free(engine->threads);
     assignment_release(&engine->work);
-    pthread_cond_destroy(&engine->changed);
     pthread_mutex_destroy(&engine->stop_lock);
-    pthread_mutex_destroy(&engine->lock);
+    queue_release(&engine->queue);
     free(engine);
 }
 
@@ -226,25 +173,6 @@ stoker_stats stoker_engine_stats(stoker_engine *engine) {
         stats.pool_bytes += engine->work.pools[field] ? pool_bytes(engine->work.pools[field]) : 0;
     }
     return stats;
-}
-
-static stoker_status enqueue(stoker_engine *engine, stoker_batch *batch, bool urgent,
-                             stoker_error *error) {
-    pthread_mutex_lock(&engine->lock);
-    const bool stopping = engine->stopping;
-    if (!stopping) {
-        stoker_batch **link = &engine->queue;
-        while (*link && !urgent) {
-            link = &(*link)->next;
-        }
-        batch_retain(batch);
-        batch->next = *link;
-        *link = batch;
-        atomic_fetch_add(&engine->calls, urgent);
-        pthread_cond_broadcast(&engine->changed);
-    }
-    pthread_mutex_unlock(&engine->lock);
-    return stopping ? FAIL(error, STOKER_CANCELLED, "the loader is closed") : STOKER_OK;
 }
 
 stoker_status stoker_engine_submit(stoker_engine *engine, const stoker_item *items, size_t count,
@@ -269,7 +197,7 @@ stoker_status stoker_engine_submit_mixed(stoker_engine *engine, const stoker_ite
     stoker_status status =
         mixing ? mixing_of_fields(made, &engine->work, mixing, error) : STOKER_OK;
     if (status == STOKER_OK) {
-        status = engine->thread_count ? enqueue(engine, made, urgent, error)
+        status = engine->thread_count ? queue_add(&engine->queue, made, urgent, error)
                                       : inline_run(&engine->work, made, error);
     }
     if (status != STOKER_OK) {
@@ -287,9 +215,9 @@ static stoker_status mix_with_help(stoker_engine *engine, stoker_batch *batch,
         mixing_work(batch);
         return STOKER_OK;
     }
-    RETURN_IF_FAILED(enqueue(engine, batch, true, error));
+    RETURN_IF_FAILED(queue_add(&engine->queue, batch, true, error));
     if (mixing_work(batch)) {
-        complete(engine, batch);
+        queue_complete(&engine->queue, batch);
     }
     stoker_batch_wait(batch, -1);
     return batch->mixed ? STOKER_OK : FAIL(error, STOKER_CANCELLED, "the loader is closed");
