@@ -4,9 +4,11 @@
 #include "transform/follow.h"
 #include "transform/tree.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 enum { MOST_OPERATIONS = 3, MOST_ARGUMENTS = 32, MOST_PIXELS = 40000, LONGEST_INPUT = 70 };
+enum { ODD_HEIGHT = 7 };
 
 #define LIST_OPERATION(name) &name##_operation,
 static const operation_type *const types[] = {OPERATIONS(LIST_OPERATION)};
@@ -58,12 +60,33 @@ static double next_argument(char letter, stoker_bytes *input) {
 static stoker_operation next_operation(stoker_bytes *input, double *arguments) {
     const operation_type *const type = types[(size_t)next_byte(input) % COUNT_OF(types)];
     const size_t letters = strcspn(type->signature, "+");
-    const size_t more = type->signature[letters] ? (size_t)next_byte(input) % 5 : 0;
+    const size_t more = type->signature[letters] ? (size_t)next_byte(input) % 8 : 0;
     const size_t count = MIN(letters + more, MOST_ARGUMENTS);
     for (size_t index = 0; index < count; index++) {
         arguments[index] = next_argument(type->signature[MIN(index, letters - 1)], input);
     }
     return (stoker_operation){.name = type->name, .arguments = arguments, .argument_count = count};
+}
+
+/* Floats go a little past black and white; in an image of ODD_HEIGHT, some are not even finite. */
+static float float_level(uint8_t level, stoker_shape shape) {
+    static const float odd[] = {NAN, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX, -0.0F, 1e-42F, 3e9F};
+    return shape.height == ODD_HEIGHT && level < 4 * COUNT_OF(odd) ? odd[level / 4]
+                                                                   : (float)level / 200 - 0.1F;
+}
+
+/* Which of two NaNs a sum keeps is the compiler's choice, so all count as equal. */
+static bool rows_equal(const uint8_t *left, const uint8_t *right, stoker_shape shape) {
+    const size_t size = shape_row_bytes(shape);
+    if (shape.dtype != STOKER_FLOAT32) {
+        return memcmp(left, right, size) == 0;
+    }
+    bool equal = true;
+    for (size_t place = 0; place < size; place += sizeof(float)) {
+        const uint32_t bits[] = {load_le32(left + place), load_le32(right + place)};
+        equal &= bits[0] == bits[1] || (isnan(bits_float(bits[0])) && isnan(bits_float(bits[1])));
+    }
+    return equal;
 }
 
 static stoker_image noise(stoker_shape shape, arena *memory) {
@@ -76,7 +99,7 @@ static stoker_image noise(stoker_shape shape, arena *memory) {
     for (size_t item = 0; item < shape_bytes(shape) / (floats ? sizeof(float) : 1); item++) {
         const uint8_t level = (uint8_t)random_mix(item);
         if (floats) {
-            ((float *)image.pixels)[item] = (float)level / 200 - 0.1F;
+            ((float *)image.pixels)[item] = float_level(level, shape);
         } else {
             image.pixels[item] = level;
         }
@@ -121,8 +144,7 @@ static void check_part(plan *drawn, stoker_shape shape, stoker_bytes input) {
         run(drawn, &image, part, &narrowed)) {
         const stoker_image expected = image_view(&whole, part);
         for (int32_t row = 0; row < part.height; row++) {
-            if (memcmp(image_row(&expected, row), image_row(&narrowed, row),
-                       shape_row_bytes(expected.shape)) != 0) {
+            if (!rows_equal(image_row(&expected, row), image_row(&narrowed, row), expected.shape)) {
                 abort();
             }
         }
@@ -169,7 +191,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         tree_choose(operations, count, key, &space.scratch, &chosen, &error) == STOKER_OK &&
         plan_start(&drawn, shape, count, &space, &error) == STOKER_OK) {
         drawn.boxes = (box_list){boxes, COUNT_OF(boxes)};
-        if (route_draw(&chosen, &drawn, &error) == STOKER_OK && is_small(&drawn)) {
+        const stoker_status status = route_draw(&chosen, &drawn, &error);
+        if (drawn.count > count * STEPS_AN_OPERATION) {
+            abort();
+        }
+        if (status == STOKER_OK && is_small(&drawn)) {
             check_part(&drawn, shape, input);
             check_targets(&drawn, shape, input);
         }

@@ -1,6 +1,7 @@
 """Writes each fuzz target's starting inputs under the folder given as the argument."""
 
 import io
+import re
 import sys
 import tarfile
 from pathlib import Path
@@ -73,6 +74,42 @@ def segmentations():
         yield words(12, 15, 3, classes) + b"".join(packed)
 
 
+def operation_signatures():
+    """Each operation's name and signature, in the order of the fuzzer's table."""
+    folder = Path(__file__).parents[2] / "src" / "transform"
+    source = "".join(path.read_text() for path in folder.rglob("*.[ch]")).replace("\\\n", "")
+    lists = dict(re.findall(r"#define (\w*OPERATIONS)\(X\)(.*)", source))
+    table = re.sub(r"(\w+)\(X\)", lambda family: lists[family[1]], lists["OPERATIONS"])
+    signatures = dict(re.findall(r'_operation = \{\s*"(\w+)",\s*"([a-z+]*)"', source))
+    return [(name, signatures[name]) for name in re.findall(r"X\((\w+)\)", table)]
+
+
+def arguments(name, signature, variant):
+    """Bytes that the fuzzer reads as arguments that the operation accepts."""
+    if name == "auto_augment":  # one sub-policy, of two actions that are certain
+        stages = [2, 2 * variant, 2, 1, 2, 5, 2, 2 * variant + 1, 2, 1, 2, 3]
+        return [6, variant % 3, 1, 9, 0, *stages, 2, 9]
+    if name == "convert_colour":
+        return [0, variant]
+    if name == "drop_channels":
+        return [0, 0, 2, 9]
+    fixed = {"s": [2 + 2 * (variant % 4)], "m": [26], "u": [40 + 30 * variant]}
+    fixed |= {letter: [variant % 3] for letter in "zidce"} | {"b": [variant]}
+    number = [1, 10 + 6 * variant]
+    read = [byte for letter in signature.rstrip("+") for byte in fixed.get(letter, number)]
+    return [0, *read] if "+" in signature else read
+
+
+def operations():
+    """Each by itself: on colour and grey, each dtype, a sliver, and floats that are not finite."""
+    # The height and width less 1, which count of channels, and the dtype.
+    images = [(36, 66, 0, 0), (40, 33, 2, 0), (20, 35, 0, 1), (20, 35, 0, 2), (6, 40, 0, 2)]
+    for index, (name, signature) in enumerate(operation_signatures()):
+        for variant, image in enumerate([*images, (0, 68, 0, 0)]):
+            part = [5, 3, 9, 2]
+            yield bytes([*image, variant, 0, index, *arguments(name, signature, variant), *part])
+
+
 def main():
     rng = np.random.default_rng(0)
     seeds = {
@@ -82,6 +119,7 @@ def main():
         "fuzz_png": saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA")),
         "fuzz_formats": other_formats(),
         "fuzz_segmentation": segmentations(),
+        "fuzz_operations": operations(),
     }
     for target, inputs in seeds.items():
         folder = Path(sys.argv[1], target)
