@@ -2,6 +2,7 @@
 #ifndef STOKER_BASE_RANDOM_H
 #define STOKER_BASE_RANDOM_H
 
+#include <math.h>
 #include <stdint.h>
 
 #define RANDOM_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
@@ -31,6 +32,12 @@ static inline uint64_t random_bits(random_stream *stream) {
 /* Uniform in [low, high). */
 static inline double random_uniform(random_stream *stream, double low, double high) {
     return low + (high - low) * ((double)(random_bits(stream) >> 11) * 0x1p-53);
+}
+
+/* Standard normal, by Box and Muller's method. */
+static inline double random_normal(random_stream *stream) {
+    const double radius = sqrt(-2 * log(1 - random_uniform(stream, 0, 1)));
+    return radius * cos(random_uniform(stream, 0, 2 * M_PI));
 }
 
 /* Uniform in [0, bound), with a bias below bound / 2^64. */

@@ -75,12 +75,6 @@ static stoker_status draw_gamma(const stoker_operation *operation, random_stream
 /* Arguments: the least and most exponent. */
 const operation_type gamma_operation = {"gamma", "pp", draw_gamma};
 
-/* Box and Muller's. */
-static double draw_normal(random_stream *random) {
-    const double radius = sqrt(-2 * log(1 - random_uniform(random, 0, 1)));
-    return radius * cos(random_uniform(random, 0, 2 * M_PI));
-}
-
 /* Numbers: the heights of the inner control points of a cubic Bézier curve. */
 static void bend_levels(const double *numbers, level_run run) {
     const double rounding = run.dtype == STOKER_UINT8 ? 0.5 : 0;
@@ -94,8 +88,8 @@ static void bend_levels(const double *numbers, level_run run) {
 }
 
 static curve draw_bend(random_stream *random, double deviation) {
-    const double low = 0.25 + deviation * draw_normal(random);
-    const double high = 0.75 + deviation * draw_normal(random);
+    const double low = 0.25 + deviation * random_normal(random);
+    const double high = 0.75 + deviation * random_normal(random);
     return (curve){bend_levels, {CLAMP(low, 0, 1), CLAMP(high, 0, 1)}};
 }
 
@@ -118,7 +112,7 @@ enum { WHITE_KELVIN = 6000, KELVIN_APART = 500, FIRST_GAIN = 4 };
 /* Two draws in five are warmer than white. */
 static double draw_kelvin(const stoker_operation *operation, random_stream *random) {
     const double limit = operation->arguments[random_uniform(random, 0, 1) < 0.4 ? 0 : 1];
-    const double share = operation_integer(operation, 2) ? fabs(draw_normal(random)) / 3
+    const double share = operation_integer(operation, 2) ? fabs(random_normal(random)) / 3
                                                          : random_uniform(random, 0, 1);
     return floor(WHITE_KELVIN + (limit - WHITE_KELVIN) * MIN(share, 1));
 }

@@ -10,17 +10,12 @@ static double log_uniform(random_stream *random) {
     return log(1 - random_uniform(random, 0, 1));
 }
 
-static double normal(random_stream *random) {
-    const double radius = sqrt(-2 * log_uniform(random));
-    return radius * cos(random_uniform(random, 0, 2 * M_PI));
-}
-
 /* The logarithm of a gamma variate, which for a small alpha would itself underflow. It is Marsaglia
  * and Tsang's method for alpha + 1, which accepts over 95% of its tries, times U^(1 / alpha). */
 static double log_gamma_variate(random_stream *random, double alpha) {
     const double scale = alpha + 2.0 / 3;
     for (;;) {
-        const double deviate = normal(random);
+        const double deviate = random_normal(random);
         const double root = 1 + deviate / sqrt(9 * scale);
         const double cube = root * root * root;
         if (cube > 0 &&
