@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 #if defined(STOKER_SANITIZED)
@@ -15,6 +16,7 @@ static const size_t largest_block = (size_t)64 << 20;
 /* Lies one cache line before the memory that it tracks. */
 struct arena_overflow {
     struct arena_overflow *next;
+    size_t size;
 };
 
 static void *allocate_overflow(arena *memory, size_t size) {
@@ -23,7 +25,7 @@ static void *allocate_overflow(arena *memory, size_t size) {
         return NULL;
     }
     struct arena_overflow *const link = start;
-    link->next = memory->overflow;
+    *link = (struct arena_overflow){memory->overflow, size};
     memory->overflow = link;
     memory->overflow_bytes += ROUND_UP(size, CACHE_LINE);
     return (uint8_t *)start + CACHE_LINE;
@@ -42,25 +44,33 @@ void *arena_allocate(arena *memory, size_t count, size_t item_size) {
     return memory->block + memory->used - rounded;
 }
 
-static void free_overflow(arena *memory) {
-    while (memory->overflow) {
-        struct arena_overflow *const next = memory->overflow->next;
-        free(memory->overflow);
-        memory->overflow = next;
-    }
-    memory->overflow_bytes = 0;
+static bool holds(const struct arena_overflow *link, const void *pointer) {
+    return (uintptr_t)pointer - ((uintptr_t)link + CACHE_LINE) < link->size;
 }
 
-void arena_rewind(arena *memory, size_t used) {
-    memory->rewound = MAX(memory->rewound, memory->used);
-    memory->used = used;
+void arena_keep_only(arena *memory, arena_mark mark, const void *kept, const void *also_kept) {
+    for (struct arena_overflow **place = &memory->overflow; *place != mark.overflow;) {
+        struct arena_overflow *const link = *place;
+        if (holds(link, kept) || holds(link, also_kept)) {
+            place = &link->next;
+        } else {
+            *place = link->next;
+            free(link);
+        }
+    }
+}
+
+void arena_rewind(arena *memory, arena_mark mark) {
+    arena_keep_only(memory, mark, NULL, NULL);
+    memory->wanted = MAX(memory->wanted, memory->used + memory->overflow_bytes);
+    memory->used = mark.used;
+    memory->overflow_bytes = mark.overflow_bytes;
 }
 
 void arena_reset(arena *memory) {
-    arena_rewind(memory, 0);
-    const size_t needed = memory->rewound + memory->overflow_bytes;
-    free_overflow(memory);
-    memory->rewound = 0;
+    arena_rewind(memory, (arena_mark){0});
+    const size_t needed = memory->wanted;
+    memory->wanted = 0;
     if (needed > memory->capacity && memory->capacity < largest_block) {
         const size_t capacity = MIN(ROUND_UP(needed + needed / 4, CACHE_LINE), largest_block);
         free(memory->block);
@@ -70,7 +80,7 @@ void arena_reset(arena *memory) {
 }
 
 void arena_release(arena *memory) {
-    free_overflow(memory);
+    arena_rewind(memory, (arena_mark){0});
     free(memory->block);
     *memory = (arena){0};
 }

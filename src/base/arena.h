@@ -10,16 +10,30 @@ typedef struct arena {
     uint8_t *block;
     size_t capacity;
     size_t used;
-    size_t rewound; /* the most that was used before a rewind, since the last reset */
-    struct arena_overflow *overflow; /* what did not fit the block since the last reset */
+    size_t wanted; /* the capacity that would have held everything, since the last reset */
+    struct arena_overflow *overflow; /* what did not fit the block, the newest first */
     size_t overflow_bytes;
 } arena;
+
+/* A moment in an arena's life. Going back to an earlier one ends it. */
+typedef struct arena_mark {
+    size_t used;
+    struct arena_overflow *overflow;
+    size_t overflow_bytes;
+} arena_mark;
+
+static inline arena_mark arena_now(const arena *memory) {
+    return (arena_mark){memory->used, memory->overflow, memory->overflow_bytes};
+}
 
 /* Room for `count` items, aligned to a cache line and not cleared; NULL if there is none. */
 void *arena_allocate(arena *memory, size_t count, size_t item_size);
 
-/* Ends the allocations since `used` had this value. Those that overflowed wait for a reset. */
-void arena_rewind(arena *memory, size_t used);
+/* Ends the allocations since the mark. */
+void arena_rewind(arena *memory, arena_mark mark);
+
+/* Likewise, but for those that the two pointers lie in. Only memory beyond the block comes back. */
+void arena_keep_only(arena *memory, arena_mark mark, const void *kept, const void *also_kept);
 
 /* Ends every allocation, and grows the block so that as much would fit next time. */
 void arena_reset(arena *memory);

@@ -209,7 +209,7 @@ stoker_status family_run(const errand *task, size_t slot, picture_input input,
     self.stored_shape = self.shared.opened.shape;
     RETURN_IF_FAILED(check_annotated_sides(&self, error));
     RETURN_IF_FAILED(share_decode(&self, error));
-    const size_t kept = space->scratch.used;
+    const arena_mark kept = arena_now(&space->scratch);
     for (size_t view = task->field; view < self.field_count; view++) {
         if (is_view(&self, view)) {
             RETURN_IF_FAILED(run_view(&self, view, error));

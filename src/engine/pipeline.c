@@ -53,7 +53,11 @@ static stoker_status narrow(plan *drawn, const stoker_recipe *recipe, stoker_err
     plan_narrow(drawn, shape_rectangle(drawn->shape));
     for (size_t index = 0; index < drawn->count; index++) {
         const step *const current = &drawn->steps[index];
-        const rectangle needed = current->needed;
+        rectangle needed = current->needed;
+        if (current->type == &resize_step && current->to.width > current->from.width) {
+            /* It widens every row that it is given, before it has fewer of them. */
+            needed.height = MAX(needed.height, plan_given(drawn, index).height);
+        }
         if ((uint64_t)needed.width * (uint64_t)needed.height > limit &&
             (current->to.width > current->from.width ||
              current->to.height > current->from.height)) {

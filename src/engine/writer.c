@@ -139,7 +139,7 @@ static stoker_status write_strips(const step *steps, size_t count, const stoker_
     const bool alike = pixels->stride == 0 && is_by_level(steps, count);
     const size_t fitting = STRIP_ITEMS / ((size_t)part.width * (size_t)pixels->shape.channels);
     const int32_t rows = alike ? part.height : (int32_t)MAX(fitting, 1);
-    const size_t used = space->scratch.used;
+    const arena_mark start = arena_now(&space->scratch);
     for (int32_t top = 0; top < part.height; top += rows) {
         const rectangle place = {part.left, part.top + top, part.width,
                                  MIN(rows, part.height - top)};
@@ -151,7 +151,7 @@ static stoker_status write_strips(const step *steps, size_t count, const stoker_
         strip.stride = alike ? 0 : strip.stride;
         strip.shape.height = place.height;
         lay_out(&strip, place, steps[count - 1].to, target);
-        arena_rewind(&space->scratch, used);
+        arena_rewind(&space->scratch, start);
     }
     return STOKER_OK;
 }

@@ -67,6 +67,7 @@ stoker_status follow_boxes(trail taken, box_list given, box_list *moved, workspa
         const step *const current = &taken.steps[number];
         if (current->type->map_box) {
             for (box *each = moved->boxes; each < moved->boxes + given.count; each++) {
+                RETURN_IF_FAILED(workspace_check(space, error));
                 if (!isnan(each->left)) {
                     *each = box_clip(current->type->map_box(current, *each), current->to);
                 }

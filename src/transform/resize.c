@@ -100,6 +100,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     for (int32_t top = 0; top < given.height; top += STRIP_ROWS) {
         const int32_t end = MIN(top + STRIP_ROWS, given.height);
         const stoker_image strip = image_rows(image, top, end - top);
+        RETURN_IF_FAILED(workspace_check(space, error));
         prefetch_rows(image, end, MIN(end + STRIP_ROWS, given.height));
         resizer_push(&whole, &strip, top);
     }

@@ -97,9 +97,10 @@ typedef struct step {
     };
 } step;
 
-enum { LEVELS = 256 };
+enum { LEVELS = 256, TILE_SIDE = 8192 };
 
-/* Any member may be left out. Memory comes from the workspace's scratch arena. */
+/* Any member may be left out. Memory comes from the workspace's scratch arena, and of what a
+ * step takes there while it runs, only the new image outlives it. */
 typedef struct step_type {
     /* The part of the input that step->needed is made from; without it, the same part. */
     rectangle (*map_back)(const step *self);
@@ -131,6 +132,10 @@ typedef struct step_type {
     bool bends;    /* straight lines do not stay straight */
     bool by_level; /* all that `apply` depends on is inside the step and in each level by itself */
     bool by_pixel; /* `apply` changes each pixel by itself, in any part that it is given */
+
+    /* A row costs `apply` far more memory or time than its pixels do, so it is asked for at most
+     * TILE_SIDE a side at once. It has a map_back, and makes only step->needed. */
+    bool tiled;
 } step_type;
 
 /* The map_back of a step that needs all of its input. */

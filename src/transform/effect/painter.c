@@ -11,6 +11,14 @@ stoker_status painter_start(painter *self, rectangle part, stoker_image *image, 
     return STOKER_OK;
 }
 
+stoker_status require_bounded_height(stoker_shape shape, const char *name, stoker_error *error) {
+    if (shape.height > MOST_HEIGHT) {
+        return FAIL(error, STOKER_BAD_SAMPLE, "%s takes up to %d rows, not %d", name, MOST_HEIGHT,
+                    shape.height);
+    }
+    return STOKER_OK;
+}
+
 stoker_status require_bounded_area(stoker_shape shape, const char *name, stoker_error *error) {
     if ((int64_t)shape.width * shape.height > MOST_PIXELS) {
         return FAIL(error, STOKER_BAD_SAMPLE, "%s takes up to %d pixels, not %dx%d", name,

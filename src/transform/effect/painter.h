@@ -27,4 +27,9 @@ static inline void painter_fill(const painter *self, rectangle area, const uint8
  * is needed. */
 stoker_status require_bounded_area(stoker_shape shape, const char *name, stoker_error *error);
 
+enum { MOST_HEIGHT = 65535 };
+
+/* Likewise, for one whose cost grows with the height however narrow the image is. */
+stoker_status require_bounded_height(stoker_shape shape, const char *name, stoker_error *error);
+
 #endif

@@ -59,6 +59,8 @@ static const step_type plasma_step = {.map_back = map_back, .apply = apply};
 static stoker_status plan_plasma(plasma made, const stoker_operation *operation,
                                  random_stream *random, plan *drawn, stoker_error *error) {
     RETURN_IF_FAILED(require_bounded_area(drawn->shape, "a plasma", error));
+    /* Each row of the pattern is padded to whole vectors. */
+    RETURN_IF_FAILED(require_bounded_height(drawn->shape, "a plasma", error));
     made.key = random_bits(random);
     made.roughness = operation->arguments[ROUGHNESS];
     return plan_append_with(drawn, &plasma_step, drawn->shape, &made, sizeof made, error);

@@ -88,7 +88,7 @@ static stoker_status refine(plasma_pattern *pattern, uint64_t key, double amplit
     const size_t height = pattern->height;
     const size_t pitch = ROUND_UP(pattern->width + 1, GROUP);
     float *const fine = arena_allocate(memory, 2 * height, 2 * pitch * sizeof *fine);
-    const size_t used = memory->used;
+    const arena_mark kept = arena_now(memory);
     float *const rows = arena_allocate(memory, 2 * height + 3, pitch * sizeof *rows);
     if (!fine || !rows) {
         return FAIL_NO_MEMORY(error);
@@ -108,7 +108,7 @@ static stoker_status refine(plasma_pattern *pattern, uint64_t key, double amplit
         }
         make_rows(&work, row, fine + row * 4 * pitch);
     }
-    arena_rewind(memory, used);
+    arena_rewind(memory, kept);
     *pattern = (plasma_pattern){fine, 2 * pitch, 2 * pattern->width - 1, 2 * height - 1, 1, 0};
     return STOKER_OK;
 }

@@ -12,8 +12,7 @@
 
 enum { SLANT = 0, LENGTH = 2, WIDTH, ROWS_A_DROP, BLUR_RADIUS, BRIGHTNESS, COLOUR };
 
-/* The work grows with the square of the image's height. */
-enum { MOST_HEIGHT = 65535, MOST_SLANT = 45, MOST_WIDTH = 255, MOST_DROPS_A_ROW = 2 };
+enum { MOST_SLANT = 45, MOST_WIDTH = 255, MOST_DROPS_A_ROW = 2 };
 
 /* In pixels. OpenCV outlines a thick line, and with this ours covers as much. */
 static const double band_margin = 0.45;
@@ -142,6 +141,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     RETURN_IF_FAILED(image_allocate(&space->scratch, from.shape, image, error));
     const shading added = {.pattern = levels, .scale = 1.0F / UINT8_MAX, .lift = 1};
     for (int32_t row = 0; row < given.height; row++) {
+        RETURN_IF_FAILED(workspace_check(space, error));
         wide_load(image_row(&layer.image, row), STOKER_UINT8, count, levels);
         (layer.image.shape.channels > 1 ? shade_levels : shade_row)(&added, &from, row, image);
     }
@@ -159,10 +159,8 @@ static stoker_status plan_darkening(plan *drawn, double brightness, stoker_error
 static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
                           stoker_error *error) {
     const int32_t height = drawn->shape.height;
-    if (height > MOST_HEIGHT) {
-        return FAIL(error, STOKER_BAD_SAMPLE, "RandomRain takes up to %d rows, not %d", MOST_HEIGHT,
-                    height);
-    }
+    /* The work grows with the square of the height. */
+    RETURN_IF_FAILED(require_bounded_height(drawn->shape, "RandomRain", error));
     const double slant = floor(operation_uniform(operation, SLANT, random));
     const double drops = height / operation->arguments[ROWS_A_DROP];
     const int32_t length = operation_integer(operation, LENGTH);

@@ -69,7 +69,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-static const step_type box_step = {.map_back = filter_map_back, .apply = apply};
+static const step_type box_step = {.map_back = filter_map_back, .apply = apply, .tiled = true};
 
 static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
                           stoker_error *error) {

@@ -130,7 +130,8 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-static const step_type convolution_step = {.map_back = filter_map_back, .apply = apply};
+static const step_type convolution_step = {
+    .map_back = filter_map_back, .apply = apply, .tiled = true};
 
 /* ---- Planning ---- */
 

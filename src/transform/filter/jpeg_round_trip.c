@@ -225,7 +225,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return to_rgb(&trip, self->from.width > 4, part, image, space, error);
 }
 
-static const step_type jpeg_step = {.map_back = map_back, .apply = apply};
+static const step_type jpeg_step = {.map_back = map_back, .apply = apply, .tiled = true};
 
 static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
                           stoker_error *error) {

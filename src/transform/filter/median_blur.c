@@ -129,7 +129,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
                                           : by_counting(&reader, side, image, space, error);
 }
 
-static const step_type median_step = {.map_back = filter_map_back, .apply = apply};
+static const step_type median_step = {.map_back = filter_map_back, .apply = apply, .tiled = true};
 
 static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
                           stoker_error *error) {

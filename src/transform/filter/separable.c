@@ -112,7 +112,8 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-static const step_type separable_step = {.map_back = filter_map_back, .apply = apply};
+static const step_type separable_step = {
+    .map_back = filter_map_back, .apply = apply, .tiled = true};
 
 stoker_status plan_separable(plan *drawn, const profile *across, const profile *down,
                              stoker_error *error) {

@@ -114,7 +114,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     return STOKER_OK;
 }
 
-static const step_type unsharp_step = {.map_back = filter_map_back, .apply = apply};
+static const step_type unsharp_step = {.map_back = filter_map_back, .apply = apply, .tiled = true};
 
 enum { SIDE, SIGMA = SIDE + 2, SHARE = SIGMA + 2, THRESHOLD = SHARE + 2, MASKED };
 

@@ -37,7 +37,7 @@ static stoker_status run_chain(plan *chain, rectangle needed, rectangle given,
     arena *const memory = &chain->space->scratch;
     RETURN_IF_FAILED(image_allocate(
         memory, shape_resized(image->shape, needed.width, needed.height), result, error));
-    const size_t used = memory->used;
+    const arena_mark kept = arena_now(memory);
     plan_narrow(chain, needed);
     canvas made = {.image = image_view(image, rectangle_within(chain->region, given))};
     RETURN_IF_FAILED(canvas_run(&made, chain, 0, chain->count, error));
@@ -46,7 +46,7 @@ static stoker_status run_chain(plan *chain, rectangle needed, rectangle given,
     } else {
         image_copy(&made.image, result);
     }
-    arena_rewind(memory, used);
+    arena_rewind(memory, kept);
     return STOKER_OK;
 }
 
