@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ LAUNCHER_VARIABLES = (
 os.environ.update(
     NO_ALBUMENTATIONS_UPDATE="1", ALBUMENTATIONS_OFFLINE="1", ALBUMENTATIONS_NO_TELEMETRY="1"
 )
+# A shell starts a background job with Ctrl-C ignored, which child processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("annotated", "references")
 
 

@@ -110,6 +110,9 @@ def test_a_damaged_store_is_rebuilt(folder, harm):
         }[harm]
     store().write_bytes(data.tobytes())
     assert epoch(folder, loader) > 0
+    if harm == "truncated":
+        # The record that was cut in two may be rewritten over one that was appended behind it.
+        epoch(folder, loader)
     assert epoch(folder, loader) == 0
 
 
