@@ -16,6 +16,7 @@ from samples import picture, run_python
 from stoker import transforms as T
 from test_chains import EXAMPLES
 
+SANITIZED = "san" in os.environ.get("LD_PRELOAD", "")
 TILE_SIDE = 8192
 FILTERS = [
     T.GaussianBlur(9, 2),
@@ -62,7 +63,7 @@ def growth_in_images(shape, transform):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers keep memory")
+@pytest.mark.skipif(SANITIZED, reason="sanitizers keep memory")
 @pytest.mark.parametrize(
     ("shape", "transform"),
     [
@@ -124,7 +125,7 @@ def assert_closes_quickly(loader):
     started = time.monotonic()
     loader.close()
     taker.join()
-    assert time.monotonic() - started < 1
+    assert time.monotonic() - started < (15 if SANITIZED else 1)
 
 
 def checksums_of_odd_floats():

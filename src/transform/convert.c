@@ -59,6 +59,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     const stoker_shape shape = shape_resized(self->to, given.width, given.height);
     RETURN_IF_FAILED(image_allocate(memory, shape, image, error));
     for (int32_t row = 0; row < given.height; row++) {
+        RETURN_IF_FAILED(workspace_check(space, error));
         const uint8_t *const source = image_row(&from, row);
         uint8_t *const target = image_row(image, row);
         if (shape.dtype == STOKER_FLOAT32) {

@@ -73,6 +73,7 @@ static stoker_status apply(const step *self, rectangle given, stoker_image *imag
     RETURN_IF_FAILED(image_of_colour(self->fill, shape, memory, &blank, error));
     RETURN_IF_FAILED(image_allocate(memory, shape, image, error));
     for (int32_t row = 0; row < shape.height; row++) {
+        RETURN_IF_FAILED(workspace_check(space, error));
         const int32_t place = self->needed.top + row - self->pad.top;
         const int32_t source = pad_source(place, self->from.height, self->pad.mode);
         if (source == PAD_OUTSIDE) {

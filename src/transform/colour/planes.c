@@ -44,6 +44,7 @@ stoker_status image_rescale(stoker_image *image, stoker_dtype dtype, workspace *
     const double white = dtype == STOKER_UINT8 ? LEVELS - 1e-3 : dtype_white(dtype);
     const float factor = (float)(white / dtype_white(from.shape.dtype));
     for (int32_t row = 0; row < shape.height; row++) {
+        RETURN_IF_FAILED(workspace_check(space, error));
         wide_load(image_row(&from, row), from.shape.dtype, count, levels);
         for (size_t item = 0; item < count; item++) {
             levels[item] *= factor;
