@@ -21,7 +21,10 @@ FURTHER_TESTS := test-tsan test-asan test-levels test-frameworks test-fuzz test-
 	$(EMULATED)
 
 # Levels change nothing in these, so only the other tests are repeated at each.
-WITHOUT_PIXELS := tar_* bench* cache folders order lifecycle
+WITHOUT_PIXELS := tar_* bench* cache *folders coco order lifecycle transform_limits
+# These check arithmetic that shares nothing between threads.
+WITHOUT_THREADS := bench* colour filters geometry effects policies transform_limits
+leave_out = $(foreach name,$(1),--ignore-glob 'tests/test_$(name).py')
 
 # $(call configure,FOLDER,OPTIONS)
 configure = cmake -S . -B $(1) -G Ninja --no-warn-unused-cli -DSTOKER_TESTS=ON $(2) >/dev/null
@@ -67,18 +70,17 @@ test-frameworks: build frameworks ## Every Python test, with PyTorch and ../shar
 	"$(FRAMEWORKS)/bin/python" -m pytest -q -m ""
 
 test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD levels
-	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" \
-		$(foreach name,$(WITHOUT_PIXELS),--ignore-glob 'tests/test_$(name).py')
+	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" $(call leave_out,$(WITHOUT_PIXELS))
 
 test-asan: environment ## The C and Python tests under ASan and UBSan
 	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
 	@scripts/environment.sh "$(VENV)" test
-	scripts/test-sanitized.sh asan "$(VENV_PYTHON)" --ignore-glob 'tests/test_bench*'
+	scripts/test-sanitized.sh asan "$(VENV_PYTHON)" $(call leave_out,bench*)
 
 test-tsan: environment ## The C and Python tests under TSan
 	$(call variant,tsan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=thread)
 	@scripts/environment.sh "$(VENV)" test
-	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)" --ignore-glob 'tests/test_bench*'
+	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)" $(call leave_out,$(WITHOUT_THREADS))
 
 test-neon: ## The NEON kernels, under qemu-user
 	@scripts/system-packages.sh $(BUILD_PACKAGES) $(ARM_PACKAGES)

@@ -79,8 +79,11 @@ static void add_view(size_t first, stoker_operation *steps, stoker_field *fields
     }
     fields += first;
     fields[PIXELS] = (stoker_field){.kind = first ? STOKER_FIELD_VIEW : STOKER_FIELD_IMAGE,
-                                    .recipe = {unchanged, steps, COUNT_OF(operations)}};
-    fields[MASK] = (stoker_field){STOKER_FIELD_MASK, .recipe = {unchanged}, .leader = first};
+                                    .recipe = {.decode = unchanged,
+                                               .operations = steps,
+                                               .operation_count = COUNT_OF(operations)}};
+    fields[MASK] =
+        (stoker_field){STOKER_FIELD_MASK, .recipe = {.decode = unchanged}, .leader = first};
     fields[BOXES] = (stoker_field){STOKER_FIELD_BOXES, .leader = first};
     fields[KEYPOINTS] = (stoker_field){STOKER_FIELD_KEYPOINTS, .leader = first};
     columns += first;
