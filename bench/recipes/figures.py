@@ -83,7 +83,10 @@ def _wins(axes: Axes, summary: Summary) -> str:
 
 def _grid(axes: Axes, tiles: list[list[Tile]], rows: list[str], paths: list[str]) -> None:
     shades = [[math.nan if shade is None else shade for shade, _ in row] for row in tiles]
-    axes.imshow(shades, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none")
+    # An embedded picture would be blurred by some viewers of SVG.
+    edges = ([index - 0.5 for index in range(len(side) + 1)] for side in (paths, rows))
+    axes.pcolormesh(*edges, shades, cmap="RdBu_r", vmin=-1, vmax=1)
+    axes.invert_yaxis()
     for y, row in enumerate(tiles):
         for x, (shade, text) in enumerate(row):
             colour = "grey" if shade is None else "white" if abs(shade) > DARK_SHADE else "black"
