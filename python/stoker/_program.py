@@ -130,12 +130,12 @@ class Program:
         self.notes.append(text)
         self._noted_operations = len(self.operations)
 
-    @contextlib.contextmanager
-    def sometimes(self, probability: float) -> Iterator[None]:
+    def sometimes(self, probability: float) -> contextlib.AbstractContextManager[None]:
         """What is added inside runs, all together, with this probability."""
-        if probability == 1:
-            yield
-            return
+        return contextlib.nullcontext() if probability == 1 else self._by_chance(probability)
+
+    @contextlib.contextmanager
+    def _by_chance(self, probability: float) -> Iterator[None]:
         before = self.form
         with self._group("sometimes", probability):
             yield
