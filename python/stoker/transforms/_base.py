@@ -89,7 +89,7 @@ class Transform(ABC):
 class Sometimes(Transform):
     """A transform that happens with probability `p`."""
 
-    def __init__(self, p: float) -> None:
+    def __init__(self, p: float = 0.5) -> None:
         self.p = number("p", p, 0, 1)
 
     def _emit(self, program: Program) -> None:

@@ -64,9 +64,6 @@ class ToSepia(Sometimes):
 
     _needs_white = True
 
-    def __init__(self, p: float = 0.5) -> None:
-        super().__init__(p)
-
     def _emit_applied(self, program: Program) -> None:
         program.add("sepia")
 

@@ -23,9 +23,6 @@ class _Plain(Sometimes):
     _needs_white = True
     _operation: str
 
-    def __init__(self, p: float = 0.5) -> None:
-        super().__init__(p)
-
     def _emit_applied(self, program: Program) -> None:
         program.add(self._operation)
 

@@ -30,9 +30,6 @@ class Transpose(_Symmetry):
 
     _choices = (_TRANSPOSES,)
 
-    def __init__(self, p: float = 0.5) -> None:
-        super().__init__(p)
-
 
 class RandomRotate90(_Symmetry):
     """Takes 0, 1, 2 or 3 quarter turns."""
