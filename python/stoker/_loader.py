@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import time
-from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -12,27 +10,20 @@ from typing import Any, Self
 from stoker import _core
 from stoker._arguments import number, one_of, whole
 from stoker._bad_samples import BadSamples, OnError
-from stoker._batch_transform import BatchTransform, Draws
-from stoker._cache import parse_size, trim_cache
+from stoker._batch_transform import BatchTransform
+from stoker._cache import parse_size
 from stoker._collation import OUTPUTS, Collator, Output
-from stoker._cpus import available_cpus
-from stoker._dataset import Dataset, name_sample
-from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
-from stoker._errors import StorageError
+from stoker._dataset import Dataset
+from stoker._engine import Items, Loaded
+from stoker._feed import Feed, Load, Request
 from stoker._order import Order, Schedule
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
-from stoker._ranks import ranks_on_machine, resolve_ranks
+from stoker._ranks import resolve_ranks
 from stoker._recipe import Mode, Recipe
 from stoker._selection import Selection
 from stoker._source import Indices
 from stoker.transforms._compose import compile_views
-
-MOST_THREADS = 1024
-# By default each thread has this many samples waiting for it: one run.
-_QUEUED_A_THREAD = 16
-
-_Submitted = tuple[Ticket, Draws | None]
 
 
 class Loader:
@@ -76,18 +67,10 @@ class Loader:
         self.dataset = data
         self.batch_size = whole("batch_size", batch_size, 1)
         self.rank, self.world_size = resolve_ranks(distributed, rank, world_size)
-        if threads is None:
-            threads = min(available_cpus(ranks_on_machine()), MOST_THREADS)
-        self.threads = whole("threads", threads, 1, MOST_THREADS)
-        if prefetch is None:
-            prefetch = max(2, -(-_QUEUED_A_THREAD * self.threads // self.batch_size))
-        self.prefetch = whole("prefetch", prefetch, 1)
-
         self._on_error = one_of("on_error", on_error, ("raise", "skip", "replace"))
         self._max_bad_share = number("max_bad_share", max_bad_share, 0, 1)
-        self._max_bytes = whole("max_bytes", max_bytes, 1)
-        self._cache_bytes = 0 if cache is None else parse_size(cache, "cache")
-        if draft and self._cache_bytes:
+        cache_bytes = 0 if cache is None else parse_size(cache, "cache")
+        if draft and cache_bytes:
             raise ValueError(
                 "with both draft=True and cache=, a sample's pixels would depend on whether it "
                 "fitted the cache; choose one"
@@ -108,19 +91,25 @@ class Loader:
         self._programs = compile_views(transform)
         views = [replace(recipe, program=program) for program in self._programs]
         self._selection = Selection(data._source, fields, views, targets)
-        self._collator = Collator(
+        collator = Collator(
             self._selection, one_of("output", output, OUTPUTS), isinstance(transform, list | tuple)
         )
         self._batch_transform = (
             None
             if batch_transform is None
-            else BatchTransform(batch_transform, self._selection, self._collator)
+            else BatchTransform(batch_transform, self._selection, collator)
         )
-        self._engine: Engine | None = None
-        self._closed = False
-        self._open_passes = 0
-        self._counts: Counter[str] = Counter()
-        self._wait_seconds = 0.0
+        self._feed = Feed(
+            self._selection,
+            collator,
+            self.batch_size,
+            batch_transform=self._batch_transform,
+            threads=threads,
+            prefetch=prefetch,
+            max_bytes=max_bytes,
+            cache_bytes=cache_bytes,
+        )
+        self.threads, self.prefetch = self._feed.threads, self._feed.prefetch
 
     def __len__(self) -> int:
         """The steps of a whole epoch, the same on every rank."""
@@ -132,31 +121,22 @@ class Loader:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_engine": None, "_open_passes": 0}
-
     def __iter__(self) -> Iterator[Any]:
         # A generator does nothing before its first batch is asked for, so set_epoch still counts.
-        engine = self._running_engine()
+        self._feed.running_engine()
         current = self._progress.begin()
-        self._open_passes += 1
-        tickets: deque[_Submitted] = deque()
         finished = False
         try:
-            yield from self._batches(engine, current, tickets)
+            yield from self._feed.batches(self._requests(current))
             finished = True
         finally:
             self._progress.end(current, finished)
-            # A traceback may keep these frames, and with them the prefetched batches, alive.
-            tickets.clear()
-            self._open_passes -= 1
-            if not self._open_passes:
-                engine.forget_failures()
 
     @property
     def epoch(self) -> int:
         """The epoch in progress or, between passes, the next one."""
-        return (self._progress.reached if self._open_passes else self._progress.upcoming).epoch
+        progress = self._progress
+        return (progress.reached if self._feed.open_passes else progress.upcoming).epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next pass's epoch. Naming a restored epoch keeps the restored position."""
@@ -173,12 +153,7 @@ class Loader:
 
     def stats(self) -> dict[str, Any]:
         """Totals so far: how long the consumer waited, and where the workers' time went."""
-        engine = self._engine
-        return {
-            **{name: self._counts[name] for name in ("batches", "samples", "bad_samples")},
-            "wait_seconds": self._wait_seconds,
-            **(engine.stats() if engine and not engine.forked else stats_before_work()),
-        }
+        return self._feed.stats()
 
     def explain(self) -> str:
         """Says what the loader will do, and which transforms run natively."""
@@ -200,9 +175,7 @@ class Loader:
 
     def close(self) -> None:
         """Stops the workers for good. Batches that were handed over stay valid."""
-        self._closed = True
-        if self._engine is not None:
-            self._engine.stop()
+        self._feed.close()
 
     def _plan_epoch(self, drop_last: bool) -> Schedule:
         count = len(self.dataset)
@@ -220,89 +193,37 @@ class Loader:
             )
         return Schedule(0, count, self.batch_size, self.rank, self.world_size, drop_last)
 
-    def _check_open(self) -> None:
-        if self._closed:
-            raise RuntimeError("the loader is closed")
-
-    def _running_engine(self) -> Engine:
-        self._check_open()
-        if self._engine is None or self._engine.forked:
-            self._engine = Engine(
-                self._selection.fields,
-                functools.partial(name_sample, self.dataset._source),
-                threads=self.threads,
-                # Those in flight, the one being handed over, and the one that it replaces.
-                spare_batches=self.prefetch + 2,
-                max_bytes=self._max_bytes,
-                cache_bytes=self._cache_bytes,
-            )
-        return self._engine
-
     def _items(self, current: Pass, positions: Indices, attempt: int) -> Items:
         items = current.order.items(current.start.epoch, positions, attempt)
         items["sample"] = self.dataset._samples(items["sample"])
         return items
 
-    def _submit(self, engine: Engine, current: Pass, schedule: Schedule, step: int) -> _Submitted:
-        items = self._items(current, schedule.positions(step), 0)
-        if (transform := self._batch_transform) is None:
-            return engine.submit(items), None
-        epoch, position = current.start.epoch, schedule.boundary(step)
-        draws = transform.draw(current.order.seed, epoch, self.rank, position)
-        return engine.submit_mixed(items, draws.mixes, transform.pictures), draws
-
-    def _collect(self, engine: Engine, ticket: Ticket) -> Loaded:
-        try:
-            loaded = engine.collect(ticket)
-        except StorageError:
-            if not self.dataset._source.repair():
-                raise
-            loaded = engine.collect(engine.submit(ticket.items, urgent=True))
-        loaded = self._collator.check(loaded)
-        if loaded.bad and loaded.mixed:
-            # Only Python could tell that they are bad, and by now they are in their neighbours.
-            return self._collect(engine, engine.submit(ticket.items, urgent=True))
-        return loaded
-
-    def _finish(self, engine: Engine, loaded: Loaded, draws: Draws | None) -> Any:
-        if self._batch_transform is None or draws is None:
-            return self._collator.arrange(self._collator.values(loaded))
-        return self._batch_transform.finish(loaded, draws, engine)
-
-    def _batches(self, engine: Engine, current: Pass, tickets: deque[_Submitted]) -> Iterator[Any]:
+    def _requests(self, current: Pass) -> Iterator[Request]:
         schedule = replace(self._schedule, start=current.start.position)
         steps = len(schedule)
         share = (schedule.boundary(steps) - schedule.start) // self.world_size
         bad = BadSamples(self._on_error, self._max_bad_share, share, self.world_size > 1)
 
-        def submit(step: int) -> None:
-            if step < steps:
-                tickets.append(self._submit(engine, current, schedule, step))
+        def mend(positions: Indices, loaded: Loaded, load: Load) -> Loaded:
+            before = bad.count
+            loaded = bad.mend(loaded, positions, lambda *which: load(self._items(current, *which)))
+            self._feed.counts["bad_samples"] += bad.count - before
+            return loaded
 
-        def substitute(positions: Indices, attempt: int) -> Loaded:
-            items = self._items(current, positions, attempt)
-            return self._collect(engine, engine.submit(items, urgent=True))
-
-        def load(step: int) -> list[Any]:
-            self._check_open()
-            started, bad_before = time.perf_counter(), bad.count
-            draws = tickets[0][1]
-            loaded = self._collect(engine, tickets.popleft()[0])
-            submit(step + self.prefetch)
-            loaded = bad.mend(loaded, schedule.positions(step), substitute)
-            self._counts["bad_samples"] += bad.count - bad_before
-            handed = [self._finish(engine, loaded, draws)] if len(loaded.samples) else []
-            self._wait_seconds += time.perf_counter() - started
-            if handed:
-                self._counts.update(batches=1, samples=len(loaded.samples))
-                self._progress.hand_over(current, schedule.boundary(step + 1), step == steps - 1)
-            return handed
-
-        for step in range(min(self.prefetch, steps)):
-            submit(step)
         for step in range(steps):
-            # No name holds on to the batch, so its buffer is free as soon as the user drops it.
-            if handed := load(step):
-                yield handed.pop()
-        if engine.stats()["surveyed"]:
-            trim_cache()
+            positions, draws = schedule.positions(step), None
+            if self._batch_transform is not None:
+                draws = self._batch_transform.draw(
+                    current.order.seed, current.start.epoch, self.rank, schedule.boundary(step)
+                )
+            yield Request(
+                self._items(current, positions, 0),
+                draws,
+                functools.partial(mend, positions),
+                functools.partial(
+                    self._progress.hand_over,
+                    current,
+                    schedule.boundary(step + 1),
+                    step == steps - 1,
+                ),
+            )

@@ -1,0 +1,177 @@
+"""Keeps an engine at work ahead of the consumer, whatever order the samples come in."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from stoker import _core
+from stoker._arguments import whole
+from stoker._batch_transform import BatchTransform, Draws
+from stoker._cache import trim_cache
+from stoker._collation import Collator
+from stoker._cpus import available_cpus
+from stoker._dataset import name_sample
+from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
+from stoker._errors import StorageError
+from stoker._ranks import ranks_on_machine
+from stoker._selection import Selection
+
+MOST_THREADS = 1024
+# By default each thread has this many samples waiting for it: one run.
+_QUEUED_A_THREAD = 16
+
+# Loads other items at once.
+Load = Callable[[Items], Loaded]
+
+
+def _raise_first(loaded: Loaded, load: Load) -> Loaded:
+    if loaded.bad:
+        raise loaded.bad[min(loaded.bad)]
+    return loaded
+
+
+@dataclass(frozen=True)
+class Request:
+    """One batch that is wanted."""
+
+    items: Items
+    draws: Draws | None = None
+    # Gives the batch without its bad samples. One that is left empty is not handed over.
+    mend: Callable[[Loaded, Load], Loaded] = _raise_first
+    on_hand_over: Callable[[], None] = lambda: None
+
+
+class Feed:
+    def __init__(
+        self,
+        selection: Selection,
+        collator: Collator,
+        batch_size: int,
+        *,
+        batch_transform: BatchTransform | None = None,
+        threads: int | None = None,
+        prefetch: int | None = None,
+        max_bytes: int = _core.MAX_BYTES,
+        cache_bytes: int = 0,
+    ) -> None:
+        if threads is None:
+            threads = min(available_cpus(ranks_on_machine()), MOST_THREADS)
+        self.threads = whole("threads", threads, 1, MOST_THREADS)
+        if prefetch is None:
+            prefetch = max(2, -(-_QUEUED_A_THREAD * self.threads // batch_size))
+        self.prefetch = whole("prefetch", prefetch, 1)
+        self.open_passes = 0
+        self.counts: Counter[str] = Counter()
+        self._selection = selection
+        self._collator = collator
+        self._batch_transform = batch_transform
+        self._max_bytes = whole("max_bytes", max_bytes, 1)
+        self._cache_bytes = cache_bytes
+        self._engine: Engine | None = None
+        self._closed = False
+        self._wait_seconds = 0.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_engine": None, "open_passes": 0}
+
+    def batches(self, requests: Iterator[Request]) -> Iterator[Any]:
+        """Takes requests `prefetch` ahead of the batch that it hands over."""
+        engine = self.running_engine()
+        submitted: deque[tuple[Request, Ticket]] = deque()
+
+        def submit(count: int) -> None:
+            for request in itertools.islice(requests, count):
+                submitted.append((request, self._submit(engine, request)))
+
+        def load() -> list[Any]:
+            self._check_open()
+            started, request = time.perf_counter(), submitted[0][0]
+            loaded = self._collect(engine, submitted.popleft()[1])
+            submit(1)
+            loaded = request.mend(loaded, functools.partial(self._load_now, engine))
+            handed = [self._finish(engine, loaded, request.draws)] if len(loaded.samples) else []
+            self._wait_seconds += time.perf_counter() - started
+            if handed:
+                self.counts.update(batches=1, samples=len(loaded.samples))
+                request.on_hand_over()
+            return handed
+
+        self.open_passes += 1
+        try:
+            submit(self.prefetch)
+            while submitted:
+                # No name holds on to the batch, so its buffer is free as soon as the user drops it.
+                if handed := load():
+                    yield handed.pop()
+            if engine.stats()["surveyed"]:
+                trim_cache()
+        finally:
+            # A traceback may keep these frames, and with them the prefetched batches, alive.
+            submitted.clear()
+            self.open_passes -= 1
+            if not self.open_passes:
+                engine.forget_failures()
+
+    def stats(self) -> dict[str, Any]:
+        engine = self._engine
+        return {
+            **{name: self.counts[name] for name in ("batches", "samples", "bad_samples")},
+            "wait_seconds": self._wait_seconds,
+            **(engine.stats() if engine and not engine.forked else stats_before_work()),
+        }
+
+    def close(self) -> None:
+        self._closed = True
+        if self._engine is not None:
+            self._engine.stop()
+
+    def running_engine(self) -> Engine:
+        self._check_open()
+        if self._engine is None or self._engine.forked:
+            self._engine = Engine(
+                self._selection.fields,
+                functools.partial(name_sample, self._selection.source),
+                threads=self.threads,
+                # Those in flight, the one being handed over, and the one that it replaces.
+                spare_batches=self.prefetch + 2,
+                max_bytes=self._max_bytes,
+                cache_bytes=self._cache_bytes,
+            )
+        return self._engine
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("the loader is closed")
+
+    def _submit(self, engine: Engine, request: Request) -> Ticket:
+        if self._batch_transform is None or request.draws is None:
+            return engine.submit(request.items)
+        pictures = self._batch_transform.pictures
+        return engine.submit_mixed(request.items, request.draws.mixes, pictures)
+
+    def _load_now(self, engine: Engine, items: Items) -> Loaded:
+        return self._collect(engine, engine.submit(items, urgent=True))
+
+    def _collect(self, engine: Engine, ticket: Ticket) -> Loaded:
+        try:
+            loaded = engine.collect(ticket)
+        except StorageError:
+            if not self._selection.source.repair():
+                raise
+            loaded = engine.collect(engine.submit(ticket.items, urgent=True))
+        loaded = self._collator.check(loaded)
+        if loaded.bad and loaded.mixed:
+            # Only Python could tell that they are bad, and by now they are in their neighbours.
+            return self._load_now(engine, ticket.items)
+        return loaded
+
+    def _finish(self, engine: Engine, loaded: Loaded, draws: Draws | None) -> Any:
+        if self._batch_transform is None or draws is None:
+            return self._collator.arrange(self._collator.values(loaded))
+        return self._batch_transform.finish(loaded, draws, engine)
