@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 import warnings
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,28 +14,11 @@ from stoker._engine import Loaded
 from stoker._errors import BadSampleError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField
-from stoker._pixels import as_bfloat16
+from stoker._outputs import OUTPUTS, Output
 from stoker._selection import Selection
 from stoker._source import Column, Values
 from stoker._target_kinds import Boxes, Keypoints
 from stoker._targets import explain_loose_labels, lengths_of
-
-Output = Literal["numpy", "torch"]
-
-
-def _to_numpy(array: NDArray[Any], bfloat16: bool) -> Any:
-    return as_bfloat16(array) if bfloat16 else array
-
-
-def _to_torch(array: NDArray[Any], bfloat16: bool) -> Any:
-    import torch
-
-    if bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array) if array.dtype.kind in "biufc" else array
-
-
-OUTPUTS: dict[str, Callable[[NDArray[Any], bool], Any]] = {"numpy": _to_numpy, "torch": _to_torch}
 
 
 def is_bfloat16(field: Field) -> bool:

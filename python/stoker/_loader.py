@@ -12,11 +12,12 @@ from stoker._arguments import number, one_of, whole
 from stoker._bad_samples import BadSamples, OnError
 from stoker._batch_transform import BatchTransform
 from stoker._cache import parse_size
-from stoker._collation import OUTPUTS, Collator, Output
+from stoker._collation import Collator
 from stoker._dataset import Dataset
 from stoker._engine import Items, Loaded
 from stoker._feed import Feed, Load, Request
 from stoker._order import Order, Schedule
+from stoker._outputs import OUTPUTS, Output
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import resolve_ranks
