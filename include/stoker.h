@@ -368,7 +368,7 @@ STOKER_API stoker_item stoker_order_substitute(const stoker_order *order, uint64
 
 typedef enum stoker_field_kind {
     STOKER_FIELD_IMAGE,   /* decoded, and put through the recipe */
-    STOKER_FIELD_INTEGER, /* decimal text, as an int64 */
+    STOKER_FIELD_INTEGER, /* decimal text, or an array's row of 8 bytes, as an int64 */
     STOKER_FIELD_BYTES,   /* as stored; from an array, its dense row */
 
     /* The rest have a leader, an earlier field. A view's is an image, and it has no column. */

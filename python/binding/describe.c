@@ -149,34 +149,52 @@ static bool describe_follower(PyObject *described, stoker_field *field) {
     return read;
 }
 
+/* `stored` gets a borrowed description of the field's column, or a list with each source's. */
 static bool describe_field(PyObject *described, PyObject *owners, stoker_field *field,
-                           stoker_column *column) {
-    PyObject *stored = NULL;
+                           PyObject **stored) {
     PyObject *recipe = NULL;
     PyObject *follower = NULL;
     int stack = 0;
-    if (!PyArg_ParseTuple(described, "ipOOO", &field->kind, &stack, &stored, &recipe, &follower)) {
+    if (!PyArg_ParseTuple(described, "ipOOO", &field->kind, &stack, stored, &recipe, &follower)) {
         return false;
     }
     field->stack = stack;
-    return describe_column(stored, owners, column) &&
-           (follower == Py_None || describe_follower(follower, field)) &&
+    return (follower == Py_None || describe_follower(follower, field)) &&
            (recipe == Py_None || describe_recipe(recipe, owners, &field->recipe));
 }
 
-bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_options *options) {
-    const Py_ssize_t count = PyTuple_Size(described);
-    stoker_field *const fields = allocate(owners, (size_t)count, sizeof *fields);
-    stoker_column *const columns = fields ? allocate(owners, (size_t)count, sizeof *columns) : NULL;
-    for (Py_ssize_t index = 0; columns && index < count; index++) {
-        if (!describe_field(PyTuple_GetItem(described, index), owners, &fields[index],
-                            &columns[index])) {
+static bool describe_sources(PyObject *const *stored, PyObject *owners,
+                             stoker_engine_options *options) {
+    const size_t count = options->source_count * options->field_count;
+    stoker_column *const columns = allocate(owners, count, sizeof *columns);
+    for (size_t index = 0; columns && index < count; index++) {
+        PyObject *column = stored[index % options->field_count];
+        if (PyList_Check(column)) {
+            column = PyList_GetItem(column, (Py_ssize_t)(index / options->field_count));
+        }
+        if (!column || !describe_column(column, owners, &columns[index])) {
             return false;
         }
     }
-    options->fields = fields;
     options->columns = columns;
-    options->field_count = (size_t)count;
-    options->source_count = 1;
     return columns != NULL;
+}
+
+bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_options *options) {
+    const size_t count = (size_t)PyTuple_Size(described);
+    stoker_field *const fields = allocate(owners, count, sizeof *fields);
+    PyObject **const stored = fields ? allocate(owners, count, sizeof(PyObject *)) : NULL;
+    options->fields = fields;
+    options->field_count = count;
+    options->source_count = 1;
+    for (size_t index = 0; stored && index < count; index++) {
+        if (!describe_field(PyTuple_GetItem(described, (Py_ssize_t)index), owners, &fields[index],
+                            &stored[index])) {
+            return false;
+        }
+        if (PyList_Check(stored[index])) {
+            options->source_count = (size_t)PyList_Size(stored[index]);
+        }
+    }
+    return stored && describe_sources(stored, owners, options);
 }

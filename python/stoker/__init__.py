@@ -5,6 +5,7 @@ from stoker._dataset import Dataset, open
 from stoker._decode import decode
 from stoker._errors import BadSampleError, StorageError
 from stoker._loader import Loader
+from stoker._mix import mix
 from stoker._target_kinds import Boxes, Keypoints
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Loader",
     "StorageError",
     "decode",
+    "mix",
     "open",
     "transforms",
 ]

@@ -16,7 +16,7 @@ from stoker._fields import Field, Rows
 from stoker._followers import TargetField
 from stoker._outputs import OUTPUTS, Output
 from stoker._selection import Selection
-from stoker._source import Column, Values
+from stoker._source import Column
 from stoker._target_kinds import Boxes, Keypoints
 from stoker._targets import explain_loose_labels, lengths_of
 
@@ -127,7 +127,7 @@ class Collator:
     def _identity(self, name: str, loaded: Loaded) -> Any:
         if name == "key":
             return self._selection.source.keys(loaded.samples)
-        return self.convert(loaded.samples.copy(), False)
+        return self.convert(self._selection.source.numbers(name, loaded.samples), False)
 
     def _is_by_box(self, column: Column, items: Any) -> bool:
         target = self._selection.targets.get(column)
@@ -141,8 +141,8 @@ class Collator:
         return places[view % len(places)]
 
     def _rows(self, column: Column, view: int, loaded: Loaded) -> Rows:
-        if column not in self._selection.places and isinstance(column.storage, Values):
-            return [column.storage.values[sample] for sample in loaded.samples.tolist()]
+        if column not in self._selection.places:
+            return column.objects(loaded.samples)
         return loaded.rows[self._place(column, view)]
 
     def _value(self, column: Column, loaded: Loaded, kept: list[list[NDArray[np.bool_]]]) -> Any:

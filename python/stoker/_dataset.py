@@ -15,7 +15,7 @@ from stoker._engine import Engine, one_item
 from stoker._errors import StorageError
 from stoker._fields import Field
 from stoker._recipe import Recipe
-from stoker._source import IDENTITY, Column, Indices, Members, Source, Values
+from stoker._source import Column, Indices, Source
 from stoker._sources import open_source
 from stoker._split import split_indices
 from stoker._target_arrays import column_for_core
@@ -44,7 +44,7 @@ class Dataset:
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys((*self._source.columns, *IDENTITY)))
+        return tuple(dict.fromkeys((*self._source.columns, *self._source.identity)))
 
     @property
     def classes(self) -> list[str] | None:
@@ -75,13 +75,15 @@ class Dataset:
         values: dict[Column, Any] = {}
         result = {}
         for name, column in self._source.columns.items():
-            if not isinstance(column.storage, Members) or column.storage.holds(sample):
+            if column.holds(sample):
                 if column not in values:
                     values[column] = self._read(name, column, sample)
                 result[name] = values[column]
                 if column.content == "object planes":
                     result[name] = _planes_of(values[column], len(result["boxes"]))
-        return {"key": self._source.keys(samples)[0], "index": sample, **result}
+        numbered = (name for name in self._source.identity if name != "key")
+        numbers = {name: int(self._source.numbers(name, samples)[0]) for name in numbered}
+        return {"key": self._source.keys(samples)[0], **numbers, **result}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (self[index] for index in range(len(self)))
@@ -133,8 +135,8 @@ class Dataset:
         return Field(name, column, Recipe() if column.kind == "image" else None)
 
     def _read(self, name: str, column: Column, sample: int) -> Any:
-        if column.kind == "object" and isinstance(column.storage, Values):
-            return column.storage.values[sample]
+        if column.kind == "object":
+            return column.objects(np.array([sample]))[0]
         reader = self._readers.get(column)
         if reader is None or reader.forked:
             reader = Engine(

@@ -19,6 +19,7 @@ from stoker._fields import Field, Rows
 from stoker._followers import TargetField
 from stoker._hook import Hook, PythonWork
 from stoker._mixing import Mix, pack
+from stoker._source import Joined
 
 # The layout of stoker_item.
 ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
@@ -73,7 +74,8 @@ def _stop(engine: _core.Engine) -> None:
 
 
 class Engine:
-    """Without threads, `submit` does the work."""
+    """Without threads, `submit` does the work. Items name the samples of the fields' columns, and
+    leave the source 0 even where those are joined from several."""
 
     def __init__(
         self,
@@ -91,6 +93,8 @@ class Engine:
         self._process = os.getpid()
         self._name = name
         self._max_bytes = max_bytes
+        storages = (field.column.storage for field in fields)
+        self._joined = next((each for each in storages if isinstance(each, Joined)), None)
         # The programs that have callables share one list of them.
         lists = (field.recipe.program.callables for field in fields if field.recipe)
         parsers = {
@@ -116,12 +120,12 @@ class Engine:
         _stop(self._core)
 
     def submit(self, items: Items, urgent: bool = False) -> Ticket:
-        return Ticket(items, self._core.submit(items, urgent))
+        return Ticket(items, self._core.submit(self._by_source(items), urgent))
 
     def submit_mixed(self, items: Items, mixes: Sequence[Mix], fields: Sequence[int]) -> Ticket:
         """The workers also mix these fields, if every sample is in their stacks."""
         numbers = np.array(fields, np.uintp).tobytes()
-        return Ticket(items, self._core.submit(items, False, pack(mixes), numbers))
+        return Ticket(items, self._core.submit(self._by_source(items), False, pack(mixes), numbers))
 
     def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes) -> None:
         self._core.mix(stack, dtype, planar, mixes)
@@ -154,6 +158,12 @@ class Engine:
 
     def stats(self) -> dict[str, Any]:
         return _name_stats(np.frombuffer(self._core.stats(), np.uint64).tolist())
+
+    def _by_source(self, items: Items) -> Items:
+        if self._joined is not None:
+            items = items.copy()
+            items["source"], items["sample"] = self._joined.find(items["sample"])
+        return items
 
     def _parse(self, field: Field, rows: Rows, loaded: Loaded) -> Rows:
         for slot, raw in enumerate(rows):

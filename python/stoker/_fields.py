@@ -7,7 +7,7 @@ import io
 import json
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +17,7 @@ from stoker import _cache, _core
 from stoker._pixels import CORE_DTYPES, images_of
 from stoker._ragged import Ragged
 from stoker._recipe import Recipe
-from stoker._source import CONTENTS, Column, Files, Members, Storage, Strings, Values
+from stoker._source import CONTENTS, Column, Files, Joined, Members, Storage, Strings, Values
 
 # One field of a batch. Entries of samples that failed hold nothing of use.
 Rows = NDArray[Any] | list[Any]
@@ -53,6 +53,12 @@ def holds_pixels(storage: Storage) -> bool:
     return isinstance(storage, np.ndarray)
 
 
+def _one_size(column: Column) -> bool:
+    """Whether all its images lie in arrays, and have one height and width."""
+    sides = {each.shape[1:3] if isinstance(each, np.ndarray) else None for each in column.storages}
+    return len(sides) == 1 and None not in sides
+
+
 def _describe_strings(strings: Strings) -> tuple[Any, ...]:
     return strings.text, strings.ends, len(strings)
 
@@ -80,6 +86,7 @@ def _describe_values(storage: Values) -> tuple[Any, ...]:
 
 
 def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple[Any, ...]]:
+    assert not isinstance(storage, Joined)
     if isinstance(storage, Members):
         return _MEMBERS, len(storage.sample_ends), _describe_members(storage)
     if isinstance(storage, Files):
@@ -128,7 +135,7 @@ class Field:
         size = self.recipe.program.form.size
         if size == "unknown":
             return "either"
-        alike = size == "kept" and isinstance(self.column.storage, np.ndarray)
+        alike = size == "kept" and _one_size(self.column)
         return "array" if size == "fixed" or alike else "list"
 
     def describe(self) -> tuple[Any, ...]:
@@ -139,12 +146,19 @@ class Field:
         kind = _INTEGER if self.column.kind == "integer" and stack else _BYTES
         return kind, stack, column, None, None
 
-    def _describe_column(self, as_image: bool) -> tuple[Any, ...]:
+    def _describe_column(self, as_image: bool) -> tuple[Any, ...] | list[Any]:
+        """A joined column gives a list, with an item for each source."""
+        if isinstance(joined := self.column.storage, Joined):
+            pieces = (
+                replace(self, column=piece, cache_key=self.cache_key and key)
+                for piece, key in zip(joined.columns, joined.cache_keys, strict=True)
+            )
+            return [piece._describe_column(as_image) for piece in pieces]
         storage = _describe_storage(self.column.storage, as_image)
         return *storage, *self._describe_store(), self.column.annotated_sides
 
     def _describe_recipe(self) -> tuple[Any, ...] | None:
-        encoded = self.column.kind == "image" and not holds_pixels(self.column.storage)
+        encoded = self.column.kind == "image" and not all(map(holds_pixels, self.column.storages))
         content = CONTENTS.index(self.column.content)
         return (*self.recipe.describe(encoded), content) if self.recipe else None
 
@@ -178,7 +192,7 @@ class Field:
         return _PARSERS[self.column.kind](data)
 
     def _view(self, value: _core.Value, count: int) -> NDArray[Any]:
-        storage = self.column.storage
+        storage = self.column.storages[0]
         if self.recipe is not None:
             return images_of(value, count)
         if isinstance(storage, np.ndarray):

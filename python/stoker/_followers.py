@@ -68,7 +68,7 @@ class TargetField(Field):
         return _KEYPOINTS, False, column, None, (self.leader, parsed, *options)
 
     def array_of(self, raw: bytes, max_bytes: int) -> NDArray[Any]:
-        storage = self.column.storage
+        storage = self.column.storages[0]
         if isinstance(storage, np.ndarray):
             value = np.frombuffer(raw, storage.dtype).reshape(storage.shape[1:])
         else:

@@ -118,8 +118,8 @@ class Labels:
         column = self._selection.columns[self._selection.names.index(name)]
         if column is not None and column.kind in ("image", "text", "bytes"):
             raise ValueError(f"{name!r} holds no labels to mix; name them with labels_getter=")
-        flat = column is None or (
-            isinstance(column.storage, np.ndarray) and column.storage.ndim == 1
+        flat = column is None or all(
+            isinstance(storage, np.ndarray) and storage.ndim == 1 for storage in column.storages
         )
         if (flat or (column and column.kind == "integer")) and not self.classes(name, True):
             raise ValueError(f"the data does not list the classes of {name!r}; pass num_classes=")

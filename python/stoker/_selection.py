@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from stoker._fields import Field
 from stoker._followers import TargetField, ViewField
 from stoker._program import Program
 from stoker._recipe import Recipe
-from stoker._source import IDENTITY, Column, Source
+from stoker._source import Column, Source
 from stoker._target_arrays import column_for_core
 from stoker._target_kinds import Boxes, Keypoints, Target
 from stoker._targets import declared_targets, refuse_to_misalign
-
-
-def _cache_key(source: Source, column: Column) -> tuple[str, ...]:
-    names = sorted(name for name, other in source.columns.items() if other is column)
-    # Two copies of a folder, one of them resized, have one fingerprint but different places.
-    return source.fingerprint, os.path.abspath(source.locate(0)), *names
 
 
 def _main_picture(source: Source, pictures: dict[Column, str], transformed: bool) -> Column | None:
@@ -55,9 +49,9 @@ class Selection:
             raise ValueError("fields must name a field")
         self.source = source
         self.as_tuple = names is not None
-        self.names = tuple(names or dict.fromkeys((*source.default_fields, *IDENTITY)))
+        self.names = tuple(names or dict.fromkeys((*source.default_fields, *source.identity)))
         self.columns = [
-            source.columns.get(name) if name in IDENTITY else source.column(name)
+            source.columns.get(name) if name in source.identity else source.column(name)
             for name in self.names
         ]
         asked: dict[Column, str] = {}
@@ -111,13 +105,13 @@ class Selection:
         for column, name in asked.items():
             if column not in self.places and column.kind != "object":
                 recipe = plain if column.kind == "image" else None
-                self._add(column, Field(name, column, recipe, _cache_key(self.source, column)))
+                self._add(column, Field(name, column, recipe, self.source.cache_key(column)))
 
     def _add_views(self, main: Column, views: Sequence[Recipe]) -> None:
         name, first = self.name_of(main), len(self.fields)
         # An image of another size than was annotated does harm only to its targets.
-        read = main if self.targets else replace(main, annotated_sides=None)
-        self._add(main, Field(name, read, views[0], _cache_key(self.source, main)))
+        read = main if self.targets else main.changed(partial(replace, annotated_sides=None))
+        self._add(main, Field(name, read, views[0], self.source.cache_key(main)))
         for view in views[1:]:
             self._add(main, ViewField(name, main, view, leader=first))
 
@@ -135,7 +129,7 @@ class Selection:
                 name,
                 read,
                 recipe,
-                _cache_key(self.source, column),
+                self.source.cache_key(column),
                 leader=leader,
                 target=target,
                 leader_collation=self.fields[leader].collation,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, Literal
 
@@ -79,7 +79,27 @@ class Values:
     values: Sequence[Any]
 
 
-Storage = Members | Files | Values | Ragged | NDArray[Any]
+# Gives each sample's source, and its number there.
+Find = Callable[[Indices], tuple[Indices, Indices]]
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """A column of each of several sources. They are of one kind, except that arrays of int64 may
+    stand among integers."""
+
+    columns: tuple[Column, ...]
+    cache_keys: tuple[tuple[str, ...], ...]
+    find: Find
+
+    def column(self) -> Column:
+        first = next((each for each in self.columns if each.kind != "array"), self.columns[0])
+        if first.kind != "integer" and any(each.kind != first.kind for each in self.columns):
+            raise ValueError("the parts of the mix store a target in forms that are read unalike")
+        return Column(first.kind, self, first.gzipped, first.content)
+
+
+Storage = Members | Files | Values | Ragged | Joined | NDArray[Any]
 
 # How a stored value is read:
 #   image    encoded bytes, which may be Ragged; or pixels (uint8, uint16 or float32) in an NHWC
@@ -105,6 +125,33 @@ class Column:
     # For an image: the height and width that each sample's annotations are for, or zeros.
     annotated_sides: NDArray[np.int32] | None = None
 
+    @property
+    def storages(self) -> list[Storage]:
+        """One for each source."""
+        pieces = self.storage.columns if isinstance(self.storage, Joined) else (self,)
+        return [piece.storage for piece in pieces]
+
+    def changed(self, change: Callable[[Column], Column]) -> Column:
+        """With the change made to each source's column."""
+        if not isinstance(self.storage, Joined):
+            return change(self)
+        return replace(self.storage, columns=tuple(map(change, self.storage.columns))).column()
+
+    def holds(self, sample: int) -> bool:
+        ((storage, number),) = self._stored(np.array([sample]))
+        return not isinstance(storage, Members) or storage.holds(number)
+
+    def objects(self, samples: Indices) -> list[Any]:
+        """The values of a column of objects."""
+        return [storage.values[number] for storage, number in self._stored(samples)]
+
+    def _stored(self, samples: Indices) -> list[tuple[Any, int]]:
+        if not isinstance(self.storage, Joined):
+            return [(self.storage, sample) for sample in samples.tolist()]
+        sources, numbers = (found.tolist() for found in self.storage.find(samples))
+        storages = (self.storage.columns[source].storage for source in sources)
+        return list(zip(storages, numbers, strict=True))
+
 
 class Source(ABC):
     """Samples numbered from 0. The fields "key" and "index" are added above this."""
@@ -122,13 +169,25 @@ class Source(ABC):
     fingerprint: str
     # The fields that are known to follow the image, as a loader's `targets` would name them.
     targets: Mapping[str, Any] = MappingProxyType({})
+    # The fields that no column holds: "key", and those that `numbers` gives.
+    identity: tuple[str, ...] = IDENTITY
 
     def column(self, name: str) -> Column:
         if name in self.columns:
             return self.columns[name]
         reason = f": {self.absent[name]}" if name in self.absent else ""
-        known = ", ".join(map(repr, dict.fromkeys((*self.columns, *IDENTITY))))
+        known = ", ".join(map(repr, dict.fromkeys((*self.columns, *self.identity))))
         raise ValueError(f"the data has no field {name!r}{reason}; its fields are {known}")
+
+    def cache_key(self, column: Column) -> tuple[str, ...]:
+        """Tells one of its columns from all others, across runs."""
+        names = sorted(name for name, other in self.columns.items() if other is column)
+        # Two copies of a folder, one of them resized, have one fingerprint but different places.
+        return self.fingerprint, os.path.abspath(self.locate(0)), *names
+
+    def numbers(self, name: str, samples: Indices) -> Indices:
+        """The samples' "index", or another field of their identity that is a number."""
+        return samples.copy()
 
     @abstractmethod
     def keys(self, samples: Indices) -> list[str]:

@@ -120,6 +120,6 @@ def _readable(name: str, column: Column, target: Target) -> Column:
 def column_for_core(name: str, column: Column, target: Target) -> Column:
     """The column as the core reads it. Unless its kind is "image" or "object", each value must go
     through `for_core` on a worker."""
-    read = _readable(name, column, target)
+    read = column.changed(lambda piece: _readable(name, piece, target))
     as_mask = target in ("mask", "masks") and read.content == "picture"
     return replace(read, content="mask") if as_mask else read

@@ -25,7 +25,7 @@ _COMPARED_SAMPLES = 256
 def _target_for(source: Source, name: str, given: Any) -> Target:
     """Where the source made the values, it alone knows their form."""
     column, target = source.column(name), target_of(name, given)
-    if name not in source.targets or isinstance(column.storage, Files):
+    if name not in source.targets or all(isinstance(each, Files) for each in column.storages):
         return target
     known = target_of(name, source.targets[name])
     if isinstance(known, Keypoints) and isinstance(target, Keypoints) and not target.relative:
@@ -66,12 +66,13 @@ def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
     named = next(filter(None, map(_KINDS_BY_NAME.get, name.lower().split("."))), None)
     if column.kind == "image":
         return "mask"
-    if not isinstance(column.storage, np.ndarray):
+    storage, pixels = column.storages[0], image.storages[0]
+    if not isinstance(storage, np.ndarray):
         return named if column.kind in ("npy", "json", "object") else None
-    sides = column.storage.shape[1:3]
+    sides = storage.shape[1:3]
     if named != "mask" and named and sides:
         return named
-    alike = isinstance(image.storage, np.ndarray) and image.storage.shape[1:3] == sides
+    alike = isinstance(pixels, np.ndarray) and pixels.shape[1:3] == sides
     return "mask" if len(sides) == 2 and (named or alike) else None
 
 
@@ -82,7 +83,7 @@ def lengths_of(values: Any) -> list[int] | None:
 
 def _lengths(column: Column) -> list[int] | None:
     """Of the first samples' values, if those are in memory."""
-    storage = column.storage
+    storage = column.storages[0]
     values: Any = storage.values if isinstance(storage, Values) else storage
     if not isinstance(values, Ragged | list):
         return None

@@ -101,7 +101,8 @@ static stoker_status make_value(const errand *task, size_t slot, picture_input i
     if (kind == STOKER_FIELD_IMAGE) {
         return family_run(task, slot, input, error);
     }
-    if (kind == STOKER_FIELD_INTEGER) {
+    const bool is_int64 = input.stored.has_shape && input.stored.bytes.size == sizeof(int64_t);
+    if (kind == STOKER_FIELD_INTEGER && !is_int64) {
         int64_t value = 0;
         RETURN_IF_FAILED(parse_integer(input.stored.bytes, &value, error));
         return write_bytes(where, &value, sizeof value, error);

@@ -98,8 +98,10 @@ void open_blocks_close(open_blocks *open) {
 stoker_status block_read(open_blocks *open, const stoker_members *members, uint64_t block,
                          uint64_t offset, size_t size, arena *memory, stoker_bytes *bytes,
                          stoker_error *error) {
-    struct open_block *const place = &open->places[block % MAX(open->limit, 1)];
     const stoker_stamp *const stamp = &members->stamps[block];
+    /* By address, so that the first blocks of several sources do not all take one place. */
+    const size_t number = (uintptr_t)stamp / sizeof *stamp;
+    struct open_block *const place = &open->places[number % MAX(open->limit, 1)];
     if (place->stamp != stamp) {
         close_place(place);
         RETURN_IF_FAILED(open_path("", members->paths, block, &place->descriptor, error));

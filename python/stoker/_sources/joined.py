@@ -1,0 +1,92 @@
+"""Several datasets, one after the other, as one source."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from stoker._source import IDENTITY, Indices, Source
+from stoker._sources.index import fingerprint
+from stoker._sources.joined_fields import JoinedFields, Labels
+
+# A source, and which of its samples are taken if not all.
+Part = tuple[Source, Indices | None]
+
+
+def _opened(source: Source) -> Sequence[Source]:
+    return source.layout.sources if isinstance(source, JoinedSource) else [source]
+
+
+class Layout:
+    """Which sample of which opened source each joined sample is. Parts may share a source."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self.sources = list(dict.fromkeys(each for part, _ in parts for each in _opened(part)))
+        numbers = {source: number for number, source in enumerate(self.sources)}
+        self._numbers = [np.array([numbers[each] for each in _opened(part)]) for part, _ in parts]
+        sizes = [source.size if taken is None else len(taken) for source, taken in parts]
+        self.bounds = np.cumsum([0, *sizes], dtype=np.int64)
+
+    def parts_of(self, samples: Indices) -> Indices:
+        return np.searchsorted(self.bounds[1:], samples, side="right").astype(np.int64)
+
+    def find(self, samples: Indices) -> tuple[Indices, Indices]:
+        """Each sample's place among `sources`, and its number there."""
+        parts = self.parts_of(samples)
+        sources, found = np.empty_like(parts), samples - self.bounds[parts]
+        for part in set(parts.tolist()):
+            (source, taken), slots = self._parts[part], parts == part
+            inner: Indices | int = 0
+            if taken is not None:
+                found[slots] = taken[found[slots]]
+            if isinstance(source, JoinedSource):
+                inner, found[slots] = source.layout.find(found[slots])
+            sources[slots] = self._numbers[part][inner]
+        return sources, found
+
+
+class JoinedSource(Source):
+    """Has the fields that all its parts have. `part_field` tells which part a sample is of."""
+
+    def __init__(self, parts: Sequence[Part], labels: Labels, part_field: str | None) -> None:
+        self.layout = Layout(parts)
+        sources = self.layout.sources
+        fields = JoinedFields(sources, self.layout.find, labels)
+        if part_field in (*fields.columns, *IDENTITY):
+            raise ValueError(
+                f"the data has a field {part_field!r} of its own; give part_field= another name "
+                "for the one that tells the parts apart"
+            )
+        self.size = int(self.layout.bounds[-1])
+        self.identity = IDENTITY if part_field is None else (*IDENTITY, part_field)
+        self.columns = fields.columns
+        self.default_fields = fields.defaults
+        self.absent = fields.absent
+        self.classes = fields.classes
+        self.targets = fields.targets
+        self.ignored = dict(sum((Counter(source.ignored) for source in sources), Counter()))
+        self.fingerprint = fingerprint(
+            [[source.fingerprint for source, _ in parts], self.layout.bounds.tolist()],
+            [taken for _, taken in parts if taken is not None],
+        )
+
+    def keys(self, samples: Indices) -> list[str]:
+        sources, found = self.layout.find(samples)
+        names = np.empty(len(samples), object)
+        for source in set(sources.tolist()):
+            names[sources == source] = self.layout.sources[source].keys(found[sources == source])
+        return list(names)
+
+    def numbers(self, name: str, samples: Indices) -> Indices:
+        return self.layout.find(samples)[1] if name == "index" else self.layout.parts_of(samples)
+
+    def locate(self, sample: int) -> str:
+        (source,), (found,) = self.layout.find(np.array([sample]))
+        return str(self.layout.sources[source].locate(int(found)))
+
+    def repair(self) -> bool:
+        repaired = [source.repair() for source in self.layout.sources]
+        return any(repaired)
