@@ -350,17 +350,32 @@ typedef struct stoker_item {
     uint64_t key; /* all of the sample's randomness comes from this */
 } stoker_item;
 
+#define STOKER_MAX_TOTAL_WEIGHT ((uint64_t)1 << 56)
+
+/* Neighbouring samples, at least one, that share a weight of at least 1. */
+typedef struct stoker_group {
+    uint64_t first;
+    uint64_t samples;
+    uint64_t weight_end; /* its weight, plus those of the groups before it */
+} stoker_group;
+
+/* Epochs are successive stretches of one endless stream. It goes through the samples again and
+ * again or, if there are groups, through each of those at the rate of its weight. */
 typedef struct stoker_order {
     uint64_t samples;
     uint64_t seed;
     uint64_t epoch;
-    bool shuffle;
+    bool shuffle;    /* afresh for each time through */
+    uint64_t length; /* of an epoch; 0 is `samples` */
+    const stoker_group *groups;
+    size_t group_count;
 } stoker_order;
 
-/* The item at a position below order->samples, in constant time. */
+/* The item at a position below the epoch's length, in a time that depends on neither. */
 STOKER_API stoker_item stoker_order_item(const stoker_order *order, uint64_t position);
 
-/* What stands in for that item at the given attempt: any sample, with a key of its own. */
+/* What stands in for that item at the given attempt: any sample, drawn by the groups' weights, with
+ * a key of its own. */
 STOKER_API stoker_item stoker_order_substitute(const stoker_order *order, uint64_t position,
                                                uint64_t attempt);
 

@@ -1,6 +1,6 @@
 """What users have saved must load in every later version, and mean the same.
 
-The values here were written by version 0.1.0. Add to them; never change them.
+Each value was written by the version that brought its format. Add to them; never change them.
 """
 
 import numpy as np
@@ -42,3 +42,64 @@ def test_a_version_1_state_gives_the_same_samples_and_draws(tmp_path, kind, fing
     loader.load_state_dict({"version": 1, **order, "samples": 10, "fingerprint": fingerprint})
     batches = [(batch["index"].tolist(), batch["image"][:, 0, 0, 0].tolist()) for batch in loader]
     assert batches == [([4, 3, 1, 6], [99, 80, 37, 152]), ([0, 8], [8, 208])]
+
+
+def test_a_plain_loader_still_writes_version_1(tmp_path):
+    order = {"order": "shuffled", "order_version": 1, "seed": 7, "epoch": 0, "position": 0}
+    data = {"samples": 10, "fingerprint": "53b72f36d1eb5a2a3a310f6a67b4bfb1"}
+    assert make("arrays", tmp_path).state_dict() == {"version": 1, **order, **data}
+
+
+def sampled(kind):
+    data = stoker.open({"image": LEVELS, "label": [0, 0, 0, 0, 0, 0, 1, 1, 1, 2]})
+    if kind == "mix":
+        parts = [data.subset([8, 9]), stoker.open({"image": LEVELS[::-1]}), data.subset([1])]
+        data = stoker.mix(parts, [0.3, 0.6, 0.1])
+    weights = {"weights": [0.1, 0, 3, 1e-3, 0.1, 2.5, 0.7, 0.1, 1, 1], "balanced": "balanced"}
+    options = {"weights": weights.get(kind), "samples_per_epoch": 10**9 + 7}
+    return stoker.Loader(data, 12, transform=T.RandomCrop(2), shuffle=True, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "samples", "fingerprint", "weights", "corners"),
+    [
+        (
+            "length",
+            10,
+            "2fd6d059b59521896d9e76d7a56d771e",
+            "none",
+            [182, 49, 103, 0, 230, 129, 144, 206, 52, 182, 82, 109],
+        ),
+        (
+            "weights",
+            10,
+            "2fd6d059b59521896d9e76d7a56d771e",
+            "b53a094f5bdb6e4bed0f9541a13b8186",
+            [62, 49, 127, 144, 206, 129, 192, 62, 52, 230, 130, 157],
+        ),
+        (
+            "balanced",
+            10,
+            "2fd6d059b59521896d9e76d7a56d771e",
+            "f32091ee7a8575868a4d698a933b770e",
+            [158, 25, 223, 192, 86, 225, 96, 182, 220, 206, 10, 229],
+        ),
+        (
+            "mix",
+            13,
+            "0d8d605aa344a0d1fdfcb0ca1dd218a7",
+            "8e46de5cf47b154e027df3b2875d20fb",
+            [206, 25, 223, 120, 86, 225, 192, 158, 4, 206, 226, 37],
+        ),
+    ],
+)
+def test_a_version_2_state_gives_the_same_samples_and_draws(
+    kind, samples, fingerprint, weights, corners
+):
+    order = {"order": "shuffled", "order_version": 1, "seed": 7, "epoch": 3, "position": 10**9 - 5}
+    sampling = {"samples_per_epoch": 10**9 + 7, "weights": weights}
+    state = {"version": 2, **order, **sampling, "samples": samples, "fingerprint": fingerprint}
+    loader = sampled(kind)
+    loader.load_state_dict(state)
+    assert loader.state_dict() == state
+    assert [batch["image"][:, 0, 0, 0].tolist() for batch in loader] == [corners]

@@ -65,16 +65,17 @@ static PyObject *fill_order(PyObject *module, PyObject *arguments) {
     (void)module;
     Py_buffer items;
     Py_buffer positions;
-    unsigned long long samples = 0;
-    unsigned long long seed = 0;
-    unsigned long long epoch = 0;
+    Py_buffer groups;
+    stoker_order order = {0};
     unsigned long long attempt = 0;
     int shuffle = 0;
-    if (!PyArg_ParseTuple(arguments, "w*y*KKKpK", &items, &positions, &samples, &seed, &epoch,
-                          &shuffle, &attempt)) {
+    if (!PyArg_ParseTuple(arguments, "w*y*KKKpKy*K", &items, &positions, &order.samples,
+                          &order.seed, &order.epoch, &shuffle, &order.length, &groups, &attempt)) {
         return NULL;
     }
-    const stoker_order order = {samples, seed, epoch, shuffle};
+    order.shuffle = shuffle;
+    order.groups = groups.buf;
+    order.group_count = (size_t)groups.len / sizeof(stoker_group);
     const size_t count = (size_t)positions.len / sizeof(uint64_t);
     for (size_t index = 0; index < count && index < items.len / sizeof(stoker_item); index++) {
         const uint64_t position = ((const uint64_t *)positions.buf)[index];
@@ -84,6 +85,7 @@ static PyObject *fill_order(PyObject *module, PyObject *arguments) {
     }
     PyBuffer_Release(&items);
     PyBuffer_Release(&positions);
+    PyBuffer_Release(&groups);
     Py_RETURN_NONE;
 }
 

@@ -55,6 +55,8 @@ def fill_order(
     seed: int,
     epoch: int,
     shuffle: bool,
+    length: int,
+    groups: NDArray[Any] | bytes,
     attempt: int,
     /,
 ) -> None:

@@ -109,12 +109,7 @@ class Dataset:
         self, fractions: Sequence[float], seed: int = 0, stratify: bool = False
     ) -> list[Dataset]:
         """Random parts that share no sample; with `stratify`, each has its share of every label."""
-        labels = None
-        if stratify:
-            from stoker._loader import Loader
-
-            with Loader(self, 2**16, fields=("label",), distributed=False) as loader:
-                labels = np.concatenate([batch for (batch,) in loader])
+        labels = self._labels() if stratify else None
         return [self.subset(part) for part in split_indices(len(self), fractions, seed, labels)]
 
     @functools.cached_property
@@ -123,6 +118,13 @@ class Dataset:
         if self._indices is not None:
             digest.update(self._indices.data)
         return digest.hexdigest()
+
+    def _labels(self) -> NDArray[Any]:
+        from stoker._loader import Loader
+
+        each_once = Dataset(self._source, self._indices)
+        with Loader(each_once, 2**16, fields=("label",), distributed=False) as loader:
+            return np.concatenate([batch for (batch,) in loader])
 
     def _samples(self, indices: Indices) -> Indices:
         """The source's numbers for this dataset's."""

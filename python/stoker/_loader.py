@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
+
+from numpy.typing import ArrayLike
 
 from stoker import _core
 from stoker._arguments import number, one_of, whole
@@ -16,12 +18,13 @@ from stoker._collation import Collator
 from stoker._dataset import Dataset
 from stoker._engine import Items, Loaded
 from stoker._feed import Feed, Load, Request
-from stoker._order import Order, Schedule
+from stoker._order import Schedule
 from stoker._outputs import OUTPUTS, Output
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import resolve_ranks
 from stoker._recipe import Mode, Recipe
+from stoker._sampling import choose_order
 from stoker._selection import Selection
 from stoker._source import Indices
 from stoker.transforms._compose import compile_views
@@ -44,9 +47,11 @@ class Loader:
         transform: Any = None,
         targets: Mapping[str, Any] | None = None,
         batch_transform: Any = None,
-        shuffle: bool = False,
+        shuffle: bool | None = None,
         seed: int = 0,
         drop_last: bool = False,
+        weights: ArrayLike | Literal["balanced"] | None = None,
+        samples_per_epoch: int | None = None,
         distributed: bool | None = None,
         rank: int | None = None,
         world_size: int | None = None,
@@ -78,8 +83,9 @@ class Loader:
             )
         if draft and isinstance(transform, list | tuple) and len(transform) > 1:
             raise ValueError("several views share one full-size decode; leave draft=True out")
-        self._schedule = self._plan_epoch(bool(drop_last))
-        self._progress = Progress(Order(len(data), bool(shuffle), seed), self.world_size > 1)
+        order = choose_order(data, shuffle, seed, weights, samples_per_epoch)
+        self._schedule = self._plan_epoch(order.length, bool(drop_last))
+        self._progress = Progress(order, self.world_size > 1)
         recipe = Recipe(
             mode=mode,
             exif=exif,
@@ -161,7 +167,7 @@ class Loader:
         order = self._progress.order
         lines = [
             f"data: {order.samples:,} samples; fields {', '.join(self._selection.names)}",
-            f"order: {order.kind}, seed {order.seed}; rank {self.rank} of {self.world_size}; "
+            f"order: {order.describe()}; rank {self.rank} of {self.world_size}; "
             f"{len(self):,} steps of up to {self.batch_size}",
             f"threads: {self.threads}; kernels: {_core.simd_level()}; prefetch: {self.prefetch}",
         ]
@@ -178,10 +184,7 @@ class Loader:
         """Stops the workers for good. Batches that were handed over stay valid."""
         self._feed.close()
 
-    def _plan_epoch(self, drop_last: bool) -> Schedule:
-        count = len(self.dataset)
-        if count == 0:
-            raise ValueError("the dataset has no samples")
+    def _plan_epoch(self, count: int, drop_last: bool) -> Schedule:
         if drop_last and self._on_error == "skip":
             raise ValueError(
                 'drop_last=True promises full batches, which on_error="skip" would break; '

@@ -10,6 +10,7 @@ from stoker import _core
 from stoker._arguments import whole
 from stoker._engine import ITEM, Items
 from stoker._source import Indices
+from stoker._weights import Groups
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Order:
     samples: int
     shuffle: bool
     seed: int
+    samples_per_epoch: int | None = None
+    groups: Groups | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", whole("seed", self.seed, -(2**63), 2**64 - 1))
@@ -25,10 +28,27 @@ class Order:
     def kind(self) -> str:
         return "shuffled" if self.shuffle else "sequential"
 
+    @property
+    def length(self) -> int:
+        """Of an epoch, over all ranks."""
+        return self.samples_per_epoch or self.samples
+
+    def describe(self) -> str:
+        notes = [self.kind, f"seed {self.seed}"]
+        if self.groups is not None:
+            notes.append(f"drawn by weight from {len(self.groups.table):,} groups")
+        if self.length != self.samples:
+            notes.append(f"{self.length:,} samples an epoch")
+        return ", ".join(notes)
+
     def items(self, epoch: int, positions: Indices, attempt: int = 0) -> Items:
         """From attempt 1 on, the substitutes for bad samples at these positions."""
         items = np.empty(len(positions), ITEM)
-        _core.fill_order(items, positions, self.samples, self.seed, epoch, self.shuffle, attempt)
+        table = b"" if self.groups is None else self.groups.table
+        order = self.samples, self.seed, epoch, self.shuffle, self.length, table
+        _core.fill_order(items, positions, *order, attempt)
+        if self.groups is not None and self.groups.members is not None:
+            items["sample"] = self.groups.members[items["sample"]]
         return items
 
 

@@ -10,8 +10,20 @@ from stoker import _core
 from stoker._arguments import whole
 from stoker._order import Order
 
-# Every later Stoker must load the states of this version.
-STATE_VERSION = 1
+# The versions of a state, which every later Stoker must load. The second adds weights and the
+# length of an epoch, and is written only for those: a reader of the first would ignore them.
+_PLAIN, _SAMPLED = 1, 2
+_NO_WEIGHTS = "none"
+
+# What must agree between a state and its loader.
+_REMEDIES = {
+    "order_version": "upgrade Stoker",
+    "samples": "open the same data",
+    "fingerprint": "open the same data",
+    "weights": "give the Loader, and stoker.mix, the weights that they had",
+    "samples_per_epoch": "give samples_per_epoch= the value that it had",
+    "order": "give shuffle= the value that it had",
+}
 
 
 @dataclass(frozen=True)
@@ -83,39 +95,48 @@ class Progress:
             self.upcoming = Place(current.start.epoch + 1)
 
     def save(self, fingerprint: str) -> dict[str, Any]:
-        return {
-            "version": STATE_VERSION,
-            "order": self.order.kind,
+        order = self.order
+        state = {
+            "version": _PLAIN,
+            "order": order.kind,
             "order_version": _core.ORDER_VERSION,
-            "seed": self.order.seed,
+            "seed": order.seed,
             "epoch": self.reached.epoch,
             "position": self.reached.position,
-            "samples": self.order.samples,
+            "samples": order.samples,
             "fingerprint": fingerprint,
         }
+        if order.groups is None and order.length == order.samples:
+            return state
+        weights = _NO_WEIGHTS if order.groups is None else order.groups.fingerprint
+        return state | {"version": _SAMPLED, "samples_per_epoch": order.length, "weights": weights}
 
     def restore(self, state: Mapping[str, Any], fingerprint: str) -> None:
-        ours = self.save(fingerprint)
-        if "version" in state and state["version"] != STATE_VERSION:
-            raise ValueError(f"the state has version {state['version']!r}; upgrade Stoker")
-        if missing := [key for key in ours if key not in state]:
-            raise ValueError(f"this is not a Stoker loader's state: it lacks {', '.join(missing)}")
-        remedies = {
-            "order_version": "upgrade Stoker",
-            "order": "give shuffle= the value that it had",
-            "samples": "open the same data",
-            "fingerprint": "open the same data",
-        }
-        for key, remedy in remedies.items():
-            if state[key] != ours[key]:
-                raise ValueError(
-                    f"the state has {key} {state[key]!r} and this loader {ours[key]!r}; {remedy}, "
-                    f"or begin an epoch afresh with set_epoch() instead of loading the state"
-                )
+        _check_state(state, self.save(fingerprint))
         place = Place(
             whole("the state's epoch", state["epoch"]),
-            whole("the state's position", state["position"], 0, self.order.samples - 1),
+            whole("the state's position", state["position"], 0, self.order.length - 1),
         )
         self.order = replace(self.order, seed=state["seed"])
         self.upcoming = self.reached = self._restored = place
         self._open.clear()
+
+
+def _in_full(state: Mapping[str, Any]) -> Mapping[str, Any]:
+    if state.get("version") == _SAMPLED:
+        return state
+    return {**state, "samples_per_epoch": state.get("samples"), "weights": _NO_WEIGHTS}
+
+
+def _check_state(state: Mapping[str, Any], ours: Mapping[str, Any]) -> None:
+    if state.get("version", _PLAIN) not in (_PLAIN, _SAMPLED):
+        raise ValueError(f"the state has version {state['version']!r}; upgrade Stoker")
+    state, ours = _in_full(state), _in_full(ours)
+    if missing := [key for key in ours if key not in state]:
+        raise ValueError(f"this is not a Stoker loader's state: it lacks {', '.join(missing)}")
+    for key, remedy in _REMEDIES.items():
+        if state[key] != ours[key]:
+            raise ValueError(
+                f"the state has {key} {state[key]!r} and this loader {ours[key]!r}; {remedy}, "
+                f"or begin an epoch afresh with set_epoch() instead of loading the state"
+            )

@@ -165,7 +165,8 @@ static void on_three_threads(void *(*run)(void *), void *argument) {
 
 static void test_order_is_a_permutation(void) {
     for (uint64_t samples = 1; samples <= 300; samples++) {
-        const stoker_order shuffled = {samples, samples % 7, samples % 3, true};
+        const stoker_order shuffled = {
+            .samples = samples, .seed = samples % 7, .epoch = samples % 3, .shuffle = true};
         bool seen[300] = {false};
         uint64_t unmoved = 0;
         for (uint64_t position = 0; position < samples; position++) {

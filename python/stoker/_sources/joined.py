@@ -69,7 +69,10 @@ class JoinedSource(Source):
         self.targets = fields.targets
         self.ignored = dict(sum((Counter(source.ignored) for source in sources), Counter()))
         self.fingerprint = fingerprint(
-            [[source.fingerprint for source, _ in parts], self.layout.bounds.tolist()],
+            [
+                (source.fingerprint, None if taken is None else len(taken))
+                for source, taken in parts
+            ],
             [taken for _, taken in parts if taken is not None],
         )
 

@@ -1,0 +1,53 @@
+"""The order that a loader's options ask for."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+from stoker._arguments import whole
+from stoker._dataset import Dataset
+from stoker._mix import WeightedMix
+from stoker._order import Order
+from stoker._weights import (
+    Groups,
+    Share,
+    checked_weights,
+    groups_of_classes,
+    groups_of_shares,
+    groups_of_weights,
+)
+
+
+def _groups(data: Dataset, weights: Any) -> Groups | None:
+    mixed = data._shares if isinstance(data, WeightedMix) else None
+    if weights is None:
+        return None if mixed is None else groups_of_shares(mixed)
+    shares = mixed or [Share(0, len(data), Fraction(1))]
+    if not isinstance(weights, str):
+        return groups_of_weights(shares, checked_weights(weights, len(data), "sample"))
+    if weights != "balanced":
+        raise ValueError(f'weights must be "balanced" or a number for each sample, not {weights!r}')
+    try:
+        labels = data._labels()
+    except Exception as error:
+        error.add_note('while reading every stored label, for weights="balanced"')
+        raise
+    return groups_of_classes(shares, labels)
+
+
+def choose_order(
+    data: Dataset, shuffle: bool | None, seed: int, weights: Any, samples_per_epoch: int | None
+) -> Order:
+    if len(data) == 0:
+        raise ValueError("the dataset has no samples")
+    if shuffle is None:
+        shuffle = weights is not None
+    if weights is not None and not shuffle:
+        raise ValueError(
+            "weights= draws samples at random, which shuffle=False forbids; leave shuffle out, or "
+            "take a subset() to go through some samples in order"
+        )
+    if samples_per_epoch is not None:
+        samples_per_epoch = whole("samples_per_epoch", samples_per_epoch, 1, 2**62)
+    return Order(len(data), bool(shuffle), seed, samples_per_epoch, _groups(data, weights))
