@@ -107,3 +107,14 @@ static stoker_status draw_channels_first(const stoker_operation *operation, rand
 
 /* Only marks the image: pixels stay interleaved until they are written. */
 const operation_type channels_first_operation = {"channels_first", "", draw_channels_first};
+
+static stoker_status draw_maybe_tensor(const stoker_operation *operation, random_stream *random,
+                                       plan *drawn, stoker_error *error) {
+    if (!drawn->channels_first) {
+        plan_convert(drawn, STOKER_FLOAT32, SCALING_DIVIDE);
+    }
+    return draw_channels_first(operation, random, drawn, error);
+}
+
+/* ToTensor, but an image whose channels come first already is left as it is. */
+const operation_type maybe_to_tensor_operation = {"maybe_to_tensor", "", draw_maybe_tensor};

@@ -51,6 +51,10 @@ typedef struct operation_type {
     X(zoom_out) \
     X(random_iou_crop) \
     X(drop_boxes) \
+    X(keep_ratio) \
+    X(crop_or_pad) \
+    X(maybe_to_tensor) \
+    X(imitate) \
     POLICY_OPERATIONS(X) \
     COLOUR_OPERATIONS(X) \
     GEOMETRY_OPERATIONS(X) \

@@ -12,12 +12,16 @@ typedef struct box_list {
     size_t count;
 } box_list;
 
+/* Which version of torchvision's instances the operations being drawn stand for. */
+typedef enum imitation { IMITATING_NONE, IMITATING_V1, IMITATING_V2 } imitation;
+
 typedef struct plan {
     step *steps;
     size_t count;
     size_t earlier;     /* steps before `steps` in the same array, which led up to a hook */
     stoker_shape shape; /* after the last step */
     bool channels_first;
+    imitation imitating;
     rectangle region; /* the part of the input that is needed; set by plan_narrow */
     box_list boxes;   /* as they were before all steps; NULL unless the sample has that field */
     workspace *space;
@@ -43,7 +47,14 @@ static inline rectangle plan_given(const plan *drawn, size_t index) {
 
 /* ---- For the files that implement operations ---- */
 
-enum { STEPS_AN_OPERATION = 6 };
+enum { STEPS_AN_OPERATION = 7 };
+
+/* Whether torchvision would have a uint8 tensor here. It has other arithmetic for that than
+ * Pillow's, which a uint8 image gets otherwise. */
+static inline bool plan_imitates_byte_tensor(const plan *drawn) {
+    return drawn->imitating != IMITATING_NONE && drawn->channels_first &&
+           drawn->shape.dtype == STOKER_UINT8;
+}
 
 /* Appends a step whose result has this shape, for the caller to fill in. */
 step *plan_append(plan *drawn, const step_type *type, stoker_shape to);

@@ -1,6 +1,7 @@
 #include "transform/resize.h"
 
 #include "kernel/wide.h"
+#include "transform/convert.h"
 #include "transform/operation.h"
 
 enum { STRIP_ROWS = 32 };
@@ -128,12 +129,20 @@ stoker_status plan_resize(plan *drawn, double width, double height, interpolatio
                     shape.height, shape.width, LONGEST_SIDE);
     }
     const stoker_shape to = shape_resized(shape, (int32_t)MAX(width, 1), (int32_t)MAX(height, 1));
-    if (!shape_equal(shape, to)) {
-        step *const added = plan_append(drawn, &resize_step, to);
-        added->filter = filter;
-        added->resize.across = (extent){0, shape.width};
-        added->resize.down = (extent){0, shape.height};
+    if (shape_equal(shape, to)) {
+        return STOKER_OK;
     }
+    /* v1 resizes a tensor as floats, so what overshoots is not clipped between the passes. */
+    if (drawn->imitating == IMITATING_V1 && plan_imitates_byte_tensor(drawn) &&
+        filter == INTERPOLATION_BICUBIC) {
+        plan_convert(drawn, STOKER_FLOAT32, SCALING_MULTIPLY);
+    }
+    step *const added =
+        plan_append(drawn, &resize_step, shape_resized(drawn->shape, to.width, to.height));
+    added->filter = filter;
+    added->resize.across = (extent){0, shape.width};
+    added->resize.down = (extent){0, shape.height};
+    plan_convert(drawn, shape.dtype, SCALING_MULTIPLY);
     return STOKER_OK;
 }
 

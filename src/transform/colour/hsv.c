@@ -1,6 +1,7 @@
 #include "transform/colour/hsv.h"
 
 #include "transform/colour/curve.h"
+#include "transform/convert.h"
 #include "transform/operation.h"
 
 #include <math.h>
@@ -61,7 +62,14 @@ stoker_status plan_hue(plan *drawn, double turn, stoker_error *error) {
         return STOKER_OK;
     }
     const recolouring change = {turn_strip, shift_colour, {CLAMP(turn, -0.5, 0.5)}};
-    return plan_recolour(drawn, change, 3, error);
+    if (!plan_imitates_byte_tensor(drawn)) {
+        return plan_recolour(drawn, change, 3, error);
+    }
+    /* Pillow cuts hue to 256 steps, and a tensor goes through floats. */
+    plan_convert(drawn, STOKER_FLOAT32, SCALING_MULTIPLY);
+    RETURN_IF_FAILED(plan_recolour(drawn, change, 3, error));
+    plan_convert(drawn, STOKER_UINT8, SCALING_MULTIPLY);
+    return STOKER_OK;
 }
 
 /* Numbers, in these two: the shifts in OpenCV's units for uint8. */

@@ -1,4 +1,4 @@
-/* torchvision's RandomErasing. */
+/* torchvision's RandomErasing, and one rectangle of timm's. */
 #include "transform/effect/gaussian_noise.h"
 #include "transform/operation.h"
 
@@ -47,13 +47,8 @@ static rectangle draw_rectangle(const stoker_operation *operation, random_stream
     return (rectangle){0};
 }
 
-static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
-                          stoker_error *error) {
-    erasure erased = {.value = operation_rest(operation, VALUE),
-                      .is_random = operation_integer(operation, IS_RANDOM),
-                      .key = random_bits(random)};
-    RETURN_IF_FAILED(
-        channel_numbers_check(erased.value, drawn->shape, "RandomErasing's value", error));
+static stoker_status plan_erasure(const stoker_operation *operation, random_stream *random,
+                                  erasure erased, plan *drawn, stoker_error *error) {
     erased.covered = draw_rectangle(operation, random, drawn->shape);
     if (erased.covered.width == 0 || erased.covered.height == 0) {
         return STOKER_OK;
@@ -61,6 +56,32 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
     return plan_append_with(drawn, &erase_step, drawn->shape, &erased, sizeof erased, error);
 }
 
+static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,
+                          stoker_error *error) {
+    const erasure erased = {.value = operation_rest(operation, VALUE),
+                            .is_random = operation_integer(operation, IS_RANDOM),
+                            .key = random_bits(random)};
+    RETURN_IF_FAILED(
+        channel_numbers_check(erased.value, drawn->shape, "RandomErasing's value", error));
+    return plan_erasure(operation, random, erased, drawn, error);
+}
+
 /* Arguments: the least and most share of the area, the least and most height / width, whether to
  * add standard normal noise to the value, and the value. */
 const operation_type erase_operation = {"erase", "uuppbn+", draw};
+
+static stoker_status draw_coloured(const stoker_operation *operation, random_stream *random,
+                                   plan *drawn, stoker_error *error) {
+    const size_t channels = (size_t)drawn->shape.channels;
+    double *const levels = arena_allocate(&drawn->space->scratch, channels, sizeof *levels);
+    if (!levels) {
+        return FAIL_NO_MEMORY(error);
+    }
+    for (size_t channel = 0; channel < channels; channel++) {
+        levels[channel] = random_normal(random);
+    }
+    return plan_erasure(operation, random, (erasure){.value = {levels, channels}}, drawn, error);
+}
+
+/* With one colour, whose levels are standard normal. Arguments: the first four of those above. */
+const operation_type erase_with_colour_operation = {"erase_with_colour", "uupp", draw_coloured};

@@ -5,6 +5,7 @@
 /* clang-format off */
 #define EFFECT_OPERATIONS(X) \
     X(erase) \
+    X(erase_with_colour) \
     X(gaussian_noise) \
     X(salt_and_pepper) \
     X(pixel_dropout) \

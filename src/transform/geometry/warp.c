@@ -18,7 +18,9 @@ stoker_status plan_warp(plan *drawn, const step_type *type, point size, warp_sty
         return FAIL(error, STOKER_INVALID, "a warp's filter is nearest, bilinear or bicubic");
     }
     RETURN_IF_FAILED(channel_numbers_check(style.fill, from, "fill", error));
-    *(border *)parameters = style.edge;
+    const bool fades = style.edge == BORDER_PILLOW && style.filter == INTERPOLATION_BILINEAR &&
+                       plan_imitates_byte_tensor(drawn);
+    *(border *)parameters = fades ? BORDER_FADED : style.edge;
     const stoker_shape to = shape_resized(from, (int32_t)size.x, (int32_t)size.y);
     RETURN_IF_FAILED(plan_append_with(drawn, type, to, parameters, bytes, error));
     plan_last(drawn)->filter = style.filter;

@@ -40,6 +40,9 @@ static int32_t bits_at(const policy *self, int32_t bin) {
 
 /* torch compares a tensor with it as a float32, and that can make it a whole level. */
 static double threshold_at(const policy *self, int32_t bin, stoker_dtype dtype) {
+    if (self->as_v1) {
+        return spaced(dtype_white(dtype), 0, bin, self->bins);
+    }
     const double threshold = dtype_white(dtype) * spaced(1, 0, bin, self->bins);
     return self->style.edge == BORDER_PILLOW ? threshold : (float)threshold;
 }

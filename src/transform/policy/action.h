@@ -41,6 +41,7 @@ typedef struct policy {
     const action_limits *limits;
     int32_t bins;
     warp_style style;
+    bool as_v1; /* which spaces its thresholds in levels, and not in shares of white */
 } policy;
 
 /* Every policy's arguments start with the filter, and whether its user gave a fill. */

@@ -105,7 +105,8 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
                     DEEPEST, BINS);
     }
     /* torchvision makes a tensor of a Pillow image first. */
-    const policy self = {"AugMix", &limits, BINS, policy_style(operation, FILL, false)};
+    const policy self = {"AugMix", &limits, BINS, policy_style(operation, FILL, false),
+                         drawn->imitating == IMITATING_V1};
     RETURN_IF_FAILED(policy_check(&self, drawn, error));
     mix.chains = arena_allocate(&drawn->space->scratch, mix.count, sizeof *mix.chains);
     if (!mix.chains) {

@@ -18,8 +18,9 @@ enum { BINS = POLICY_OWN, OWN };
 
 static policy policy_of(const stoker_operation *operation, const plan *drawn, const char *title,
                         const action_limits *limits, size_t fill) {
+    const bool as_pillow = drawn->shape.dtype == STOKER_UINT8 && !plan_imitates_byte_tensor(drawn);
     return (policy){title, limits, operation_integer(operation, BINS),
-                    policy_style(operation, fill, drawn->shape.dtype == STOKER_UINT8)};
+                    policy_style(operation, fill, as_pillow), drawn->imitating == IMITATING_V1};
 }
 
 static stoker_status plan_any(plan *drawn, const policy *self, int32_t bin, random_stream *random,

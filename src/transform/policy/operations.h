@@ -7,7 +7,8 @@
     X(rand_augment) \
     X(trivial_augment) \
     X(auto_augment) \
-    X(aug_mix)
+    X(aug_mix) \
+    X(timm_action)
 /* clang-format on */
 
 #endif
