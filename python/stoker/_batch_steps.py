@@ -15,7 +15,8 @@ from stoker.transforms._choice import RandomApply, RandomChoice, RandomOrder
 from stoker.transforms._compose import Compose, Container
 from stoker.transforms._policy.mixing import Mixer
 from stoker.transforms._python import Lambda
-from stoker.transforms._torchvision import ForTorch, children_of, expects_torch, translate
+from stoker.transforms._torchvision import ForTorch, children_of, expects_torch
+from stoker.transforms._translation import translate
 
 
 def _required_arguments(function: Callable[..., Any]) -> int:

@@ -83,6 +83,8 @@ class Program:
     # The steps that no target can follow, each with the reason and the remedy.
     opaque: list[str] = field(default_factory=list)
     needs_boxes: bool = False
+    # The fields that a transform expects to lose their items with the boxes.
+    box_labels: set[str] = field(default_factory=set)
     # The format that a transform asks the boxes to end in, and the dtype that masks are cast to.
     box_format: str | None = None
     mask_dtype: str | None = None
@@ -129,6 +131,18 @@ class Program:
         """Ends a transform."""
         self.notes.append(text)
         self._noted_operations = len(self.operations)
+
+    @contextlib.contextmanager
+    def imitating(self, version: int) -> Iterator[None]:
+        """What is added inside has the arithmetic of that version of torchvision's transforms."""
+        self._mark("imitate", version)
+        yield
+        self._mark("imitate", 0)
+
+    def _mark(self, name: str, argument: float) -> None:
+        """Appends an operation that draws nothing, and changes the place of no other."""
+        self.add(name, argument)
+        self._noted_operations += 1
 
     def sometimes(self, probability: float) -> contextlib.AbstractContextManager[None]:
         """What is added inside runs, all together, with this probability."""

@@ -138,6 +138,8 @@ def refuse_to_misalign(
     for program in programs:
         _check_program(program, targets.values())
     for column, name in loose.items():
+        if boxes is not None and any(name in program.box_labels for program in programs):
+            raise ValueError(explain_loose_labels(name))
         kind = _kind_suggested(name, column, main)
         if kind and any(program.geometric for program in programs):
             raise ValueError(

@@ -7,39 +7,51 @@ from typing import Any
 
 from stoker._program import Program, PythonStep
 from stoker.transforms._base import Transform
+from stoker.transforms._identity import name_within
 from stoker.transforms._python import Lambda, TorchSteps
-from stoker.transforms._torchvision import children_of, expects_torch, translate
+from stoker.transforms._tensor import MaybeToTensor, ToImage
+from stoker.transforms._torchvision import children_of, expects_torch
+from stoker.transforms._translation import translate
+from stoker.transforms._wrappers import forwarded_by
 
 MOST_VIEWS = 256
 
 
 def _leaves(transform: Any, within_torchvision: bool = False) -> Iterator[tuple[Any, bool]]:
-    """The steps inside torchvision's Compose, each with whether it expects torch's types."""
+    """The steps inside torchvision's Compose and inside wrappers that only run them, each with
+    whether it expects torch's types."""
+    foreign = not isinstance(transform, Transform)
+    for_torch = foreign and (within_torchvision or expects_torch(transform))
     children = children_of(transform)
+    if children is None and for_torch:
+        children = forwarded_by(transform)
     if children is None:
-        foreign = not isinstance(transform, Transform)
-        yield transform, foreign and (within_torchvision or expects_torch(transform))
+        yield transform, for_torch
     for child in children or ():
         yield from _leaves(child, within_torchvision=True)
 
 
 def compile_steps(transforms: Iterable[Any], program: Program) -> None:
-    untranslated: list[Any] = []
+    untranslated: list[tuple[Any, str]] = []
 
-    def flush() -> None:
+    def flush(follower: Any = None) -> None:
         if untranslated:
-            TorchSteps(untranslated)._compile(program)
+            TorchSteps(untranslated, follower)._compile(program)
             untranslated.clear()
 
-    for step, for_torch in (leaf for transform in transforms for leaf in _leaves(transform)):
-        if for_torch:
-            native = translate(step, None if untranslated else program.form.channels_first)
-        else:
+    leaves = [leaf for transform in transforms for leaf in _leaves(transform)]
+    for number, (step, for_torch) in enumerate(leaves, 1):
+        native: Transform | str
+        if not for_torch:
             native = step if isinstance(step, Transform) else Lambda(step)
-        if native is None:
-            untranslated.append(step)
+        elif name_within(type(step), "timm") == "ToNumpy" and number < len(leaves):
+            native = "makes an array for the steps after it"
         else:
-            flush()
+            native = translate(step, None if untranslated else program.form.channels_first)
+        if isinstance(native, str):
+            untranslated.append((step, native))
+        else:
+            flush(step if for_torch and isinstance(native, ToImage | MaybeToTensor) else None)
             native._compile(program)
     flush()
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from stoker._arguments import as_sequence, bounds, number, whole
@@ -65,16 +66,50 @@ class RandomZoomOut(Sometimes):
         program.add_move("zoom_out", *self.side_range, fill=self.fill, size="varied")
 
 
-@stands_for_torchvision("min_size", "min_area")
 class SanitizeBoundingBoxes(Transform):
     """Drops the boxes that are smaller than this here, in pixels. Empty ones always are."""
 
     def __init__(self, min_size: float = 1.0, min_area: float = 1.0) -> None:
         self.min_size = number("min_size", min_size, 0)
         self.min_area = number("min_area", min_area, 0)
+        self._labels: set[str] = set()
 
     def _emit(self, program: Program) -> None:
         program.add("drop_boxes", self.min_size, self.min_area)
+        program.box_labels |= self._labels
+
+
+class _KeyRecorder:
+    """Stands for a sample and all that it holds, to learn which keys a function looks up."""
+
+    def __init__(self) -> None:
+        self.seen: set[str] = set()
+
+    def __getitem__(self, key: Any) -> _KeyRecorder:
+        if isinstance(key, str):
+            self.seen.add(key)
+        return self
+
+    def __iter__(self) -> Iterator[_KeyRecorder]:
+        """As (image, target). Python would otherwise index it for ever."""
+        return iter((self, self))
+
+    def get(self, key: Any, default: Any = None) -> _KeyRecorder:
+        return self[key]
+
+
+def _sanitizer_for(given: Any) -> SanitizeBoundingBoxes:
+    native = SanitizeBoundingBoxes(given.min_size, given.min_area)
+    if callable(given.labels_getter):
+        sample = _KeyRecorder()
+        # One that needs real values still leaves the loader's own check of the fields' lengths.
+        with contextlib.suppress(Exception):
+            given.labels_getter(sample)
+        native._labels = sample.seen
+    return native
+
+
+COUNTERPARTS["SanitizeBoundingBoxes"] = _sanitizer_for
 
 
 class ConvertBoundingBoxFormat(Transform):

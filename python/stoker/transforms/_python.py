@@ -51,7 +51,7 @@ class Lambda(Transform):
     Targets can follow the image through it only if it is not `geometric`: if it moves no pixel.
     """
 
-    _where = "in Python"
+    _where = "in Python, since it is Python code"
     # The class that would give it the same type of image.
     _wrapper = "Lambda"
 
@@ -75,7 +75,8 @@ class Lambda(Transform):
         return f"{type(self).__name__}({self._title()})"
 
     def _title(self) -> str:
-        return getattr(self.lambd, "__name__", None) or repr(self.lambd)
+        title = getattr(self.lambd, "__name__", None) or repr(self.lambd)
+        return type(self.lambd).__name__ if "\n" in title or " at 0x" in title else title
 
     def _emit(self, program: Program) -> None:
         program.add_callable(self._run, repr(self), self.geometric, self._wrapper)
@@ -113,12 +114,18 @@ class PIL(_PillowStep):
 
 class TorchSteps(_PillowStep):
     """Runs callables in a row on what they would get under torchvision: a Pillow image or a tensor,
-    and then whatever the one before returned."""
+    and then whatever the one before returned.
 
-    _where = "in Python, having no native counterpart"
+    Each comes with what keeps it in Python. `converter` is a translated ToTensor or the like that
+    comes next.
+    """
 
-    def __init__(self, steps: list[Callable[..., Any]]) -> None:
-        self.steps = [Lambda(step) for step in steps]
+    def __init__(self, steps: list[tuple[Callable[..., Any], str]], converter: Any = None) -> None:
+        self.steps = [Lambda(step) for step, _ in steps]
+        self._converter = converter
+        names = ["it"] if len(steps) == 1 else [each._title().split("(")[0] for each in self.steps]
+        reasons = (f"{name} {reason}" for name, (_, reason) in zip(names, steps, strict=True))
+        self._where = f"in Python, since {'; '.join(reasons)}"
         self.geometric = True
 
     def __repr__(self) -> str:
@@ -129,6 +136,9 @@ class TorchSteps(_PillowStep):
         value = self._prepare(image, channels_first)
         for step in self.steps:
             value = step.lambd(value, rng=rng()) if step._takes_rng else step.lambd(value)
+        # To torchvision an array is HWC, while a worker would take it to be as the tensor was.
+        if self._converter is not None and channels_first and isinstance(value, np.ndarray):
+            return self._converter(value)
         return value
 
     def _prepare(self, image: NDArray[Any], channels_first: bool) -> Any:

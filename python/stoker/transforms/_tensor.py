@@ -36,6 +36,14 @@ class ToTensor(ToImage):
         program.add("convert", DTYPES.index("float32"), _DIVIDED)
 
 
+class MaybeToTensor(Transform):
+    """Stands for v2's ToTensor and timm's MaybeToTensor, which leave a tensor as it is."""
+
+    def _emit(self, program: Program) -> None:
+        program.add("maybe_to_tensor")
+        program.form = replace(program.form, channels_first=True)
+
+
 @stands_for_torchvision("dtype", "scale")
 class ToDtype(Transform):
     """Changes the dtype; with `scale`, so that white stays white (255, 65535 or 1.0).

@@ -1,4 +1,4 @@
-"""Recognises torchvision's transforms, without importing it, and finds their counterparts."""
+"""Recognises torchvision's transforms, and what holds them, without importing it."""
 
 from __future__ import annotations
 
@@ -11,8 +11,7 @@ from itertools import islice
 from typing import Any
 
 from stoker.transforms._base import Transform
-from stoker.transforms._counterparts import COUNTERPARTS
-from stoker.transforms._interpolation import InterpolationMode, interpolation_of
+from stoker.transforms._identity import alteration, name_within
 
 # Of the objects inside a wrapper, which may hold a whole dataset, or itself.
 _MOST_SEARCHED = 64
@@ -28,17 +27,11 @@ class ForTorch:
         return repr(self.step)
 
 
-def _name_in_torchvision(transform: Any) -> str | None:
-    """None for a subclass too, which may do anything."""
-    kind = type(transform)
-    return kind.__name__ if kind.__module__.startswith("torchvision.transforms") else None
-
-
 def children_of(transform: Any) -> list[Any] | None:
     """The steps of torchvision's Compose, where even a plain function expects torch's types."""
     if isinstance(transform, ForTorch):
         return [transform.step]
-    if _name_in_torchvision(transform) != "Compose":
+    if name_within(type(transform), "torchvision.transforms") != "Compose" or alteration(transform):
         return None
     return list(transform.transforms)
 
@@ -86,25 +79,3 @@ def expects_torch(transform: Any) -> bool:
             ):
                 found.append(held)
     return False
-
-
-def translate(transform: Any, is_tensor: bool | None) -> Transform | None:
-    """A native transform that gives the same result, if there is one.
-
-    `is_tensor` says whether torchvision would have a tensor here, and is None if that is unknown.
-    """
-    name = _name_in_torchvision(transform)
-    maybe_tensor = is_tensor is not False
-    if name not in COUNTERPARTS or (name in ("ToDtype", "ConvertImageDtype") and not is_tensor):
-        return None
-    if name == "ToPILImage" and (maybe_tensor or transform.mode is not None):
-        return None
-    try:
-        # On tensors torchvision rounds nearest's coordinates down, and may skip antialiasing.
-        if maybe_tensor and hasattr(transform, "antialias"):
-            nearest = interpolation_of(transform.interpolation) is InterpolationMode.NEAREST
-            if nearest or not transform.antialias:
-                return None
-        return COUNTERPARTS[name](transform)
-    except (AttributeError, TypeError, ValueError):  # an argument that only torchvision takes
-        return None
