@@ -1,0 +1,161 @@
+"""The drop-in for torch's DataLoader, and its iterator."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import torch
+
+from stoker._arguments import whole
+from stoker._feed import MOST_THREADS
+from stoker.torch._passes import Passes
+from stoker.torch._plan import Plan
+from stoker.torch._progress import Orderers, Progress, check_state
+
+Sample_co = TypeVar("Sample_co", covariant=True)
+
+
+class DataLoader(torch.utils.data.DataLoader[Sample_co]):  # type: ignore[misc]
+    """Torch's DataLoader, which runs torchvision's datasets and transforms natively.
+
+    The arguments are torch's, but for `threads`, which is by default the usable CPUs.
+    docs/from-dataloader.md says what runs where, and so does `explain()`.
+    """
+
+    # Lightning rebuilds a loader from the names in this signature, so each must be spelt out.
+    def __init__(
+        self,
+        dataset: Any,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[Any] | None = None,
+        num_workers: int = 0,
+        collate_fn: Callable[[Any], Any] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        generator: torch.Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        threads: int | None = None,
+    ) -> None:
+        super().__init__(
+            dataset,
+            batch_size,
+            shuffle,
+            sampler,
+            batch_sampler,
+            num_workers,
+            collate_fn,
+            pin_memory,
+            drop_last,
+            timeout,
+            worker_init_fn,
+            multiprocessing_context,
+            generator,
+            prefetch_factor=prefetch_factor,
+            persistent_workers=persistent_workers,
+            pin_memory_device=pin_memory_device,
+            in_order=in_order,
+        )
+        self.threads = None if threads is None else whole("threads", threads, 1, MOST_THREADS)
+        self._passes = Passes()
+
+    def __iter__(self) -> Iterator[Any]:
+        return _Iterator(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has no workers and no pass in progress, but keeps a state that was loaded."""
+        return {**vars(self), "_iterator": None, "_passes": copy.copy(self._passes)}
+
+    def explain(self) -> str:
+        """Says what a pass begun now would run natively, and why the rest would not."""
+        return Plan(self).explain()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Plain data that says which batches the latest iterator has handed over."""
+        if self._passes.restored is not None:
+            return copy.deepcopy(self._passes.restored)
+        progress = self._passes.progress or Progress(Orderers(self), None, {})
+        state = progress.save(self._length())
+        if self.num_workers and not self.in_order and not state["finished"]:
+            warnings.warn(
+                "with in_order=False, a pass that is resumed may repeat or miss the batches that "
+                "were under way",
+                stacklevel=2,
+            )
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next iterator go on from a state. After a finished pass it begins a new one."""
+        if state:
+            check_state(state, self._length())
+            self._passes.restore(self, copy.deepcopy(dict(state)))
+        else:
+            self._passes.restored = None
+
+    def _length(self) -> int | None:
+        try:
+            return len(self)
+        except (TypeError, NotImplementedError):
+            return None
+
+
+class _Iterator:
+    def __init__(self, loader: DataLoader[Any]) -> None:
+        self._loader = loader
+        self._passes = loader._passes
+        # A restored pass waits for its first batch, since Lightning calls set_epoch after iter().
+        self._restored = self._passes.restored
+        if self._restored is None:
+            self._start({})
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __next__(self) -> Any:
+        if self._restored is not None:
+            return self._resume(self._restored)
+        progress = self._progress
+        try:
+            batch = next(self._batches)
+        except StopIteration:
+            progress.finished = True
+            raise
+        except Exception:
+            # Torch's iterators, too, leave a batch that raised behind.
+            if progress.drawn:
+                progress.batches, progress.latest = progress.batches + 1, progress.drawn.popleft()
+            raise
+        progress.batches += 1
+        if progress.drawn:
+            progress.latest = progress.drawn.popleft()
+        return batch
+
+    def _start(self, saved: Mapping[str, Any]) -> None:
+        self._progress, self._batches = self._passes.start(self._loader, saved)
+
+    def _resume(self, state: dict[str, Any]) -> Any:
+        self._restored = self._passes.restored = None
+        orderers = Orderers(self._loader)
+        goes_on = not state["finished"] and state["epoch"] == orderers.epoch
+        with orderers.generators.replaying(state["draws"].get("upcoming", {})):
+            self._start(state if goes_on else {})
+            try:
+                return next(self)
+            except StopIteration:
+                # Only now has the sampler or the stream shown that the saved pass was at its end.
+                self._start({})
+                return next(self)

@@ -1,0 +1,395 @@
+"""stoker.torch.DataLoader gives what torch's own loader gives."""
+
+import functools
+import inspect
+import logging
+import os
+import random
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFile, ImageOps
+
+from samples import MEAN, STD, encode, picture
+from stoker import transforms as T
+
+pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:This DataLoader will create")]
+
+THREADS, WORKERS, TORCH = "natively on", "natively inside torch's workers", "torch's own loader"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frameworks():
+    global torch, data, datasets, v1, v2, given
+    import torch
+    import torch_data as given
+    from torch.utils import data
+    from torchvision import datasets
+    from torchvision import transforms as v1
+    from torchvision.transforms import v2
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, frameworks):
+    return functools.partial(datasets.ImageFolder, given.write_folder(tmp_path_factory.mktemp("f")))
+
+
+def test_it_is_torchs_class_with_torchs_arguments():
+    ours, theirs = (
+        {
+            name: (each.kind, each.default)
+            for name, each in inspect.signature(kind).parameters.items()
+        }
+        for kind in (given.DataLoader.__init__, given.TorchLoader.__init__)
+    )
+    assert list(ours.items())[:-1] == list(theirs.items())
+    assert isinstance(given.DataLoader[int]([1]), given.TorchLoader)
+    assert len(iter(given.DataLoader(range(5), 2))) == 3
+    with pytest.raises(ValueError, match="mutually exclusive"):
+        given.DataLoader([1], shuffle=True, sampler=[0])
+    with pytest.raises(ValueError, match="threads must be at least 1"):
+        given.DataLoader([1], threads=0)
+
+
+class EagerBatches:
+    """Draws when it is opened, which torch does twice as it starts workers."""
+
+    def __iter__(self):
+        return iter(torch.randperm(14).split(5))
+
+    def __len__(self):
+        return 3
+
+
+def seeded():
+    return torch.Generator().manual_seed(3)
+
+
+ORDERS = {
+    "in turn": lambda: {"batch_size": 4},
+    "shuffled": lambda: {"batch_size": 4, "shuffle": True, "drop_last": True},
+    "generator": lambda: {"batch_size": 4, "shuffle": True, "generator": seeded()},
+    "unbatched": lambda: {"batch_size": None, "shuffle": True},
+    "weighted": lambda: {"batch_size": 4, "sampler": data.WeightedRandomSampler(range(14), 20)},
+    "distributed": lambda: {"batch_size": 3, "sampler": data.DistributedSampler(range(14), 3, 1)},
+    "from the end": lambda: {"batch_sampler": [[-1, 0], [np.int64(3)]]},
+    "eager": lambda: {"batch_sampler": EagerBatches()},
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_folder_gives_torchs_batches_in_torchs_order(folder, order):
+    given.assert_as_torch(folder(given.fixed()), THREADS, ORDERS[order], epochs=2)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize("order", ["shuffled", "eager"])
+def test_the_order_is_also_that_of_torchs_workers(folder, order, persistent):
+    options = {"num_workers": 1, "persistent_workers": persistent}
+    given.assert_as_torch(folder(given.fixed()), THREADS, ORDERS[order], epochs=2, **options)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_two_loaders_in_step_draw_when_torchs_would(workers):
+    dataset, orders = given.cifar(v1.ToTensor()), []
+    for kind in (given.TorchLoader, given.DataLoader):
+        torch.manual_seed(0)
+        pairs = zip(*(kind(dataset, 5, True, num_workers=workers) for _ in "ab"), strict=True)
+        orders.append([given.labels(pair) for pair in pairs])
+    assert orders[0] == orders[1]
+
+
+def test_arrays_subsets_and_concatenations(folder):
+    modern = v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, True), v2.Normalize(MEAN, STD)])
+    grey = v1.Compose([v1.Pad(2), v1.ToTensor(), v1.Normalize(0.5, 0.2)])
+    photos, small = folder(given.fixed()), given.cifar(modern)
+    shifted = folder(given.fixed(), lambda target: target + 100)
+    train, held_out = data.random_split(photos, [9, 5], seeded())
+    for dataset in (
+        small,
+        given.mnist(grey),
+        given.mnist(v1.PILToTensor()),
+        data.Subset(train, torch.tensor([4, -1, 0, 4])),
+        small + given.cifar(modern, 7),
+        held_out + shifted + train,
+        data.Subset(data.ConcatDataset([shifted, small, train]), np.arange(3, 33, 2)),
+    ):
+        loader = given.assert_as_torch(dataset, THREADS, batch_size=4, shuffle=True)
+        assert "in Python" not in loader.explain()
+
+
+def test_a_concatenation_with_another_kind_of_dataset_is_native_in_part(folder):
+    other = [(torch.full((3, 32, 32), 0.5), 7)] * 3
+    dataset = data.ConcatDataset([other, folder(given.fixed())])
+    given.assert_as_torch(dataset, THREADS, batch_size=4, shuffle=True)
+    loader = given.assert_as_torch(dataset, WORKERS, batch_size=4, shuffle=True, num_workers=1)
+    assert "list: in Python, because it is not one of torchvision's" in loader.explain()
+
+
+def test_targets_of_any_type_are_collated_by_torch(folder):
+    for change in (float, str, lambda target: (target, torch.eye(3)[target])):
+        given.assert_as_torch(folder(given.fixed(), change), THREADS, batch_size=4)
+
+
+def test_collate_fn_gets_torchs_samples(folder):
+    for transform in (
+        given.fixed(),
+        v1.ToTensor(),
+        v1.Resize(20),
+        v1.Grayscale(),
+        v2.ToImage(),
+        v2.Compose([v2.ToImage(), v2.ToPureTensor()]),
+        T.Resize(20),
+    ):
+        given.assert_as_torch(folder(transform), THREADS, batch_size=4, collate_fn=list)
+    given.assert_as_torch(folder(), TORCH, batch_size=4, collate_fn=list)
+
+
+def jitter(image):
+    """Draws from all three global generators, and asks for its worker."""
+    worker = data.get_worker_info()
+    noise = torch.rand(()).item() + random.random() + np.random.rand() if worker else torch.rand(())
+    return image + noise + (worker.id + len(worker.dataset.classes) if worker else 0)
+
+
+def seed_worker(worker):
+    random.seed(torch.initial_seed() + 1)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_python_steps_run_in_their_place_with_torchs_draws(folder, workers):
+    steps = [v1.Resize(24), ImageOps.mirror, v1.CenterCrop(16), v1.ToTensor(), jitter]
+    options = {"batch_size": 4, "num_workers": workers, "worker_init_fn": seed_worker}
+    dataset = folder(v1.Compose([*steps, v1.Normalize(MEAN, STD)]))
+    loader = given.assert_as_torch(dataset, WORKERS if workers else THREADS, **options)
+    lines = [line for line in loader.explain().splitlines() if line.startswith("transform")]
+    assert [": native" in line for line in lines] == [True, False, True, True, False, False]
+
+
+def test_steps_may_give_anything(folder):
+    def stack(crops):
+        return torch.stack([v1.functional.to_tensor(crop) for crop in crops])
+
+    for steps in (
+        [v1.Resize(30), v1.FiveCrop(20), stack],
+        [given.fixed(), lambda image: [image, image.flip(2)]],
+        [given.fixed(), torch.flatten, lambda values: values.double()],
+        [v1.Resize((9, 9)), np.array],
+        [v1.Resize((9, 9)), lambda image: image.convert("P"), v1.PILToTensor()],
+        [lambda image: image.convert("L"), v1.Resize((9, 9)), v1.ToTensor()],
+        [v2.CenterCrop(9), v2.PILToTensor(), v2.ToDtype(torch.bfloat16, True)],
+        [v2.CenterCrop(9), v2.PILToTensor(), v2.ToDtype(torch.int64)],
+    ):
+        given.assert_as_torch(folder(v1.Compose(steps)), THREADS, batch_size=4)
+    two_views = folder(lambda image: [given.drawn()(image), given.drawn()(image)])
+    given.assert_as_torch(two_views, TORCH, batch_size=4)
+
+
+def test_what_torch_refuses_is_refused_alike(folder):
+    for dataset, options, error in (
+        (folder(v1.Resize((9, 9))), {}, TypeError),
+        (folder(v1.ToTensor()), {}, RuntimeError),
+        (folder(v1.Compose([v1.Normalize(MEAN, STD), v1.ToTensor()])), {}, TypeError),
+        (folder(given.fixed()), {"sampler": [0, 14]}, IndexError),
+        (folder(given.fixed()), {"sampler": [0.0]}, TypeError),
+    ):
+        for kind in (given.TorchLoader, given.DataLoader):
+            with pytest.raises(error):
+                list(kind(dataset, 4, **options))
+
+
+def test_a_subclass_is_native_only_if_it_loads_as_its_parent(folder, monkeypatch):
+    class Fewer(datasets.ImageFolder):
+        def find_classes(self, directory):
+            return ["b"], {"b": 7}
+
+    class Indexed(datasets.ImageFolder):
+        def __getitem__(self, index):
+            return *super().__getitem__(index), index
+
+    class Batched(datasets.ImageFolder):
+        def __getitems__(self, indices):
+            return [self[0] for _ in indices]
+
+    class Changing(datasets.ImageFolder):
+        transform = property(lambda self: given.drawn(), lambda self, value: None)
+
+    class Reversed(data.Subset):
+        def __getitems__(self, indices):
+            return super().__getitems__(indices[::-1])
+
+    root = folder.args[0]
+    given.assert_as_torch(Fewer(root, given.fixed()), THREADS, batch_size=4)
+    for kind, reason in ((Indexed, "overrides __getitem__"), (Batched, "__getitems__ of its own")):
+        given.assert_as_torch(kind(root, given.fixed()), reason, batch_size=4)
+    given.assert_as_torch(Changing(root), "computes its `transform`", batch_size=4)
+    given.assert_as_torch(Reversed(folder(given.fixed()), range(9)), TORCH, batch_size=4)
+    original = datasets.DatasetFolder.__getitem__
+    patched = functools.wraps(original)(lambda self, index: original(self, 0))
+    monkeypatch.setattr(datasets.DatasetFolder, "__getitem__", patched)
+    given.assert_as_torch(folder(given.fixed()), TORCH, batch_size=4)
+
+
+def test_a_loader_of_the_datasets_own_is_called(folder):
+    dataset = folder(given.fixed(), loader=lambda path: Image.open(path).convert("RGB").rotate(90))
+    loader = given.assert_as_torch(dataset, THREADS, batch_size=4)
+    assert "in Python, because it has a `loader` of its own" in loader.explain()
+
+
+def change_the_dataset(worker):
+    data.get_worker_info().dataset.target_transform = float
+
+
+def test_worker_hooks(folder):
+    options = {"batch_size": 7, "num_workers": 1}
+    dataset = folder(given.fixed())
+    given.assert_as_torch(dataset, THREADS, worker_init_fn=seed_worker, **options)
+    given.assert_as_torch(dataset, TORCH, worker_init_fn=change_the_dataset, **options)
+    dataset.target_transform = lambda target: data.get_worker_info().seed
+    given.assert_as_torch(dataset, WORKERS, **options)
+
+
+def test_edits_between_passes_are_noticed(folder):
+    photos, small = folder(given.fixed()), given.cifar(v1.ToTensor())
+    subset, digits = data.Subset(photos, [0, 1, 2]), given.mnist(v1.ToTensor())
+    loaders = [given.DataLoader(each, 4) for each in (photos, small, subset, digits)]
+    for edit in (
+        lambda: None,
+        lambda: photos.samples.reverse(),
+        lambda: photos.samples.__setitem__(0, (photos.samples[0][0], 9)),
+        lambda: setattr(photos.transform.transforms[1], "size", (8, 8)),
+        lambda: setattr(photos, "transform", lambda image: image.width),
+        lambda: setattr(photos, "transform", given.fixed()),
+        lambda: subset.indices.append(7),
+        lambda: small.data[0].fill(3),
+        lambda: setattr(small, "data", small.data[:6, ::-1]),
+        lambda: setattr(small, "targets", torch.arange(10).flip(0)),
+        lambda: digits.targets.mul_(2),
+        lambda: setattr(digits, "data", 255 - digits.data),
+    ):
+        edit()
+        for loader in loaders:
+            given.assert_same(list(loader), list(given.TorchLoader(loader.dataset, 4)))
+
+
+def test_draws_follow_the_seed_and_are_new_for_each_sample_epoch_and_rank(folder):
+    dataset = data.Subset(folder(given.drawn()), [0] * 8)
+
+    def epochs(seed, rank=0, **options):
+        torch.manual_seed(seed)
+        sampler = data.DistributedSampler(dataset, 2, rank)
+        loader = given.DataLoader(dataset, 2, sampler=sampler, **options)
+        return [image.numpy().tobytes() for _ in "ab" for images, _ in loader for image in images]
+
+    first = epochs(0)
+    assert len({*first, *epochs(1), *epochs(0, rank=1)}) == 24
+    assert first == epochs(0, threads=3) == epochs(0, num_workers=2)
+    assert first == epochs(0, num_workers=1, collate_fn=lambda batch: data.default_collate(batch))
+    assert epochs(1, generator=seeded()) == epochs(2, generator=seeded())
+    assert len(set(epochs(0, num_workers=1, persistent_workers=True))) == 8
+
+
+def test_runs_around_a_python_step_draw_apart():
+    flip = v1.RandomHorizontalFlip()
+    dataset = given.cifar(v1.Compose([flip, lambda image: image, flip, v1.ToTensor()]), 1)
+    ((images, _),) = given.DataLoader(dataset, 64, sampler=[0] * 64)
+    assert len(images.unique(dim=0)) == 2
+
+
+def test_odd_files_are_what_they_are_to_torchvision(tmp_path, monkeypatch, caplog):
+    pixels, exif = picture(40, 60), Image.Exif()
+    exif[0x0112] = 6
+    whole, png = encode(pixels), encode(pixels, "PNG")
+    files = {
+        "turned.jpg": encode(pixels, exif=exif),
+        "turned.png": encode(pixels, "PNG", exif=exif),
+        "alpha.png": encode(picture(40, 60, 1, 4), "PNG"),
+        "cut.jpg": whole[: len(whole) * 3 // 4],
+        "endless.png": png[:-12],
+        "plain.bmp": encode(pixels, "BMP"),
+        "plain.webp": encode(pixels, "WEBP"),
+    }
+    (tmp_path / "a").mkdir()
+    for name, content in files.items():
+        (tmp_path / "a" / name).write_bytes(content)
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    given.assert_as_torch(datasets.ImageFolder(tmp_path, given.fixed()), THREADS, batch_size=4)
+    assert "cut.jpg" in caplog.text
+    upright = v1.Compose([v1.CenterCrop(30), ImageOps.exif_transpose, v1.ToTensor()])
+    given.assert_as_torch(datasets.ImageFolder(tmp_path, upright), THREADS, batch_size=4)
+
+
+def test_a_bad_file_raises_torchs_error_and_the_pass_goes_on(tmp_path):
+    dataset = datasets.ImageFolder(given.write_folder(tmp_path, 8), given.fixed())
+    os.truncate(dataset.samples[2][0], 700)
+    os.remove(dataset.samples[5][0])
+    outcomes = []
+    for kind in (given.TorchLoader, given.DataLoader):
+        batches = iter(kind(dataset, 2))
+        outcomes.append([])
+        for _ in range(5):
+            try:
+                outcomes[-1].append(next(batches))
+            except (OSError, StopIteration) as error:
+                outcomes[-1].append(type(error).__name__)
+    assert outcomes[0][1:3] == ["OSError", "FileNotFoundError"]
+    given.assert_same(*outcomes)
+
+
+def test_entry_points_are_shared_by_runs_and_subsets(tmp_path):
+    (tmp_path / "a").mkdir()
+    for index in range(3):
+        (tmp_path / "a" / f"{index}.jpg").write_bytes(encode(picture(200, 300, index)))
+
+    def surveyed(dataset):
+        loader = given.DataLoader(dataset, 2)
+        list(loader)
+        return sum(kept.feed.stats()["surveyed"] for kept in loader._passes._feeds._present)
+
+    assert surveyed(datasets.ImageFolder(tmp_path, given.fixed())) == 3
+    assert surveyed(data.Subset(datasets.ImageFolder(tmp_path, given.drawn()), [2, 0])) == 0
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_other_datasets_run_under_torch_with_its_draws(workers):
+    class Noise(data.Dataset):
+        def __len__(self):
+            return 7
+
+        def __getitem__(self, index):
+            return index, torch.rand(2)
+
+    class Stream(data.IterableDataset):
+        def __len__(self):
+            return 5
+
+        def __iter__(self):
+            return (torch.rand(2) for _ in range(5))
+
+    options = {"num_workers": workers, "persistent_workers": workers > 0, "epochs": 2}
+    given.assert_as_torch(Noise(), TORCH, batch_size=2, shuffle=True, **options)
+    given.assert_as_torch(Stream(), "iterable dataset", batch_size=2, drop_last=True, **options)
+    given.assert_as_torch({"a": 1, "b": 2}, TORCH, batch_size=None, sampler="ba")
+
+
+def test_falling_back_is_logged_once(folder, caplog):
+    def own_step(image):
+        return image
+
+    caplog.set_level(logging.INFO, "stoker")
+    for dataset, word in (
+        (folder(given.fixed()), None),
+        (folder(v1.Compose([given.fixed(), own_step])), "own_step"),
+        (range(3), "range"),
+    ):
+        caplog.clear()
+        loader = given.DataLoader(dataset, 7)
+        list(loader), list(loader)
+        assert [word in message for message in caplog.messages] == [True] * bool(word)
+
+
+def test_without_an_accelerator_pinning_only_warns(folder, monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    with pytest.warns(UserWarning, match="no accelerator is found"):
+        batches = list(given.DataLoader(folder(given.fixed()), 7, pin_memory=True))
+    given.assert_same(batches, list(given.TorchLoader(folder(given.fixed()), 7)))
