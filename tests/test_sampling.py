@@ -52,15 +52,22 @@ def test_a_repeated_sample_is_augmented_afresh():
 def test_a_mix_keeps_its_proportions_and_goes_through_each_part(weights):
     parts = [numbers(7 + 30 * part, 1000 * part) for part in range(len(weights))]
     loader = load(stoker.mix(parts, weights), shuffle=True, samples_per_epoch=1001)
-    values = drawn(loader, 5)
+    values = drawn(loader, 9)
     halvings = (len(weights) - 1).bit_length()
     for part, weight in enumerate(weights):
         own = values // 1000 == part
         due = np.arange(1, len(values) + 1) * weight / sum(weights)
         assert np.abs(np.cumsum(own) - due).max() <= 3 * halvings * (weight > 0)
+        assert own[:9000].sum() == round(due[8999])
         assert_laps(values[own], range(1000 * part, 1000 * part + len(parts[part])))
     last = values[values // 1000 == len(weights) - 1]
     assert not np.array_equal(*last[: 2 * len(parts[-1])].reshape(2, -1))
+
+
+def test_weights_in_proportion_to_size_give_each_sample_once():
+    loader = load(stoker.mix([numbers(301), numbers(77, 301), numbers(999, 378)], [301, 77, 999]))
+    for _ in range(3):
+        assert sorted(drawn(loader)) == list(range(1377))
 
 
 def test_an_unshuffled_mix_takes_each_part_in_order():
@@ -70,7 +77,7 @@ def test_an_unshuffled_mix_takes_each_part_in_order():
     assert_array_equal(values[values >= 5], np.arange((values >= 5).sum()) + 5)
 
 
-@pytest.mark.parametrize("weights", [(1, 1), (2, 3), (1, 7), (1, 63)])
+@pytest.mark.parametrize("weights", [(1, 1), (2, 3), (1, 7), (1, 63), (77, 83), (1, np.pi)])
 def test_no_rank_is_favoured(weights):
     data = stoker.mix([numbers(3), numbers(4)], weights)
     first = drawn(load(data, 2**15, "part", samples_per_epoch=40 * 2**11)) == 0
@@ -86,7 +93,7 @@ def test_nested_mixes_multiply_their_weights():
     other = numbers(10, 200)
     for weights, shares in [((1, 1), [3, 1, 4]), (None, [4.5, 1.5, 2])]:
         values = drawn(load(stoker.mix([inner, other], weights), samples_per_epoch=800))
-        assert_allclose(np.bincount(values // 100), np.multiply(shares, 100), atol=6)
+        assert_array_equal(np.bincount(values // 100), np.multiply(shares, 100))
         assert not np.isin(values, range(120, 130)).any()
     for divide in (lambda: inner.subset([0]), lambda: inner.split([0.5, 0.5])):
         with pytest.raises(ValueError, match="splits of the parts"):
@@ -114,7 +121,10 @@ def test_equal_weights_repeat_nothing_and_extreme_ones_work():
     values = drawn(load(numbers(40), weights=np.arange(40) >= 20))
     assert_laps(values, range(20, 40))
     assert values[:20].tolist() != sorted(values[:20])
-    assert set(drawn(load(numbers(4), weights=[1e308, 5e-324, 1e308, 0]))) == {0, 2}
+    for tiny in (5e-324, 1e-3, 1e298):
+        loader = load(numbers(4), weights=[1e308, tiny, 1e308, 0], samples_per_epoch=99)
+        loader.set_epoch(2**63 - 2)
+        assert set(drawn(loader)) == {0, 2}
 
 
 def test_balanced_classes_come_equally_often():
@@ -123,7 +133,7 @@ def test_balanced_classes_come_equally_often():
     values = drawn(load(data, weights="balanced"), 10)
     for label in (5, -1, 2):
         own = values[labels[values] == label]
-        assert abs(len(own) - 340) <= 6
+        assert len(own) == 340
         assert_laps(own, np.flatnonzero(labels == label).tolist())
 
 
@@ -132,7 +142,7 @@ def test_weights_act_within_the_parts_of_a_weighted_mix():
     data = stoker.mix([first, stoker.open({"x": [2], "label": ["b"]})], [1, 1])
     for weights, counts in [("balanced", [100, 100, 200]), ([1, 1, 1, 0, 99], [200, 0, 200])]:
         values = drawn(load(data, weights=weights, samples_per_epoch=400))
-        assert_allclose(np.bincount(values), counts, atol=6)
+        assert_array_equal(np.bincount(values), counts)
     with pytest.raises(ValueError, match="samples 4 to 4 are a part of the mix"):
         load(data, weights=[1, 1, 1, 1, 0])
 

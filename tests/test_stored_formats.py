@@ -55,7 +55,11 @@ def sampled(kind):
     if kind == "mix":
         parts = [data.subset([8, 9]), stoker.open({"image": LEVELS[::-1]}), data.subset([1])]
         data = stoker.mix(parts, [0.3, 0.6, 0.1])
-    weights = {"weights": [0.1, 0, 3, 1e-3, 0.1, 2.5, 0.7, 0.1, 1, 1], "balanced": "balanced"}
+    weights = {
+        "weights": [0.1, 0, 3, 1e-3, 0.1, 2.5, 0.7, 0.1, 1, 1],
+        "roots": np.sqrt(np.arange(10)),
+        "balanced": "balanced",
+    }
     options = {"weights": weights.get(kind), "samples_per_epoch": 10**9 + 7}
     return stoker.Loader(data, 12, transform=T.RandomCrop(2), shuffle=True, **options)
 
@@ -74,22 +78,22 @@ def sampled(kind):
             "weights",
             10,
             "2fd6d059b59521896d9e76d7a56d771e",
-            "b53a094f5bdb6e4bed0f9541a13b8186",
-            [62, 49, 127, 144, 206, 129, 192, 62, 52, 230, 130, 157],
+            "0a5d1d4723116ad2c3eb35c6450819a1",
+            [158, 49, 127, 192, 62, 201, 120, 62, 124, 182, 58, 229],
         ),
         (
             "balanced",
             10,
             "2fd6d059b59521896d9e76d7a56d771e",
-            "f32091ee7a8575868a4d698a933b770e",
-            [158, 25, 223, 192, 86, 225, 96, 182, 220, 206, 10, 229],
+            "045ae91573c60f21d37a946a54c79d48",
+            [230, 193, 223, 24, 230, 81, 168, 110, 196, 230, 154, 229],
         ),
         (
             "mix",
             13,
             "0d8d605aa344a0d1fdfcb0ca1dd218a7",
-            "8e46de5cf47b154e027df3b2875d20fb",
-            [206, 25, 223, 120, 86, 225, 192, 158, 4, 206, 226, 37],
+            "ce9e754235fdd6f8ed8b3c57c14c4594",
+            [206, 25, 223, 120, 206, 81, 216, 230, 148, 14, 202, 109],
         ),
     ],
 )

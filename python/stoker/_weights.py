@@ -22,8 +22,9 @@ from stoker._source import Indices
 # The layout of stoker_group.
 GROUP = np.dtype([("first", "<u8"), ("samples", "<u8"), ("weight_end", "<u8")])
 _TOTAL_BITS = 56  # of STOKER_MAX_TOTAL_WEIGHT
-# Fewer than a float has, so that 0.3 and 0.7 give what 3 and 7 give.
-_WEIGHT_BITS = 40
+# Weights are taken for whole numbers if they are this near to them, relative to their size.
+_ROUNDING_ERROR = 2.0**-46
+_MOST_WHOLE_WEIGHT = 2**24
 
 Weights = NDArray[np.float64]
 
@@ -73,9 +74,28 @@ def checked_weights(given: Any, count: int, each: str) -> Weights:
     return weights
 
 
+def _common_denominator(ratios: Weights) -> int | None:
+    """The least that makes whole numbers of them all, as 7 does for 0.3 / 0.7. With such weights
+    the proportions are exact again and again, and not only within a few draws."""
+    denominator = 1
+    while denominator <= _MOST_WHOLE_WEIGHT:
+        scaled = ratios * denominator
+        broken = scaled[np.abs(scaled - np.rint(scaled)) > scaled * _ROUNDING_ERROR]
+        if not broken.size:
+            return denominator
+        factor = Fraction(float(broken[0])).limit_denominator(_MOST_WHOLE_WEIGHT).denominator
+        if factor == 1:
+            break
+        denominator *= factor
+    return None
+
+
 def _table(firsts: Indices, sizes: Indices, masses: Weights) -> NDArray[np.void]:
-    bits = min(_WEIGHT_BITS, _TOTAL_BITS - len(masses).bit_length())
-    weights = np.maximum(np.rint(masses / masses.max() * float(1 << bits)), 1)
+    finest = 1 << (_TOTAL_BITS - len(masses).bit_length())
+    ratios = masses / masses.max()
+    # A ratio may have underflowed, and must not pass for the whole number 0.
+    scale = (_common_denominator(ratios) if ratios.all() else None) or finest
+    weights = np.maximum(np.rint(ratios * float(min(scale, finest))), 1)
     table = np.empty(len(masses), GROUP)
     table["first"], table["samples"] = firsts, sizes
     table["weight_end"] = np.cumsum(weights.astype(np.uint64))

@@ -23,12 +23,21 @@ class Layout:
     """Which sample of which opened source each joined sample is. Parts may share a source."""
 
     def __init__(self, parts: Sequence[Part]) -> None:
-        self._parts = parts
         self.sources = list(dict.fromkeys(each for part, _ in parts for each in _opened(part)))
         numbers = {source: number for number, source in enumerate(self.sources)}
-        self._numbers = [np.array([numbers[each] for each in _opened(part)]) for part, _ in parts]
         sizes = [source.size if taken is None else len(taken) for source, taken in parts]
         self.bounds = np.cumsum([0, *sizes], dtype=np.int64)
+        self._source_of = np.array([numbers.get(source, -1) for source, _ in parts], np.int64)
+        self._nested = {
+            part: (source.layout, np.array([numbers[each] for each in _opened(source)]))
+            for part, (source, _) in enumerate(parts)
+            if isinstance(source, JoinedSource)
+        }
+        # All subsets' samples are in one table, so that a batch costs the same for many parts.
+        subsets = [np.empty(0, np.int64) if taken is None else taken for _, taken in parts]
+        self._taken = np.concatenate(subsets)
+        self._taken_starts = np.cumsum([0, *map(len, subsets)], dtype=np.int64)
+        self._is_subset = np.array([taken is not None for _, taken in parts])
 
     def parts_of(self, samples: Indices) -> Indices:
         return np.searchsorted(self.bounds[1:], samples, side="right").astype(np.int64)
@@ -36,15 +45,13 @@ class Layout:
     def find(self, samples: Indices) -> tuple[Indices, Indices]:
         """Each sample's place among `sources`, and its number there."""
         parts = self.parts_of(samples)
-        sources, found = np.empty_like(parts), samples - self.bounds[parts]
-        for part in set(parts.tolist()):
-            (source, taken), slots = self._parts[part], parts == part
-            inner: Indices | int = 0
-            if taken is not None:
-                found[slots] = taken[found[slots]]
-            if isinstance(source, JoinedSource):
-                inner, found[slots] = source.layout.find(found[slots])
-            sources[slots] = self._numbers[part][inner]
+        sources, found = self._source_of[parts], samples - self.bounds[parts]
+        slots = self._is_subset[parts]
+        found[slots] = self._taken[self._taken_starts[parts[slots]] + found[slots]]
+        for part in set(parts[sources < 0].tolist()):
+            (layout, numbers), slots = self._nested[part], parts == part
+            inner, found[slots] = layout.find(found[slots])
+            sources[slots] = numbers[inner]
         return sources, found
 
 
