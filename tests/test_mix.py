@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
+from coco_files import document, write_coco
 from samples import encode, labelled_shard, photos, picture, write_shard
 from stoker import transforms as T
 
@@ -117,6 +118,8 @@ def test_fields_are_joined_or_refused_with_the_reason(tmp_path):
     data = stoker.mix([shard, rows])
     assert whole(data, "txt") == (["one", "two"],)
     assert whole(stoker.mix([rows, rows], part_field=None), "extra") == ([{}, {}],)
+    large = [stoker.open({"id": np.array([2**62 + 1], dtype)}) for dtype in ("u8", "i8")]
+    assert list(map(int, whole(stoker.mix(large), "id")[0])) == [2**62 + 1] * 2
     with pytest.raises(ValueError, match="json values in one part of the mix and float64"):
         whole(data, "json")
     with pytest.raises(ValueError, match=r"a\.tar lacks it"):
@@ -154,3 +157,18 @@ def test_a_bad_sample_is_named_in_its_own_part(kinds, tmp_path):
     with pytest.raises(stoker.BadSampleError, match=r"'0001' in .*broken\.tar"):
         whole(data, "image")
     assert whole(data, "image", "part", on_error="skip")[1].tolist() == [0, 0, 0, 1]
+
+
+def test_coco_files_mix_unless_their_categories_differ(tmp_path):
+    renamed = document()
+    renamed["categories"][0]["name"] = "wolf"
+    first, second = (stoker.open(write_coco(tmp_path / name)) for name in "ab")
+    other = stoker.open(write_coco(tmp_path / "c", renamed))
+    fields = ("image", "boxes", "labels", "masks", "mask")
+    options = {"transform": [T.CenterCrop(16), T.RandomHorizontalFlip(1)], "cache": "1MB"}
+    mixed = whole(stoker.mix([first.subset([2]), second.subset([0, 1])]), *fields, **options)
+    np.testing.assert_equal(mixed, whole(first.subset([2, 0, 1]), *fields, **options))
+    np.testing.assert_equal(stoker.mix([first, second])[3], first[0] | {"part": 1})
+    for name in ("labels", "mask"):
+        with pytest.raises(ValueError, match="different classes"):
+            whole(stoker.mix([first, other]), name)

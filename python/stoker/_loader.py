@@ -24,7 +24,7 @@ from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import resolve_ranks
 from stoker._recipe import Mode, Recipe
-from stoker._sampling import choose_order
+from stoker._sampling import check_full_batches, choose_order
 from stoker._selection import Selection
 from stoker._source import Indices
 from stoker.transforms._compose import compile_views
@@ -84,7 +84,10 @@ class Loader:
         if draft and isinstance(transform, list | tuple) and len(transform) > 1:
             raise ValueError("several views share one full-size decode; leave draft=True out")
         order = choose_order(data, shuffle, seed, weights, samples_per_epoch)
-        self._schedule = self._plan_epoch(order.length, bool(drop_last))
+        self._schedule = Schedule(
+            0, order.length, self.batch_size, self.rank, self.world_size, bool(drop_last)
+        )
+        check_full_batches(self._schedule, self._on_error)
         self._progress = Progress(order, self.world_size > 1)
         recipe = Recipe(
             mode=mode,
@@ -183,19 +186,6 @@ class Loader:
     def close(self) -> None:
         """Stops the workers for good. Batches that were handed over stay valid."""
         self._feed.close()
-
-    def _plan_epoch(self, count: int, drop_last: bool) -> Schedule:
-        if drop_last and self._on_error == "skip":
-            raise ValueError(
-                'drop_last=True promises full batches, which on_error="skip" would break; '
-                'use on_error="replace"'
-            )
-        if drop_last and count < self.batch_size * self.world_size:
-            raise ValueError(
-                f"drop_last=True leaves no step: {count} samples do not fill {self.world_size} "
-                f"x {self.batch_size}; use a smaller batch_size, or drop_last=False"
-            )
-        return Schedule(0, count, self.batch_size, self.rank, self.world_size, drop_last)
 
     def _items(self, current: Pass, positions: Indices, attempt: int) -> Items:
         items = current.order.items(current.start.epoch, positions, attempt)

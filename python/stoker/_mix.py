@@ -71,6 +71,8 @@ def mix(
         raise TypeError(f"mix takes a list of datasets from stoker.open(), not {datasets!r:.200}")
     if not datasets:
         raise ValueError("mix needs at least one dataset")
+    if not isinstance(part_field, str | None):
+        raise TypeError(f"part_field must be a field's name or None, not {part_field!r}")
     parts = [(dataset._source, dataset._indices) for dataset in datasets]
     source = JoinedSource(parts, one_of("labels", labels, get_args(Labels)), part_field)
     if weights is None and not any(isinstance(dataset, WeightedMix) for dataset in datasets):

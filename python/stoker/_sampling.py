@@ -6,9 +6,10 @@ from fractions import Fraction
 from typing import Any
 
 from stoker._arguments import whole
+from stoker._bad_samples import OnError
 from stoker._dataset import Dataset
 from stoker._mix import WeightedMix
-from stoker._order import Order
+from stoker._order import Order, Schedule
 from stoker._weights import (
     Groups,
     Share,
@@ -51,3 +52,17 @@ def choose_order(
     if samples_per_epoch is not None:
         samples_per_epoch = whole("samples_per_epoch", samples_per_epoch, 1, 2**62)
     return Order(len(data), bool(shuffle), seed, samples_per_epoch, _groups(data, weights))
+
+
+def check_full_batches(schedule: Schedule, on_error: OnError) -> None:
+    if schedule.drop_last and on_error == "skip":
+        raise ValueError(
+            'drop_last=True promises full batches, which on_error="skip" would break; '
+            'use on_error="replace"'
+        )
+    if schedule.drop_last and len(schedule) == 0:
+        raise ValueError(
+            f"drop_last=True leaves no step: {schedule.end} samples do not fill "
+            f"{schedule.world_size} x {schedule.batch_size}; use a smaller batch_size, or "
+            "drop_last=False"
+        )

@@ -29,6 +29,10 @@ def _scalars(column: Column, kinds: str) -> bool:
     return array is not None and array.ndim == 1 and array.dtype.kind in kinds
 
 
+def _fits_int64(column: Column) -> bool:
+    return _scalars(column, "biu") and np.can_cast(_array(column).dtype, np.int64)
+
+
 def _holds_strings(column: Column) -> bool:
     storage = column.storage
     listed = column.kind == "object" and isinstance(storage, Values)
@@ -63,13 +67,14 @@ def _alike(columns: Sequence[Column]) -> list[Column]:
     forms = list(dict.fromkeys(map(_form, columns)))
     if len(forms) == 1:
         return list(columns)
-    if all(_scalars(column, "biuf") for column in columns):
+    # NumPy would take uint64 and int64 to float64, which rounds large identifiers.
+    if all(_fits_int64(column) or _scalars(column, "f") for column in columns):
         dtype = np.result_type(*(_array(column).dtype for column in columns))
         return [_cast(column, dtype) for column in columns]
     if all(column.kind in ("array", "object") for column in columns):
         return list(map(_as_objects, columns))
     if not any(column.gzipped for column in columns):
-        if all(column.kind == "integer" or _scalars(column, "biu") for column in columns):
+        if all(column.kind == "integer" or _fits_int64(column) for column in columns):
             return [_cast(column, np.int64) for column in columns]
         if all(column.kind == "text" or _holds_strings(column) for column in columns):
             return list(map(_as_text, columns))
