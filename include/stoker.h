@@ -158,6 +158,7 @@ typedef enum stoker_column_kind {
     STOKER_COLUMN_ARRAY,
     STOKER_COLUMN_VALUES,
     STOKER_COLUMN_ROWS,
+    STOKER_COLUMN_MAPPED, /* not stored: the map gives each value */
 } stoker_column_kind;
 
 /* Where one field of every sample is stored. */
@@ -315,6 +316,7 @@ typedef enum stoker_hook_kind {
     STOKER_HOOK_DECODE,    /* decode `encoded` as `options` ask, upright */
     STOKER_HOOK_TRANSFORM, /* run the "call" operation whose argument is `callable` on `image` */
     STOKER_HOOK_PARSE,     /* make an array of `encoded`, which is of the field `callable` */
+    STOKER_HOOK_MAP,       /* map the samples that stoker_map_next gives */
 } stoker_hook_kind;
 
 typedef struct stoker_hook_call {
@@ -329,7 +331,7 @@ typedef struct stoker_hook_call {
 } stoker_hook_call;
 
 /* The one way out of a worker. It runs on several threads at once, under no lock, and on success
- * has called stoker_hook_reply. */
+ * has called stoker_hook_reply, unless it was to map. */
 typedef struct stoker_hook {
     stoker_status (*run)(void *context, stoker_hook_call *call, stoker_error *error);
     void *context;
@@ -419,6 +421,7 @@ typedef struct stoker_field {
     stoker_recipe recipe; /* of a mask, only `decode` and `channels_last` are read */
     size_t leader;
     stoker_target target;
+    bool input; /* an image or bytes that only the map uses; the batch gets no value */
 } stoker_field;
 
 /* Everything that these options point to is borrowed until the engine is destroyed. */
@@ -432,6 +435,7 @@ typedef struct stoker_engine_options {
     uint64_t max_bytes;   /* of one stored value; 0 is the default */
     uint64_t cache_bytes; /* for keeping decoded images in memory; not together with `draft` */
     stoker_hook hook;
+    bool map; /* the hook sees each sample before any field is made */
 } stoker_engine_options;
 
 typedef enum stoker_stage {
@@ -442,6 +446,7 @@ typedef enum stoker_stage {
     STOKER_STAGE_HOOK,
     STOKER_STAGE_WRITE,
     STOKER_STAGE_MIX,
+    STOKER_STAGE_MAP,
     STOKER_STAGE_COUNT,
 } stoker_stage;
 
@@ -492,6 +497,40 @@ STOKER_API void stoker_batch_release(stoker_batch *batch);
 
 /* True on the threads of any engine. */
 STOKER_API bool stoker_on_worker(void);
+
+/* ---- Mapping samples ---- */
+
+/* These serve a call of STOKER_HOOK_MAP, which takes several samples so that it need take an
+ * interpreter's lock only once. All but the first are about the sample in hand. */
+
+typedef struct stoker_map_sample {
+    const stoker_batch *batch;
+    size_t slot;
+    stoker_item item;
+    const stoker_bytes *inputs; /* one a field; NULL data unless it was read ahead */
+    size_t field_count;
+} stoker_map_sample;
+
+/* Goes to the next sample. The hook must go on until there is none. */
+STOKER_API bool stoker_map_next(stoker_hook_call *call, stoker_map_sample *sample);
+
+/* What a field with a STOKER_COLUMN_MAPPED is made of. */
+typedef struct stoker_map_value {
+    bool stored; /* it is the value of the field `input`, with its entry points and cached pixels */
+    size_t input;
+    stoker_bytes bytes; /* otherwise these: dense pixels if the shape has channels, or a file */
+    stoker_shape shape;
+    bool keep_channels; /* pixels, unlike a file, are left out of the recipe's mode */
+} stoker_map_value;
+
+/* Copies the value. A failure becomes the sample's. */
+STOKER_API void stoker_map_give(stoker_hook_call *call, size_t field, stoker_map_value value);
+
+/* Ends the sample with STOKER_HOOK_FAILED. */
+STOKER_API void stoker_map_reject(stoker_hook_call *call);
+
+/* From now on, this input of the sample's source is read before the hook is called. */
+STOKER_API void stoker_map_read_ahead(stoker_hook_call *call, size_t field);
 
 /* ---- Mixing a batch ---- */
 

@@ -151,7 +151,8 @@ def test_stats_say_where_the_time_went():
     stats = loader.stats()
     assert (stats["batches"], stats["samples"]) == (3, 10)
     assert stats["worker_seconds"]["python"] >= 0.2 and stats["wait_seconds"] > 0.02
-    assert [stage for stage, seconds in stats["worker_seconds"].items() if not seconds] == ["mix"]
+    idle = [stage for stage, seconds in stats["worker_seconds"].items() if not seconds]
+    assert idle == ["mix", "map"]
     assert "Lambda(slow): in Python" in loader.explain()
     assert "ToTensor(): native" in loader.explain()
 

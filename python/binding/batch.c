@@ -75,6 +75,11 @@ static PyObject *mixed(PyObject *object, PyObject *unused) {
     return wait_for(self) ? PyBool_FromLong(stoker_batch_mixed(self->batch)) : NULL;
 }
 
+static PyObject *address(PyObject *object, PyObject *unused) {
+    (void)unused;
+    return PyLong_FromVoidPtr(((batch_object *)object)->batch);
+}
+
 static void dealloc(PyObject *object) {
     const batch_object *const self = (batch_object *)object;
     if (engine_is_ours(self->engine)) {
@@ -88,6 +93,7 @@ static PyMethodDef methods[] = {
     {"wait", wait_method, METH_NOARGS, NULL},
     {"take", take, METH_O, NULL},
     {"mixed", mixed, METH_NOARGS, NULL},
+    {"address", address, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -19,6 +19,7 @@ PyObject *error_message(const stoker_error *error);
 extern PyType_Spec buffer_spec;
 extern PyType_Spec batch_spec;
 extern PyType_Spec engine_spec;
+extern PyType_Spec lazy_bytes_spec;
 extern PyTypeObject *buffer_type;
 extern PyTypeObject *batch_type;
 
@@ -50,6 +51,9 @@ int to_mixes(PyObject *packed, void *mixes);
 
 /* Engine.mix, for an engine that may be NULL. */
 PyObject *mix_stacks(stoker_engine *engine, PyObject *arguments);
+
+/* Serves STOKER_HOOK_MAP, with the GIL. After a failure an exception is set. */
+stoker_status map_samples(PyObject *hook, stoker_hook_call *call);
 
 /* A stoker_hook whose context is a Hook of _hook.py. */
 stoker_status run_python_hook(void *context, stoker_hook_call *call, stoker_error *error);

@@ -97,6 +97,8 @@ static bool describe_column(PyObject *described, PyObject *owners, stoker_column
         return PyArg_ParseTuple(details, "O&O&iii", to_pointer, &column->rows.data, to_pointer,
                                 &column->rows.ends, &column->rows.shape.width,
                                 &column->rows.shape.channels, &column->rows.shape.dtype);
+    case STOKER_COLUMN_MAPPED:
+        return true;
     default:
         return describe_values(details, owners, &column->values);
     }
@@ -155,10 +157,13 @@ static bool describe_field(PyObject *described, PyObject *owners, stoker_field *
     PyObject *recipe = NULL;
     PyObject *follower = NULL;
     int stack = 0;
-    if (!PyArg_ParseTuple(described, "ipOOO", &field->kind, &stack, stored, &recipe, &follower)) {
+    int input = 0;
+    if (!PyArg_ParseTuple(described, "ipOOO|p", &field->kind, &stack, stored, &recipe, &follower,
+                          &input)) {
         return false;
     }
     field->stack = stack;
+    field->input = input;
     return (follower == Py_None || describe_follower(follower, field)) &&
            (recipe == Py_None || describe_recipe(recipe, owners, &field->recipe));
 }

@@ -41,7 +41,8 @@ static bool start(engine_object *self, PyObject *arguments) {
                                      .spare_batches = (size_t)spares,
                                      .max_bytes = max_bytes,
                                      .cache_bytes = cache_bytes,
-                                     .hook = {run_python_hook, hook}};
+                                     .hook = {run_python_hook, hook},
+                                     .map = PyObject_HasAttrString(hook, "map")};
     self->owners = Py_BuildValue("[O]", arguments);
     if (!self->owners || !describe_fields(fields, self->owners, &options)) {
         return false;

@@ -58,15 +58,21 @@ static stoker_status take_result(PyObject *result, stoker_hook_call *call, stoke
     return status;
 }
 
+static stoker_status make_pixels(PyObject *hook, stoker_hook_call *call, stoker_error *error) {
+    PyObject *const result = call_python(hook, call);
+    const stoker_status status = result ? take_result(result, call, error) : STOKER_HOOK_FAILED;
+    Py_XDECREF(result);
+    return status;
+}
+
 stoker_status run_python_hook(void *context, stoker_hook_call *call, stoker_error *error) {
     *error = (stoker_error){.code = -1, .message = "a worker could not call Python"};
     const PyGILState_STATE state = PyGILState_Ensure();
-    PyObject *const result = call_python(context, call);
-    const stoker_status status = result ? take_result(result, call, error) : STOKER_HOOK_FAILED;
+    const stoker_status status = call->kind == STOKER_HOOK_MAP ? map_samples(context, call)
+                                                               : make_pixels(context, call, error);
     if (PyErr_Occurred()) {
         PyErr_WriteUnraisable(context);
     }
-    Py_XDECREF(result);
     PyGILState_Release(state);
     return status;
 }

@@ -108,7 +108,7 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 static bool fill_module(PyObject *module) {
     buffer_type = add_type(module, &buffer_spec);
     batch_type = buffer_type ? add_type(module, &batch_spec) : NULL;
-    return batch_type && add_type(module, &engine_spec) &&
+    return batch_type && add_type(module, &engine_spec) && add_type(module, &lazy_bytes_spec) &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
            PyModule_AddFunctions(module, mixing_functions) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", STOKER_ORDER_VERSION) == 0 &&

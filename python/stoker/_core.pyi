@@ -20,6 +20,13 @@ class Batch:
         """The field's stack, and the slots that have a buffer of their own."""
 
     def mixed(self) -> bool: ...
+    def address(self) -> int:
+        """What the map's hook knows it by."""
+
+class LazyBytes:
+    """Lends what its subclass's `__bytes__` returns, as a buffer."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
 
 @final
 class Engine:

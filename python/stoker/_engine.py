@@ -26,7 +26,7 @@ ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
 Items = NDArray[np.void]
 
 # In the order of stoker_stage, of the rest of stoker_stats, and of stoker_status.
-STAGES = ("read", "survey", "decode", "transform", "python", "write", "mix")
+STAGES = ("read", "survey", "decode", "transform", "python", "write", "mix", "map")
 _TOTALS = ("pool_bytes", "cache_bytes", "surveyed")
 _BAD_SAMPLE, _STORAGE, _INVALID, _UNSUPPORTED, _NO_MEMORY, _HOOK_FAILED, _CANCELLED = range(1, 8)
 

@@ -15,6 +15,11 @@ static stoker_status init_column(assignment *work, size_t index, bool as_image,
         assigned->entry_points =
             entry_store_open(column->entry_points, column->samples, column->entry_points_limit);
     }
+    if (column->kind == STOKER_COLUMN_MAPPED) {
+        return work->options.map && !work->options.fields[index % work->options.field_count].input
+                   ? STOKER_OK
+                   : FAIL(error, STOKER_INVALID, "a mapped column needs a map, and is no input");
+    }
     if (as_image && work->budget.limit > 0 && column->kind != STOKER_COLUMN_ARRAY) {
         assigned->decoded = image_cache_create(column->samples, &work->budget);
         if (!assigned->decoded) {
@@ -81,6 +86,9 @@ stoker_status assignment_init(assignment *work, const stoker_engine_options *opt
     if (!work->columns || !work->pools) {
         work->options.field_count = 0;
         return FAIL_NO_MEMORY(error);
+    }
+    if (options->map && !options->hook.run) {
+        return FAIL(error, STOKER_INVALID, "a map needs a hook");
     }
     if (options->max_bytes == 0) {
         work->options.max_bytes = STOKER_DEFAULT_MAX_BYTES;

@@ -11,6 +11,10 @@ typedef struct assigned_column {
     column_reader reader;
     entry_store *entry_points; /* may be NULL */
     image_cache *decoded;      /* may be NULL */
+
+    /* For an input of the map. Fields decode in different ways, so only one gets its cache. */
+    atomic_bool read_ahead;
+    _Atomic(const stoker_field *) cached_for;
 } assigned_column;
 
 typedef struct assignment {

@@ -174,11 +174,9 @@ static stoker_status share_decode(family *self, stoker_error *error) {
     return picture_hold(&self->shared, around, &self->images->space, error);
 }
 
-static stoker_status check_annotated_sides(const family *self, stoker_error *error) {
+static stoker_status check_annotated_sides(const family *self, const int32_t *sides,
+                                           stoker_error *error) {
     const stoker_item item = self->task->batch->items[self->slot];
-    const stoker_column *const columns = self->task->work->options.columns;
-    const int32_t *const sides =
-        columns[item.source * self->field_count + self->task->field].annotated_sides;
     const int32_t height = sides ? sides[2 * item.sample] : 0;
     const int32_t width = sides ? sides[2 * item.sample + 1] : 0;
     const stoker_shape found = self->stored_shape;
@@ -207,7 +205,7 @@ stoker_status family_run(const errand *task, size_t slot, picture_input input,
     RETURN_IF_FAILED(picture_open(&self.shared, input, self.fields[task->field].recipe.decode,
                                   &self.images->codecs, space, error));
     self.stored_shape = self.shared.opened.shape;
-    RETURN_IF_FAILED(check_annotated_sides(&self, error));
+    RETURN_IF_FAILED(check_annotated_sides(&self, input.annotated_sides, error));
     RETURN_IF_FAILED(share_decode(&self, error));
     const arena_mark kept = arena_now(&space->scratch);
     for (size_t view = task->field; view < self.field_count; view++) {

@@ -101,7 +101,8 @@ static stoker_status open_pixels(picture *self, stored_value stored, stoker_mode
 stoker_status picture_open(picture *self, picture_input input, stoker_decode_options options,
                            decoder *codecs, workspace *space, stoker_error *error) {
     if (input.stored.has_shape) {
-        return open_pixels(self, input.stored, options.mode, &space->scratch, error);
+        const stoker_mode mode = input.keep_channels ? STOKER_MODE_UNCHANGED : options.mode;
+        return open_pixels(self, input.stored, mode, &space->scratch, error);
     }
     stopwatch_enter(&space->watch, STOKER_STAGE_DECODE);
     RETURN_IF_FAILED(decoder_open(codecs, input.stored.bytes, input.prepared, options, space,

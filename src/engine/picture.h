@@ -11,6 +11,8 @@ typedef struct picture_input {
     stored_value stored;
     scan *prepared;    /* may be NULL */
     cache_place place; /* for its decoded pixels; with a NULL cache they are not kept */
+    const int32_t *annotated_sides; /* its column's; may be NULL */
+    bool keep_channels;             /* if it is pixels, whatever the mode */
 } picture_input;
 
 static inline bool picture_awaits_survey(picture_input input) {

@@ -24,6 +24,7 @@ void worker_rest(worker *self) {
     worker_forget(self);
     pipeline_release(&self->images);
     arena_release(&self->stored);
+    arena_release(&self->mapped);
 }
 
 void worker_destroy(worker *self) {
@@ -59,24 +60,52 @@ static stoker_status write_bytes(destination where, const void *data, size_t siz
     return STOKER_OK;
 }
 
+static bool is_mapped(const assigned_column *column) {
+    return column->reader.column->kind == STOKER_COLUMN_MAPPED;
+}
+
+/* Returns the column that the map pointed to. If it gave a value instead, that is the input's. */
+static const assigned_column *follow_map(const errand *task, size_t field, size_t slot,
+                                         picture_input *input) {
+    const size_t field_count = task->batch->field_count;
+    const stoker_item item = task->batch->items[slot];
+    assigned_column *const columns = &task->work->columns[item.source * field_count];
+    const stoker_map_value *const given =
+        &task->mapped.values[(slot - task->mapped.first) * field_count + field];
+    input->keep_channels = given->keep_channels;
+    if (!given->stored) {
+        input->stored = (stored_value){given->bytes, given->shape.channels > 0, given->shape};
+        return &columns[field];
+    }
+    assigned_column *const column = &columns[given->input];
+    input->place.cache = map_cache(column, &task->work->options.fields[field]);
+    return column;
+}
+
 stoker_status errand_fetch(const errand *task, size_t field, size_t slot, picture_input *input,
                            stoker_error *error) {
     worker *const self = task->self;
     const stoker_item item = task->batch->items[slot];
     const stoker_field *const wanted = &task->work->options.fields[field];
-    const assigned_column *const column =
+    const assigned_column *column =
         &task->work->columns[item.source * task->batch->field_count + field];
     stopwatch_enter(&self->images.space.watch, STOKER_STAGE_READ);
     RETURN_IF_FAILED(workspace_check(&self->images.space, error));
     *input = (picture_input){.place = {column->decoded, item.sample}};
-    const cached_image *const cached = column->decoded ? image_cache_find(input->place) : NULL;
+    if (task->mapped.values && is_mapped(column)) {
+        column = follow_map(task, field, slot, input);
+    }
+    input->annotated_sides = column->reader.column->annotated_sides;
+    const cached_image *const cached = input->place.cache ? image_cache_find(input->place) : NULL;
     if (cached) {
         input->stored =
             (stored_value){{cached->pixels, shape_bytes(cached->shape)}, true, cached->shape};
         return STOKER_OK;
     }
-    RETURN_IF_FAILED(column_fetch(&column->reader, item.sample, &self->blocks, &self->stored,
-                                  &input->stored, error));
+    if (!is_mapped(column)) {
+        RETURN_IF_FAILED(column_fetch(&column->reader, item.sample, &self->blocks, &self->stored,
+                                      &input->stored, error));
+    }
     if (field_is_decoded(wanted) && !input->stored.has_shape) {
         stopwatch_enter(&self->images.space.watch, STOKER_STAGE_SURVEY);
         input->prepared =
@@ -155,6 +184,32 @@ static void load_slot(const errand *task, waiting_room *waiting, size_t slot) {
     }
 }
 
+static void load_fields(errand task, size_t first, size_t end) {
+    waiting_room waiting = {0};
+    for (; task.field < task.batch->field_count; task.field++) {
+        const stoker_field *const field = &task.work->options.fields[task.field];
+        if (field_has_leader(field) || field->input) {
+            continue;
+        }
+        for (size_t slot = first; slot < end; slot++) {
+            if (task.batch->outcomes[slot].status == STOKER_OK) {
+                load_slot(&task, &waiting, slot);
+            }
+        }
+        finish_waiting(&task, &waiting);
+    }
+}
+
+static void map_and_load(errand task, size_t first, size_t end) {
+    worker *const self = task.self;
+    const map_job job = {task.work, task.batch, &self->images.space, &self->blocks, &self->mapped};
+    for (size_t start = first; start < end; start = task.mapped.end) {
+        task.mapped = map_run(&job, start, end);
+        load_fields(task, start, task.mapped.end);
+        arena_reset(&self->mapped);
+    }
+}
+
 void worker_run(worker *self, const assignment *work, stoker_batch *batch, size_t first,
                 size_t end) {
     workspace *const space = &self->images.space;
@@ -164,18 +219,7 @@ void worker_run(worker *self, const assignment *work, stoker_batch *batch, size_
     for (size_t slot = first; slot < end; slot++) {
         batch->outcomes[slot].status = STOKER_OK;
     }
-    errand task = {.self = self, .work = work, .batch = batch};
-    waiting_room waiting = {0};
-    for (; task.field < batch->field_count; task.field++) {
-        if (field_has_leader(&work->options.fields[task.field])) {
-            continue;
-        }
-        for (size_t slot = first; slot < end; slot++) {
-            if (batch->outcomes[slot].status == STOKER_OK) {
-                load_slot(&task, &waiting, slot);
-            }
-        }
-        finish_waiting(&task, &waiting);
-    }
+    const errand task = {.self = self, .work = work, .batch = batch};
+    (work->options.map ? map_and_load : load_fields)(task, first, end);
     stopwatch_charge(&space->watch);
 }

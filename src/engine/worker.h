@@ -3,6 +3,7 @@
 #define STOKER_ENGINE_WORKER_H
 
 #include "engine/assignment.h"
+#include "engine/map.h"
 #include "engine/pipeline.h"
 
 enum { LONGEST_RUN = MOST_WAITING };
@@ -11,6 +12,7 @@ typedef struct worker {
     pipeline images;
     open_blocks blocks;
     arena stored; /* the bytes read for the samples in hand */
+    arena mapped; /* what the map read for them, and gave */
     _Atomic uint64_t surveyed;
 } worker;
 
@@ -34,6 +36,7 @@ typedef struct errand {
     const assignment *work;
     stoker_batch *batch;
     size_t field;
+    map_results mapped; /* all zeros without a map */
 } errand;
 
 /* Reads a slot's value of any field into the worker's `stored` arena. */
