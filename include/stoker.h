@@ -158,7 +158,7 @@ typedef enum stoker_column_kind {
     STOKER_COLUMN_ARRAY,
     STOKER_COLUMN_VALUES,
     STOKER_COLUMN_ROWS,
-    STOKER_COLUMN_MAPPED, /* not stored: the map gives each value */
+    STOKER_COLUMN_MAPPED, /* not stored: the map gives each value, or lacks that input */
 } stoker_column_kind;
 
 /* Where one field of every sample is stored. */

@@ -61,11 +61,9 @@ static bool take_reply(stoker_hook_call *call, PyObject *reply) {
 stoker_status map_samples(PyObject *hook, stoker_hook_call *call) {
     bool working = true;
     for (stoker_map_sample sample; working && stoker_map_next(call, &sample);) {
-        PyObject *const reply =
-            PyObject_CallMethod(hook, "map", "KnKKKN", (unsigned long long)(uintptr_t)sample.batch,
-                                (Py_ssize_t)sample.slot, (unsigned long long)sample.item.source,
-                                (unsigned long long)sample.item.sample,
-                                (unsigned long long)sample.item.key, copy_inputs(&sample));
+        PyObject *const reply = PyObject_CallMethod(
+            hook, "map", "KnKN", (unsigned long long)(uintptr_t)sample.batch,
+            (Py_ssize_t)sample.slot, (unsigned long long)sample.item.key, copy_inputs(&sample));
         working = reply && take_reply(call, reply);
         Py_XDECREF(reply);
     }

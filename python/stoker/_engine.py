@@ -105,7 +105,7 @@ class Engine:
         self._work = PythonWork(max(lists, key=len, default=[]), parsers)
         described = tuple(field.describe() for field in fields)
         self._core = _core.Engine(
-            described, Hook(self._work), threads, spare_batches, max_bytes, cache_bytes
+            described, self._make_hook(), threads, spare_batches, max_bytes, cache_bytes
         )
         if threads:
             # This also runs at exit, while workers can still get the GIL to finish their calls.
@@ -120,12 +120,12 @@ class Engine:
         _stop(self._core)
 
     def submit(self, items: Items, urgent: bool = False) -> Ticket:
-        return Ticket(items, self._core.submit(self._by_source(items), urgent))
+        return self._queue(items, urgent)
 
     def submit_mixed(self, items: Items, mixes: Sequence[Mix], fields: Sequence[int]) -> Ticket:
         """The workers also mix these fields, if every sample is in their stacks."""
         numbers = np.array(fields, np.uintp).tobytes()
-        return Ticket(items, self._core.submit(self._by_source(items), False, pack(mixes), numbers))
+        return self._queue(items, False, pack(mixes), numbers)
 
     def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes) -> None:
         self._core.mix(stack, dtype, planar, mixes)
@@ -134,9 +134,8 @@ class Engine:
         """Waits for a batch. Failures other than bad samples are raised."""
         samples = ticket.items["sample"].copy()
         loaded = Loaded(samples, [], {}, ticket.batch.mixed())
-        for slot, index, status, code, message in ticket.batch.wait():
-            name = self._name(int(samples[slot]), self.fields[index].name)
-            loaded.bad[slot] = self._bad_sample(name, status, code, message)
+        for failed in ticket.batch.wait():
+            loaded.bad[failed[0]] = self._explain(ticket, *failed)
         for index, field in enumerate(self.fields):
             stack, own = ticket.batch.take(index)
             if stack is not None:
@@ -158,6 +157,16 @@ class Engine:
 
     def stats(self) -> dict[str, Any]:
         return _name_stats(np.frombuffer(self._core.stats(), np.uint64).tolist())
+
+    def _make_hook(self) -> Hook:
+        return Hook(self._work)
+
+    def _queue(self, items: Items, *how: Any) -> Ticket:
+        return Ticket(items, self._core.submit(self._by_source(items), *how))
+
+    def _explain(self, ticket: Ticket, slot: int, index: int, *failed: Any) -> BadSampleError:
+        name = self._name(int(ticket.items["sample"][slot]), self.fields[index].name)
+        return self._bad_sample(name, *failed)
 
     def _by_source(self, items: Items) -> Items:
         if self._joined is not None:

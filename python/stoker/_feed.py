@@ -134,7 +134,7 @@ class Feed:
     def running_engine(self) -> Engine:
         self._check_open()
         if self._engine is None or self._engine.forked:
-            self._engine = Engine(
+            self._engine = self._selection.make_engine(
                 self._selection.fields,
                 functools.partial(name_sample, self._selection.source),
                 threads=self.threads,

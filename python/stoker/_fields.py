@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -17,7 +18,17 @@ from stoker import _cache, _core
 from stoker._pixels import CORE_DTYPES, images_of
 from stoker._ragged import Ragged
 from stoker._recipe import Recipe
-from stoker._source import CONTENTS, Column, Files, Joined, Members, Storage, Strings, Values
+from stoker._source import (
+    CONTENTS,
+    Column,
+    Files,
+    Joined,
+    Mapped,
+    Members,
+    Storage,
+    Strings,
+    Values,
+)
 
 # One field of a batch. Entries of samples that failed hold nothing of use.
 Rows = NDArray[Any] | list[Any]
@@ -26,7 +37,7 @@ Rows = NDArray[Any] | list[Any]
 Collation = Literal["array", "list", "either"]
 
 # As in stoker_column_kind and stoker_field_kind.
-_MEMBERS, _FILES, _ARRAY, _VALUES, _ROWS = range(5)
+_MEMBERS, _FILES, _ARRAY, _VALUES, _ROWS, _MAPPED = range(6)
 _IMAGE, _INTEGER, _BYTES = range(3)
 
 # Of the cache's capacity; the rest is left for the dataset's index.
@@ -45,6 +56,14 @@ _PARSERS: dict[str, Callable[[bytes], Any]] = {
     "npy": _read_npy,
     "bytes": lambda data: data,
 }
+
+
+def parse(column: Column, data: bytes, max_bytes: int) -> Any:
+    if column.gzipped:
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
+        if len(data) > max_bytes:
+            raise ValueError(f"it unpacks to more than max_bytes={max_bytes}")
+    return _PARSERS[column.kind](data)
 
 
 def holds_pixels(storage: Storage) -> bool:
@@ -87,6 +106,8 @@ def _describe_values(storage: Values) -> tuple[Any, ...]:
 
 def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple[Any, ...]]:
     assert not isinstance(storage, Joined)
+    if isinstance(storage, Mapped):
+        return _MAPPED, sys.maxsize, ()
     if isinstance(storage, Members):
         return _MEMBERS, len(storage.sample_ends), _describe_members(storage)
     if isinstance(storage, Files):
@@ -133,7 +154,10 @@ class Field:
             kinds: dict[str, Collation] = {"integer": "array", "array": "array", "npy": "either"}
             return kinds.get(self.column.kind, "list")
         size = self.recipe.program.form.size
-        if size == "unknown":
+        storage = self.column.storage
+        if size == "unknown" or (
+            size == "kept" and isinstance(storage, Mapped) and storage.may_agree
+        ):
             return "either"
         alike = size == "kept" and _one_size(self.column)
         return "array" if size == "fixed" or alike else "list"
@@ -164,7 +188,9 @@ class Field:
 
     def _describe_store(self) -> tuple[bytes | None, int]:
         """Where the entry points of its JPEGs are kept, and how large that file may grow."""
-        pictures = self.column.kind == "image" and not isinstance(self.column.storage, Ragged)
+        pictures = self.column.kind == "image" and not isinstance(
+            self.column.storage, Ragged | Mapped
+        )
         if not pictures or not self.cache_key or holds_pixels(self.column.storage):
             return None, 0
         path = _cache.growing_path("entries", *self.cache_key)
@@ -184,12 +210,7 @@ class Field:
         return rows
 
     def parse(self, raw: Any, max_bytes: int) -> Any:
-        data = bytes(raw)
-        if self.column.gzipped:
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
-            if len(data) > max_bytes:
-                raise ValueError(f"it unpacks to more than max_bytes={max_bytes}")
-        return _PARSERS[self.column.kind](data)
+        return parse(self.column, bytes(raw), max_bytes)
 
     def _view(self, value: _core.Value, count: int) -> NDArray[Any]:
         storage = self.column.storages[0]

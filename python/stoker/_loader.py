@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -18,6 +18,8 @@ from stoker._collation import Collator
 from stoker._dataset import Dataset
 from stoker._engine import Items, Loaded
 from stoker._feed import Feed, Load, Request
+from stoker._map.collation import MappedCollator
+from stoker._map.selection import MappedSelection
 from stoker._order import Schedule
 from stoker._outputs import OUTPUTS, Output
 from stoker._pixels import dtype_name
@@ -44,6 +46,7 @@ class Loader:
         fields: Sequence[str] | None = None,
         mode: Mode | None = None,
         exif: bool = True,
+        map: Callable[..., Mapping[str, Any]] | None = None,
         transform: Any = None,
         targets: Mapping[str, Any] | None = None,
         batch_transform: Any = None,
@@ -100,8 +103,12 @@ class Loader:
         )
         self._programs = compile_views(transform)
         views = [replace(recipe, program=program) for program in self._programs]
-        self._selection = Selection(data._source, fields, views, targets)
-        collator = Collator(
+        self._selection = (
+            Selection(data._source, fields, views, targets)
+            if map is None
+            else MappedSelection(data._source, fields, views, targets, map)
+        )
+        collator = (Collator if map is None else MappedCollator)(
             self._selection, one_of("output", output, OUTPUTS), isinstance(transform, list | tuple)
         )
         self._batch_transform = (
@@ -174,6 +181,8 @@ class Loader:
             f"{len(self):,} steps of up to {self.batch_size}",
             f"threads: {self.threads}; kernels: {_core.simd_level()}; prefetch: {self.prefetch}",
         ]
+        if isinstance(self._selection, MappedSelection):
+            lines.append(f"map: {self._selection.mapper!r}: in Python, on the workers")
         for program in self._programs:
             title = f"view {program.view}" if len(self._programs) > 1 else "transform"
             lines += (f"{title}: {note}" for note in program.notes)

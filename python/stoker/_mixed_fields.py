@@ -88,11 +88,17 @@ class Labels:
             self._check(name)
 
     def find(self, batch: dict[str, Any]) -> str | None:
-        given = tuple(batch[name] for name in self._selection.names)
+        given = tuple(map(batch.get, self._selection.names))
         results = [
             getter(given if self._selection.as_tuple else batch) for getter in self._callables
         ]
-        return self._only(self._names | {self._name_of(result, batch) for result in results})
+        name = self._only(self._names | {self._name_of(result, batch) for result in results})
+        if name is not None and name not in batch:
+            raise ValueError(
+                f"the map did not return {name!r} to mix; name the labels in fields=, or pass "
+                "labels_getter=None"
+            )
+        return name
 
     def classes(self, name: str, as_numbers: bool) -> int | None:
         source = self._selection.source

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from stoker._engine import Engine
 from stoker._fields import Field
 from stoker._followers import TargetField, ViewField
 from stoker._program import Program
@@ -69,6 +70,7 @@ class Selection:
         elif views[0].dtype is not None:
             raise ValueError("dtype= is for the image, and none of the fields asked for is one")
 
+        self.make_engine: Callable[..., Engine] = Engine
         self.fields: list[Field] = []
         # A column's fields: one for each view if it is the image or follows it, and otherwise one.
         self.places: dict[Column, list[int]] = {}

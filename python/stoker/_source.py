@@ -99,7 +99,14 @@ class Joined:
         return Column(first.kind, self, first.gzipped, first.content)
 
 
-Storage = Members | Files | Values | Ragged | Joined | NDArray[Any]
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """Nothing is stored: a loader's map gives each value."""
+
+    may_agree: bool = False  # whether pictures of one size are to make one array
+
+
+Storage = Members | Files | Values | Ragged | Joined | Mapped | NDArray[Any]
 
 # How a stored value is read:
 #   image    encoded bytes, which may be Ragged; or pixels (uint8, uint16 or float32) in an NHWC

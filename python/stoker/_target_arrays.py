@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stoker._pixels import CORE_DTYPES
 from stoker._ragged import Ragged
-from stoker._source import Column, Values
+from stoker._source import Column, Mapped, Values
 from stoker._target_kinds import Boxes, Keypoints, Target
 
 _BOX_COLUMNS = 4
@@ -98,6 +98,8 @@ def _packed(name: str, stored: Any, target: Boxes | Keypoints) -> Ragged:
 
 def _readable(name: str, column: Column, target: Target) -> Column:
     storage = column.storage
+    if isinstance(storage, Mapped):
+        return column
     stored: Any = storage.values if isinstance(storage, Values) else storage
     located = isinstance(target, Boxes | Keypoints)
     if column.kind in ("npy", "json") or (column.kind == "image" and not located):

@@ -16,9 +16,8 @@ static stoker_status init_column(assignment *work, size_t index, bool as_image,
             entry_store_open(column->entry_points, column->samples, column->entry_points_limit);
     }
     if (column->kind == STOKER_COLUMN_MAPPED) {
-        return work->options.map && !work->options.fields[index % work->options.field_count].input
-                   ? STOKER_OK
-                   : FAIL(error, STOKER_INVALID, "a mapped column needs a map, and is no input");
+        return work->options.map ? STOKER_OK
+                                 : FAIL(error, STOKER_INVALID, "a mapped column needs a map");
     }
     if (as_image && work->budget.limit > 0 && column->kind != STOKER_COLUMN_ARRAY) {
         assigned->decoded = image_cache_create(column->samples, &work->budget);

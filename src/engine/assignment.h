@@ -24,6 +24,10 @@ typedef struct assignment {
     pool **pools; /* one a field; NULL unless it is stacked */
 } assignment;
 
+static inline bool column_is_mapped(const assigned_column *column) {
+    return column->reader.column->kind == STOKER_COLUMN_MAPPED;
+}
+
 static inline bool field_has_leader(const stoker_field *field) {
     return field->kind >= STOKER_FIELD_VIEW;
 }

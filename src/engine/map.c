@@ -22,8 +22,10 @@ static size_t row_of(const mapping *self, size_t slot) {
     return (slot - self->results.first) * self->field_count;
 }
 
+/* Whether the source of the sample in hand stores that input. */
 static bool is_input(const mapping *self, size_t field) {
-    return field < self->field_count && self->job->work->options.fields[field].input;
+    return field < self->field_count && self->job->work->options.fields[field].input &&
+           !column_is_mapped(&columns_of(self, self->results.end - 1)[field]);
 }
 
 /* What cannot be read is left out, since the map may not need it for this sample. */

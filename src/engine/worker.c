@@ -60,10 +60,6 @@ static stoker_status write_bytes(destination where, const void *data, size_t siz
     return STOKER_OK;
 }
 
-static bool is_mapped(const assigned_column *column) {
-    return column->reader.column->kind == STOKER_COLUMN_MAPPED;
-}
-
 /* Returns the column that the map pointed to. If it gave a value instead, that is the input's. */
 static const assigned_column *follow_map(const errand *task, size_t field, size_t slot,
                                          picture_input *input) {
@@ -92,7 +88,7 @@ stoker_status errand_fetch(const errand *task, size_t field, size_t slot, pictur
     stopwatch_enter(&self->images.space.watch, STOKER_STAGE_READ);
     RETURN_IF_FAILED(workspace_check(&self->images.space, error));
     *input = (picture_input){.place = {column->decoded, item.sample}};
-    if (task->mapped.values && is_mapped(column)) {
+    if (task->mapped.values && column_is_mapped(column)) {
         column = follow_map(task, field, slot, input);
     }
     input->annotated_sides = column->reader.column->annotated_sides;
@@ -102,7 +98,7 @@ stoker_status errand_fetch(const errand *task, size_t field, size_t slot, pictur
             (stored_value){{cached->pixels, shape_bytes(cached->shape)}, true, cached->shape};
         return STOKER_OK;
     }
-    if (!is_mapped(column)) {
+    if (!column_is_mapped(column)) {
         RETURN_IF_FAILED(column_fetch(&column->reader, item.sample, &self->blocks, &self->stored,
                                       &input->stored, error));
     }

@@ -17,7 +17,7 @@ from stoker.transforms._base import Transform
 from stoker.transforms._torchvision import comes_from
 
 
-def _takes_rng(function: Callable[..., Any]) -> bool:
+def takes_rng(function: Callable[..., Any]) -> bool:
     try:
         return "rng" in inspect.signature(function).parameters
     except (TypeError, ValueError):  # some built-ins have no signature
@@ -67,7 +67,7 @@ class Lambda(Transform):
             )
         self.lambd = lambd
         self.geometric = bool(geometric)
-        self._takes_rng = _takes_rng(lambd)
+        self._takes_rng = takes_rng(lambd)
         # v2's transforms would hand an array back untouched.
         self._is_torchvisions = comes_from(lambd, "torchvision")
 

@@ -1,0 +1,115 @@
+"""The stored fields that a map can see, and the engine's fields through which it reaches them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stoker._fields import Field
+from stoker._recipe import Recipe
+from stoker._source import Column, Indices, Joined, Mapped, Members, Source
+from stoker._sources.joined import JoinedSource
+
+NO_PLACE = -1
+# Stands in where one source has fewer inputs than another.
+_NOTHING = Column("bytes", Mapped())
+
+
+@dataclass(frozen=True, eq=False)
+class InputField(Field):
+    """The batch gets nothing from it."""
+
+    @property
+    def parsed_in_python(self) -> bool:
+        return False
+
+    def describe(self) -> tuple[Any, ...]:
+        kind, _, column, recipe, follower = super().describe()
+        return kind, False, column, recipe, follower, True
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """One column of one opened source."""
+
+    column: Column
+    place: int  # among the engine's fields
+
+
+def _columns_seen(data: Source, number: int, opened: Source) -> Mapping[str, Column]:
+    """A sample of a mix has all its own fields, as the mix has made them alike. Those that every
+    part has, and that the mix refused to join, stay refused."""
+    if not isinstance(data, JoinedSource):
+        return opened.columns
+    columns = {}
+    for name, column in opened.columns.items():
+        if name in data.columns and isinstance(joined := data.columns[name].storage, Joined):
+            columns[name] = joined.columns[number]
+        elif not all(name in each.columns for each in data.layout.sources):
+            columns[name] = column
+    return {name: column for name, column in columns.items() if name not in data.identity}
+
+
+def _same_member(one: Column, other: Column) -> bool:
+    if isinstance(one.storage, Members) and isinstance(other.storage, Members):
+        return not set(one.storage.tags).isdisjoint(other.storage.tags)
+    return one is other
+
+
+class Opened:
+    """What the map sees of one opened source."""
+
+    def __init__(
+        self, source: Source, columns: Mapping[str, Column], places: Mapping[Column, int]
+    ) -> None:
+        self.source = source
+        inputs = {
+            column: Input(column, places.get(column, NO_PLACE)) for column in columns.values()
+        }
+        self.inputs = {name: inputs[column] for name, column in columns.items()}
+        # The other names of each name's value, as "jpg" is of "image".
+        self.aliases = {
+            name: [
+                alias for alias in columns if alias != name and _same_member(one, columns[alias])
+            ]
+            for name, one in columns.items()
+        }
+
+
+class Inputs:
+    """Its `fields` are to be the engine's from `first` on. The sources of a mix share them."""
+
+    def __init__(self, data: Source, first: int, check_sides: bool) -> None:
+        self.data = data
+        self._check_sides = check_sides
+        self._sources = data.layout.sources if isinstance(data, JoinedSource) else [data]
+        seen = [_columns_seen(data, *each) for each in enumerate(self._sources)]
+        places: list[dict[Column, int]] = [{} for _ in seen]
+        self.fields: list[Field] = []
+        for kinds in (("image",), ("bytes", "integer", "text", "json", "npy")):
+            chosen = [
+                dict.fromkeys(column for column in columns.values() if column.kind in kinds)
+                for columns in seen
+            ]
+            for pieces in itertools.zip_longest(*chosen, fillvalue=_NOTHING):
+                for known, piece in zip(places, pieces, strict=True):
+                    known[piece] = first + len(self.fields)
+                self.fields.append(self._field(pieces, "image" in kinds))
+        self.opened = list(map(Opened, self._sources, seen, places))
+
+    def find(self, samples: Indices) -> tuple[Indices, Indices]:
+        """Each sample's place in `opened`, and its number there."""
+        if isinstance(self.data, JoinedSource):
+            return self.data.layout.find(samples)
+        return np.zeros_like(samples), samples
+
+    def _field(self, pieces: tuple[Column, ...], pictures: bool) -> Field:
+        keys = tuple(map(Source.cache_key, self._sources, pieces))
+        if not self._check_sides:
+            pieces = tuple(replace(piece, annotated_sides=None) for piece in pieces)
+        column = Column("image" if pictures else "bytes", Joined(pieces, keys, self.find))
+        return InputField("", column, Recipe() if pictures else None, keys[0])
