@@ -15,7 +15,7 @@ from stoker.transforms._choice import RandomApply, RandomChoice, RandomOrder
 from stoker.transforms._compose import Compose, Container
 from stoker.transforms._policy.mixing import Mixer
 from stoker.transforms._python import Lambda
-from stoker.transforms._torchvision import ForTorch, children_of, expects_torch
+from stoker.transforms._torchvision import ForTorch, composed_by, expects_torch
 from stoker.transforms._translation import translate
 
 
@@ -82,7 +82,7 @@ def parse(given: Any, tensors: bool) -> Step:
     given = given.step if for_torch else given
     if isinstance(given, list | tuple):
         raise TypeError("batch_transform must be one callable; put several steps in a Compose")
-    if (children := children_of(given)) is not None:
+    if (children := composed_by(given)) is not None:
         return Group(Compose([]), [parse(ForTorch(child), tensors) for child in children])
     if isinstance(given, Container):
         return Group(given, [parse(child, tensors) for child in given.transforms])

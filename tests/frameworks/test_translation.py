@@ -121,6 +121,20 @@ def test_a_wrapper_that_only_forwards_is_seen_through(vision):
         assert_same_result(wrapper)
 
 
+def test_the_drop_in_runs_the_native_part_of_a_wrapper_natively(vision, tmp_path):
+    from torchvision.datasets import ImageFolder
+
+    from stoker.torch import DataLoader
+
+    (tmp_path / "kind").mkdir()
+    to_pillow(IMAGE).save(tmp_path / "kind" / "a.png")
+    steps = [vision.Resize(20), vision.ToTensor(), vision.Lambda(lambda tensor: tensor.flatten())]
+    dataset = ImageFolder(tmp_path, Preset(vision.Compose(steps)))
+    loader = DataLoader(dataset)
+    assert_array_equal(next(iter(loader))[0][0], dataset[0][0], strict=True)
+    assert "ToTensor(): native" in loader.explain()
+
+
 @pytest.mark.parametrize("kind", [Twice, Discarding, Decorated, Computed, Intercepting])
 def test_a_wrapper_that_may_do_more_runs_in_python(vision, kind):
     wrapper = kind(vision.Compose([vision.RandomInvert(1)]))

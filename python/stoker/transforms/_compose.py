@@ -12,7 +12,6 @@ from stoker.transforms._python import Lambda, TorchSteps
 from stoker.transforms._tensor import MaybeToTensor, ToImage
 from stoker.transforms._torchvision import children_of, expects_torch
 from stoker.transforms._translation import translate
-from stoker.transforms._wrappers import forwarded_by
 
 MOST_VIEWS = 256
 
@@ -22,9 +21,7 @@ def _leaves(transform: Any, within_torchvision: bool = False) -> Iterator[tuple[
     whether it expects torch's types."""
     foreign = not isinstance(transform, Transform)
     for_torch = foreign and (within_torchvision or expects_torch(transform))
-    children = children_of(transform)
-    if children is None and for_torch:
-        children = forwarded_by(transform)
+    children = children_of(transform) if for_torch else None
     if children is None:
         yield transform, for_torch
     for child in children or ():

@@ -12,6 +12,7 @@ from typing import Any
 
 from stoker.transforms._base import Transform
 from stoker.transforms._identity import alteration, name_within
+from stoker.transforms._wrappers import forwarded_by
 
 # Of the objects inside a wrapper, which may hold a whole dataset, or itself.
 _MOST_SEARCHED = 64
@@ -27,13 +28,21 @@ class ForTorch:
         return repr(self.step)
 
 
-def children_of(transform: Any) -> list[Any] | None:
+def composed_by(transform: Any) -> list[Any] | None:
     """The steps of torchvision's Compose, where even a plain function expects torch's types."""
-    if isinstance(transform, ForTorch):
-        return [transform.step]
     if name_within(type(transform), "torchvision.transforms") != "Compose" or alteration(transform):
         return None
     return list(transform.transforms)
+
+
+def children_of(transform: Any) -> list[Any] | None:
+    """The steps that it runs on an image in turn, if it is sure to do nothing else."""
+    if isinstance(transform, ForTorch):
+        return [transform.step]
+    if isinstance(transform, Transform):
+        return None
+    steps = composed_by(transform)
+    return forwarded_by(transform) if steps is None else steps
 
 
 def comes_from(value: Any, *packages: str) -> bool:
@@ -64,7 +73,7 @@ def _held_by(holder: Any) -> Iterable[Any]:
 
 def expects_torch(transform: Any) -> bool:
     """Also for a wrapper: given an array, v2 transforms inside it would silently do nothing."""
-    if comes_from(transform, "torch", "torchvision", "timm"):
+    if isinstance(transform, ForTorch) or comes_from(transform, "torch", "torchvision", "timm"):
         return True
     if "torchvision" not in sys.modules:
         return False
