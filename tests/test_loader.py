@@ -107,7 +107,7 @@ def test_a_second_picture_is_never_left_out_of_step(tmp_path):
         ({"fields": ["key"], "transform": T.Resize(4)}, "needs an image"),
         ({"transform": T.ToTensor(), "dtype": "uint8"}, "would lose"),
         ({"mode": "BGR"}, "'BGR'"),
-        ({"output": "jax"}, "'jax'"),
+        ({"output": "mxnet"}, "'mxnet'"),
         ({"threads": 0}, "threads must be at least 1"),
         ({"on_error": "ignore"}, "'ignore'"),
         ({"rank": 2, "world_size": 2}, "rank must be at most 1"),

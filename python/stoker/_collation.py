@@ -14,7 +14,7 @@ from stoker._engine import Loaded
 from stoker._errors import BadSampleError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField
-from stoker._outputs import OUTPUTS, Output
+from stoker._outputs import OUTPUTS, Output, require_packages
 from stoker._selection import Selection
 from stoker._source import Column
 from stoker._target_kinds import Boxes, Keypoints
@@ -57,8 +57,7 @@ class Collator:
         self.several_views = several_views
         self.output = output
         self.convert = OUTPUTS[output]
-        # A missing package is reported now, not at the first batch.
-        self.convert(np.zeros(1, np.uint16), any(map(is_bfloat16, selection.fields)))
+        require_packages(output, any(map(is_bfloat16, selection.fields)))
         targets = selection.targets.items()
         self._boxes = next((column for column, kind in targets if isinstance(kind, Boxes)), None)
 

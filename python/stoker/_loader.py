@@ -21,7 +21,7 @@ from stoker._feed import Feed, Load, Request
 from stoker._map.collation import MappedCollator
 from stoker._map.selection import MappedSelection
 from stoker._order import Schedule
-from stoker._outputs import OUTPUTS, Output
+from stoker._outputs import OUTPUTS, Output, fit_axes
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import resolve_ranks
@@ -102,6 +102,7 @@ class Loader:
             draft=draft,
         )
         self._programs = compile_views(transform)
+        fit_axes(self._programs, output, channels_last)
         views = [replace(recipe, program=program) for program in self._programs]
         self._selection = (
             Selection(data._source, fields, views, targets)

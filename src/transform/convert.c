@@ -108,6 +108,18 @@ static stoker_status draw_channels_first(const stoker_operation *operation, rand
 /* Only marks the image: pixels stay interleaved until they are written. */
 const operation_type channels_first_operation = {"channels_first", "", draw_channels_first};
 
+static stoker_status draw_channels_last(const stoker_operation *operation, random_stream *random,
+                                        plan *drawn, stoker_error *error) {
+    (void)operation;
+    (void)random;
+    (void)error;
+    drawn->channels_first = false;
+    return STOKER_OK;
+}
+
+/* Takes that mark back. */
+const operation_type channels_last_operation = {"channels_last", "", draw_channels_last};
+
 static stoker_status draw_maybe_tensor(const stoker_operation *operation, random_stream *random,
                                        plan *drawn, stoker_error *error) {
     if (!drawn->channels_first) {

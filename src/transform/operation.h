@@ -31,6 +31,7 @@ typedef struct operation_type {
     X(horizontal_flip) \
     X(convert) \
     X(channels_first) \
+    X(channels_last) \
     X(normalize) \
     X(resize) \
     X(resize_shorter) \

@@ -1,0 +1,182 @@
+"""Describes a batch to tf.data, and makes each batch what that description says."""
+
+# mypy: disable-error-code="import-not-found,import-untyped"
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from stoker._outputs import OUTPUTS, holds_numbers
+
+# A last axis up to this long holds channels or coordinates, and so does not vary.
+_LONGEST_DENSE_AXIS = 4
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | bytes)
+
+
+def _is_bfloat16(array: NDArray[Any]) -> bool:
+    return array.dtype.name == "bfloat16"
+
+
+def _array(value: Any, where: str) -> NDArray[Any]:
+    array = np.asarray(value)
+    if not (holds_numbers(array) or _is_bfloat16(array) or array.dtype.kind in "SU"):
+        kind = type(array.flat[0]).__name__ if array.size else array.dtype.name
+        raise TypeError(
+            f"{where} holds values of the type {kind}, which no tensor can; leave it out with "
+            "fields=, or turn it into numbers or text with map="
+        )
+    return array
+
+
+def _strings(texts: Sequence[str | bytes]) -> NDArray[Any]:
+    # NumPy's own strings would lose their trailing zero bytes.
+    encoded = [
+        text.encode(errors="surrogateescape") if isinstance(text, str) else text for text in texts
+    ]
+    return np.array(encoded, object)
+
+
+def _tensor(value: Any, where: str) -> Any:
+    if tf.is_tensor(value):
+        return value
+    if isinstance(value, list) and all(map(_is_text, value)):
+        return tf.constant(_strings(value), tf.string)
+    array = _array(value, where)
+    if array.dtype.kind in "SU":
+        return tf.constant(_strings(array.ravel().tolist()).reshape(array.shape), tf.string)
+    bfloat16 = _is_bfloat16(array)
+    return OUTPUTS["tensorflow"](array.view(np.uint16) if bfloat16 else array, bfloat16)
+
+
+def _arrays(rows: Any, where: str) -> list[NDArray[Any]]:
+    """An empty list has no dtype or shape of its own, so it takes those of its neighbours."""
+    arrays = [_array(row, where) for row in rows]
+    model = max(arrays, key=np.size)
+    blank = np.empty((0, *model.shape[1:]), model.dtype)
+    arrays = [blank if array.shape == (0,) else array for array in arrays]
+    if len({array.ndim for array in arrays}) > 1:
+        raise ValueError(f"the samples of {where} differ in their number of axes")
+    return arrays
+
+
+def _ragged(rows: Any, ragged_rank: int, where: str) -> Any:
+    arrays = _arrays(rows, where)
+    shapes = np.array([array.shape for array in arrays], np.int64)
+    lengths = [
+        _tensor(np.repeat(shapes[:, axis], shapes[:, :axis].prod(axis=1)), where)
+        for axis in range(ragged_rank)
+    ]
+    counts = shapes[:, :ragged_rank].prod(axis=1)
+    flat = [
+        array.reshape(count, *array.shape[ragged_rank:])
+        for array, count in zip(arrays, counts, strict=True)
+    ]
+    values = _tensor(np.concatenate(flat), where)
+    return tf.RaggedTensor.from_nested_row_lengths(values, lengths, validate=False)
+
+
+def _has_array_rows(value: Any) -> bool:
+    return isinstance(value, list) and any(
+        isinstance(row, list | tuple) or len(getattr(row, "shape", ())) for row in value
+    )
+
+
+@dataclass(frozen=True)
+class Describer:
+    """Learns the specs of all batches from one."""
+
+    samples: int  # in that batch
+    views: int | None  # if the transform is a list
+    always_full: bool
+
+    def spec(self, value: Any, where: str = "batch", depth: int = 0) -> Any:
+        if isinstance(value, Mapping):
+            return {
+                name: self.spec(part, f"{where}[{name!r}]", depth + 1)
+                for name, part in value.items()
+            }
+        if isinstance(value, tuple) or self._holds_parts(value, depth):
+            return tuple(
+                self.spec(part, f"{where}[{place}]", depth + 1) for place, part in enumerate(value)
+            )
+        if _has_array_rows(value):
+            value = self._ragged(value, where)
+        tensor = _tensor(value, where)
+        if isinstance(tensor, tf.RaggedTensor):
+            shape = self._shape(tensor)
+            return tf.RaggedTensorSpec(
+                shape, tensor.dtype, tensor.ragged_rank, tensor.row_splits.dtype
+            )
+        kind = tf.SparseTensorSpec if isinstance(tensor, tf.SparseTensor) else tf.TensorSpec
+        return kind(self._shape(tensor), tensor.dtype)
+
+    def _holds_parts(self, value: Any, depth: int) -> bool:
+        """Whether it is a list of fields or of views, and not one with an item for each sample."""
+        if not isinstance(value, list):
+            return False
+        if depth == 0:
+            return True
+        if not _has_array_rows(value):
+            return False
+        whole_batches = all(len(part) == self.samples for part in value)
+        return whole_batches and (
+            len(value) != self.samples or (depth == 1 and len(value) == self.views)
+        )
+
+    def _ragged(self, rows: list[Any], where: str) -> Any:
+        shapes = [array.shape for array in _arrays(rows, where)]
+        axes, last = len(shapes[0]), {shape[-1] for shape in shapes}
+        dense = axes > 1 and len(last) == 1 and max(last) <= _LONGEST_DENSE_AXIS
+        return _ragged(rows, axes - dense, where)
+
+    def _shape(self, tensor: Any) -> list[int | None]:
+        shape = list(tensor.shape)
+        return shape if self.always_full or not shape else [None, *shape[1:]]
+
+
+def _with_empty_rows(rows: Any, spec: Any) -> Any:
+    """In a batch of only empty lists, nothing but the spec tells their dtype and shape."""
+    if not isinstance(rows, list) or not all(isinstance(row, list) and not row for row in rows):
+        return rows
+    shape = [0, *(size or 0 for size in spec.shape[2:])]
+    dtype = bytes if spec.dtype == tf.string else spec.dtype.as_numpy_dtype
+    return [np.empty(shape, dtype)] * len(rows)
+
+
+def _mismatch(spec: Any, found: str, where: str) -> ValueError:
+    return ValueError(
+        f"{where} is {found}, but the dataset's elements have {spec} there. Make the batches "
+        "alike, or give as_dataset() an element_spec= with None for each size that varies and a "
+        "tf.RaggedTensorSpec for each field whose samples differ in size"
+    )
+
+
+def conform(value: Any, spec: Any, where: str = "batch") -> Any:
+    """The batch as tensors in the structure of `spec`."""
+    if isinstance(spec, Mapping):
+        if not isinstance(value, Mapping) or value.keys() != spec.keys():
+            raise _mismatch(spec, "not a dict with the same keys", where)
+        return {name: conform(value[name], spec[name], f"{where}[{name!r}]") for name in spec}
+    if isinstance(spec, tuple):
+        if not isinstance(value, tuple | list) or len(value) != len(spec):
+            raise _mismatch(spec, f"not a tuple of {len(spec)}", where)
+        return tuple(
+            conform(value[place], part, f"{where}[{place}]") for place, part in enumerate(spec)
+        )
+    if isinstance(spec, tf.RaggedTensorSpec) and not isinstance(value, tf.RaggedTensor):
+        value = _ragged(_with_empty_rows(value, spec), spec.ragged_rank, where)
+    elif _has_array_rows(value) and len(set(map(np.shape, value))) > 1:
+        raise _mismatch(spec, "a list of arrays of several sizes", where)
+    tensor = _tensor(value, where)
+    if not spec.is_compatible_with(tensor):
+        raise _mismatch(spec, f"{tensor.dtype.name} of the shape {tensor.shape}", where)
+    return tensor
