@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import stoker
-from samples import labelled_shard, photos
+from samples import labelled_shard, photos, write_shard
 from stoker import transforms as T
 
 
@@ -135,6 +135,18 @@ def test_balanced_classes_come_equally_often():
         own = values[labels[values] == label]
         assert len(own) == 340
         assert_laps(own, np.flatnonzero(labels == label).tolist())
+
+
+def test_balancing_follows_the_map_and_bears_a_bad_label(tmp_path):
+    texts = [b"0"] * 8 + [b"{", b"1"]
+    members = {str(key): {"json": text, "cls": b"0"} for key, text in enumerate(texts)}
+    data = stoker.open(write_shard(tmp_path / "a.tar", members))
+    options = {"weights": "balanced", "map": lambda sample: {"label": sample["json"]}}
+    with pytest.raises(stoker.BadSampleError, match="'8'"):
+        load(data, field="label", **options)
+    loader = load(data, field="label", on_error="replace", samples_per_epoch=18, **options)
+    assert np.bincount(drawn(loader)).tolist() == [9, 9]
+    assert loader.stats()["bad_samples"] == 0
 
 
 def test_weights_act_within_the_parts_of_a_weighted_mix():

@@ -109,7 +109,9 @@ class Dataset:
         self, fractions: Sequence[float], seed: int = 0, stratify: bool = False
     ) -> list[Dataset]:
         """Random parts that share no sample; with `stratify`, each has its share of every label."""
-        labels = self._labels() if stratify else None
+        from stoker._labels import read_labels
+
+        labels = read_labels(self)[0] if stratify else None
         return [self.subset(part) for part in split_indices(len(self), fractions, seed, labels)]
 
     @functools.cached_property
@@ -118,13 +120,6 @@ class Dataset:
         if self._indices is not None:
             digest.update(self._indices.data)
         return digest.hexdigest()
-
-    def _labels(self) -> NDArray[Any]:
-        from stoker._loader import Loader
-
-        each_once = Dataset(self._source, self._indices)
-        with Loader(each_once, 2**16, fields=("label",), distributed=False) as loader:
-            return np.concatenate([batch for (batch,) in loader])
 
     def _samples(self, indices: Indices) -> Indices:
         """The source's numbers for this dataset's."""

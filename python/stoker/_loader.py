@@ -86,7 +86,13 @@ class Loader:
             )
         if draft and isinstance(transform, list | tuple) and len(transform) > 1:
             raise ValueError("several views share one full-size decode; leave draft=True out")
-        order = choose_order(data, shuffle, seed, weights, samples_per_epoch)
+        reading = {
+            "map": map,
+            "threads": threads,
+            "on_error": on_error,
+            "max_bad_share": max_bad_share,
+        }
+        order = choose_order(data, shuffle, seed, weights, samples_per_epoch, reading)
         self._schedule = Schedule(
             0, order.length, self.batch_size, self.rank, self.world_size, bool(drop_last)
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -20,7 +21,20 @@ from stoker._weights import (
 )
 
 
-def _groups(data: Dataset, weights: Any) -> Groups | None:
+def _balanced(data: Dataset, shares: Sequence[Share], reading: Mapping[str, Any]) -> Groups:
+    from stoker._labels import read_labels
+
+    # A sample whose label is bad is of no class, so nothing may stand in for it.
+    on_error = "raise" if reading["on_error"] == "raise" else "skip"
+    try:
+        labels, readable = read_labels(data, **{**reading, "on_error": on_error})
+    except Exception as error:
+        error.add_note('while reading every label, for weights="balanced"')
+        raise
+    return groups_of_classes(shares, labels, readable)
+
+
+def _groups(data: Dataset, weights: Any, reading: Mapping[str, Any]) -> Groups | None:
     mixed = data._shares if isinstance(data, WeightedMix) else None
     if weights is None:
         return None if mixed is None else groups_of_shares(mixed)
@@ -29,17 +43,18 @@ def _groups(data: Dataset, weights: Any) -> Groups | None:
         return groups_of_weights(shares, checked_weights(weights, len(data), "sample"))
     if weights != "balanced":
         raise ValueError(f'weights must be "balanced" or a number for each sample, not {weights!r}')
-    try:
-        labels = data._labels()
-    except Exception as error:
-        error.add_note('while reading every stored label, for weights="balanced"')
-        raise
-    return groups_of_classes(shares, labels)
+    return _balanced(data, shares, reading)
 
 
 def choose_order(
-    data: Dataset, shuffle: bool | None, seed: int, weights: Any, samples_per_epoch: int | None
+    data: Dataset,
+    shuffle: bool | None,
+    seed: int,
+    weights: Any,
+    samples_per_epoch: int | None,
+    reading: Mapping[str, Any],
 ) -> Order:
+    """`reading` has those options of the loader that decide its labels."""
     if len(data) == 0:
         raise ValueError("the dataset has no samples")
     if shuffle is None:
@@ -51,7 +66,7 @@ def choose_order(
         )
     if samples_per_epoch is not None:
         samples_per_epoch = whole("samples_per_epoch", samples_per_epoch, 1, 2**62)
-    return Order(len(data), bool(shuffle), seed, samples_per_epoch, _groups(data, weights))
+    return Order(len(data), bool(shuffle), seed, samples_per_epoch, _groups(data, weights, reading))
 
 
 def check_full_batches(schedule: Schedule, on_error: OnError) -> None:

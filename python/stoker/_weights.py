@@ -116,12 +116,15 @@ def _runs(values: NDArray[Any], places: Indices) -> tuple[Indices, Indices, NDAr
     return places, np.diff(starts, append=len(places)), ordered[starts]
 
 
-def _within(shares: Sequence[Share], values: NDArray[Any], are_labels: bool) -> Groups:
+def _within(
+    shares: Sequence[Share], values: NDArray[Any], wanted: NDArray[np.bool_], are_labels: bool
+) -> Groups:
     """A group for each value in each share, which keeps its fraction whatever its values are."""
     groups = []
     for share in shares:
-        places = np.arange(share.start, share.end, dtype=np.int64)
-        places = places if are_labels else places[values[places] > 0]
+        places = share.start + np.flatnonzero(wanted[share.start : share.end]).astype(np.int64)
+        if not places.size and are_labels:
+            raise ValueError(f"samples {share.start} to {share.end - 1} all have bad labels")
         if not places.size:
             raise ValueError(
                 f"samples {share.start} to {share.end - 1} are a part of the mix, and all their "
@@ -135,13 +138,15 @@ def _within(shares: Sequence[Share], values: NDArray[Any], are_labels: bool) -> 
 
 
 def groups_of_weights(shares: Sequence[Share], weights: Weights) -> Groups:
-    return _within(shares, weights, are_labels=False)
+    return _within(shares, weights, weights > 0, are_labels=False)
 
 
-def groups_of_classes(shares: Sequence[Share], labels: NDArray[Any]) -> Groups:
+def groups_of_classes(
+    shares: Sequence[Share], labels: NDArray[Any], readable: NDArray[np.bool_]
+) -> Groups:
     if labels.ndim != 1 or labels.dtype.kind not in "biuf" or (labels != labels // 1).any():
         raise ValueError(
             'weights="balanced" needs one class number a sample, and these labels are '
             f"{labels.dtype} of the shape {labels.shape}; give each sample a weight instead"
         )
-    return _within(shares, labels, are_labels=True)
+    return _within(shares, labels, readable, are_labels=True)
