@@ -70,7 +70,8 @@ test-frameworks: build frameworks ## Every Python test, with PyTorch and ../shar
 	"$(FRAMEWORKS)/bin/python" -m pytest -q -m ""
 
 test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD levels
-	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" $(call leave_out,$(WITHOUT_PIXELS))
+	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" --ignore tests/frameworks \
+		$(call leave_out,$(WITHOUT_PIXELS))
 
 test-asan: environment ## The C and Python tests under ASan and UBSan
 	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
