@@ -24,11 +24,12 @@ from stoker._order import Schedule
 from stoker._outputs import OUTPUTS, Output, fit_axes
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
-from stoker._ranks import resolve_ranks
+from stoker._ranks import confirm_ranks, resolve_ranks
 from stoker._recipe import Mode, Recipe
 from stoker._sampling import check_full_batches, choose_order
 from stoker._selection import Selection
 from stoker._source import Indices
+from stoker._trainer import require_callback
 from stoker.transforms._compose import compile_views
 
 
@@ -76,6 +77,7 @@ class Loader:
         self.dataset = data
         self.batch_size = whole("batch_size", batch_size, 1)
         self.rank, self.world_size = resolve_ranks(distributed, rank, world_size)
+        self._distributed = distributed if rank is None else False
         self._on_error = one_of("on_error", on_error, ("raise", "skip", "replace"))
         self._max_bad_share = number("max_bad_share", max_bad_share, 0, 1)
         cache_bytes = 0 if cache is None else parse_size(cache, "cache")
@@ -147,6 +149,8 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         # A generator does nothing before its first batch is asked for, so set_epoch still counts.
+        confirm_ranks(self._distributed, self.rank, self.world_size)
+        require_callback(self.world_size)
         self._feed.running_engine()
         current = self._progress.begin()
         finished = False
@@ -202,6 +206,10 @@ class Loader:
     def close(self) -> None:
         """Stops the workers for good. Batches that were handed over stay valid."""
         self._feed.close()
+
+    def _steps_left(self) -> int:
+        """Those of the next pass, which are fewer than `len` if it goes on from a state."""
+        return len(replace(self._schedule, start=self._progress.upcoming.position))
 
     def _items(self, current: Pass, positions: Indices, attempt: int) -> Items:
         items = current.order.items(current.start.epoch, positions, attempt)

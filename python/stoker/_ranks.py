@@ -17,6 +17,10 @@ _LAUNCHERS = (
     # SLURM_NTASKS is also set in a batch script that starts only one process.
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
 )
+_WHERE_TO_MAKE_IT = (
+    "Make the loader in each process, after init_process_group() under mp.spawn, and in "
+    "train_dataloader() or the like under Lightning"
+)
 
 
 @dataclass(frozen=True)
@@ -77,12 +81,26 @@ def resolve_ranks(
             raise ValueError(
                 f"this is one of {job.world_size} processes ({job.evidence}); pass "
                 "distributed=True to give each its share of the data, or distributed=False to "
-                "give this one all of it"
+                "give this one all of it" + f". {_WHERE_TO_MAKE_IT}" * (job.rank is None)
             )
         return 0, 1
     if job is None or job.rank is None:
         raise ValueError(
             "distributed=True, but nothing gives this process's rank; start it with a launcher "
-            "such as torchrun, initialise torch.distributed first, or pass rank and world_size"
+            "such as torchrun, initialise torch.distributed first, or pass rank and world_size. "
+            + _WHERE_TO_MAKE_IT
         )
     return whole("the launcher's rank", job.rank, 0, job.world_size - 1), job.world_size
+
+
+def confirm_ranks(distributed: bool | None, rank: int, world_size: int) -> None:
+    """For a loader that found its own rank: it may have been made before its job, or copied."""
+    job = _torch_job()
+    if job is None or job.world_size == 1 or (distributed is not None and not distributed):
+        return
+    if (job.rank, job.world_size) != (rank, world_size):
+        raise RuntimeError(
+            f"this loader was made as rank {rank} of {world_size}, but runs in rank {job.rank} of "
+            f"{job.world_size}, so ranks would get the same samples. {_WHERE_TO_MAKE_IT}, with "
+            "distributed=True; or pass distributed=False to give each rank all the data"
+        )
