@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import functools
+import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -102,6 +104,15 @@ class DataLoader(torch.utils.data.DataLoader[Sample_co]):  # type: ignore[misc]
             self._passes.restore(self, copy.deepcopy(dict(state)))
         else:
             self._passes.restored = None
+
+    @functools.cached_property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate asks this just before it replaces a loader with torch's."""
+        logging.getLogger("stoker").warning(
+            "stoker.torch.DataLoader falls back: accelerator.prepare() rebuilds it as torch's; "
+            "stoker.accelerate.prepare(accelerator, loader) keeps it native"
+        )
+        return False
 
     def _length(self) -> int | None:
         try:
