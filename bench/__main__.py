@@ -17,6 +17,7 @@ LEAST_IMAGES = 40 * BATCH_SIZE
 
 SUITES = {
     "loaders": "Stoker beside other loaders (the default)",
+    "adapters": "the PyTorch drop-in, JAX and TensorFlow, beside the native loader and torch's",
     "kernels": "resize and normalise alone, beside OpenCV and torchvision",
     "scaling": "one thread against two, CPU time while idle, and memory",
     "reopen": "reopening a very large WebDataset",

@@ -37,6 +37,8 @@ class Job:
     epochs: int = 1
     batch_size: int = BATCH_SIZE
     options: dict[str, Any] = field(default_factory=dict)  # More arguments of stoker.Loader.
+    nhwc: bool = False  # The axes of its batches, which are otherwise NCHW.
+    side: int = SIZE
 
 
 def geometry(transforms: Any, recipe: str) -> list[Any]:

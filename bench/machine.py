@@ -20,6 +20,8 @@ PACKAGES = (
     "webdataset",
     "nvidia-dali-cuda120",
     "spdl",
+    "tensorflow-cpu",
+    "jax",
     "turboloader",
     "opencv-python-headless",
     "albumentationsx",

@@ -111,6 +111,10 @@ class Prepared:
         cached(target, writers.get(layout, self._write_single_tar))
         return [str(target)] if layout == "folder" else sorted(map(str, target.iterdir()))
 
+    def part(self, images: int) -> "Prepared":
+        """A shorter epoch of the same photos."""
+        return Prepared(Source(self.photos, {}), images, self._folder.parent, self._quiet)
+
     def warm(self, layout: str) -> bool:
         """Reads a layout into the page cache, and says whether it fits there."""
         paths = [Path(path) for path in self.paths(layout)]

@@ -93,7 +93,8 @@ def _levels(job: Job) -> list[Levels]:
     epochs = importlib.import_module(f"bench.loaders.{job.loader}").build(job)
     scale = 255 * np.array(STD, np.float32).reshape(3, 1, 1)
     offset = 255 * np.array(MEAN, np.float32).reshape(3, 1, 1)
+    axes = (0, 3, 1, 2) if job.nhwc else (0, 1, 2, 3)
     return [
-        np.concatenate([np.asarray(images) * scale + offset for images, _ in epochs()])
+        np.concatenate([np.asarray(each).transpose(axes) * scale + offset for each, _ in epochs()])
         for _ in range(job.epochs)
     ]

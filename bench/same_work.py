@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -104,8 +104,9 @@ def _observe(
     loader: str, recipes: list[str], sets: dict[str, Prepared], cores: list[int]
 ) -> dict[str, Any]:
     entry = LOADERS[loader]
+    job = Job(loader, "", [], 0, 1, 1, PROBE_BATCH, nhwc=entry.nhwc)
     jobs = {
-        name: asdict(Job(loader, "", data.paths(entry.layout), data.images, 1, 1, PROBE_BATCH))
+        name: asdict(replace(job, paths=data.paths(entry.layout), images=data.images))
         for name, data in sets.items()
     }
     arguments = {"recipes": recipes, "jobs": jobs}

@@ -40,11 +40,12 @@ def now(images: int) -> Moment:
     return Moment(wall, cpu, images)
 
 
-def consume(images: Any, labels: Any, batch_size: int) -> int:
+def consume(images: Any, labels: Any, batch_size: int, nhwc: bool = False, side: int = SIZE) -> int:
     """Checks a batch, reads from each of its pages, and returns its length."""
     array = np.asarray(images)
-    if array.dtype != np.float32 or array.shape[1:] != (3, SIZE, SIZE):
-        raise BenchError(f"a batch is {array.dtype} {array.shape}, not float32 NCHW of {SIZE}")
+    shape = (side, side, 3) if nhwc else (3, side, side)
+    if array.dtype != np.float32 or array.shape[1:] != shape:
+        raise BenchError(f"a batch is {array.dtype} {array.shape}, not float32 images of {shape}")
     if not array.flags.c_contiguous:
         raise BenchError("a batch is not contiguous")
     if not 0 < len(array) <= batch_size or len(labels) != len(array):
@@ -91,13 +92,18 @@ def measure(**fields: Any) -> dict[str, Any]:
     return result
 
 
+def time_epoch(batches: Iterable[tuple[Any, Any]], job: Job) -> dict[str, float]:
+    start = now(0)
+    return _rates(start, _drain(batches, job)[-1])
+
+
 def _drain(batches: Iterable[tuple[Any, Any]], job: Job) -> list[Moment]:
     """Consumes an epoch. Notes its first batch, the edges of its steady stretch, and its end."""
     noted = {1, *(steady_batches(job.images, job.threads, job.batch_size) or ())}
     moments = []
     count = 0
     for number, (images, labels) in enumerate(batches, 1):
-        count += consume(images, labels, job.batch_size)
+        count += consume(images, labels, job.batch_size, job.nhwc, job.side)
         if number in noted:
             moments.append(now(count))
     if count != job.images:

@@ -8,6 +8,7 @@ class Entry:
     title: str
     layout: str
     setup: str
+    nhwc: bool = False
 
 
 SUBJECT = "stoker"
@@ -49,6 +50,14 @@ LOADERS = {
         "folder",
         "A pipeline of one thread a core, each making whole batches with torchvision's decoder "
         "and v2 transforms, which release the GIL.",
+    ),
+    "tf_data": Entry(
+        "tf.data",
+        "folder",
+        "A parallel map, in any order, on one thread a core: decode_and_crop_jpeg, antialiased "
+        "resize and normalising, then batch and prefetch. Its batches stay NHWC, as TensorFlow's "
+        "models take them.",
+        nhwc=True,
     ),
     "turboloader": Entry(
         "turboloader",

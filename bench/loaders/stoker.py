@@ -9,7 +9,8 @@ from stoker import transforms
 
 
 def make_loader(job: Job) -> stoker.Loader:
-    conversion = [transforms.ToTensor(), transforms.Normalize(MEAN, STD)]
+    to_floats = transforms.ToDtype("float32", scale=True) if job.nhwc else transforms.ToTensor()
+    conversion = [to_floats, transforms.Normalize(MEAN, STD)]
     return stoker.Loader(
         stoker.open(job.paths),
         batch_size=job.batch_size,

@@ -88,7 +88,8 @@ def _measure(name: str, recipe: str, options: Options, data: Prepared) -> Result
     # A peer keeps nothing between epochs, so the steady stretch of one can stand for the next.
     has_steady = timing.steady_batches(data.images, threads, BATCH_SIZE) is not None
     epochs = 1 if has_steady and name != SUBJECT and not options.full else 2
-    job = Job(name, recipe, data.paths(LOADERS[name].layout), data.images, threads, epochs)
+    entry = LOADERS[name]
+    job = Job(name, recipe, data.paths(entry.layout), data.images, threads, epochs, nhwc=entry.nhwc)
     result = process.call("bench.timing:measure", asdict(job), options.cores)
     if "error" in result:
         return result
