@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import stoker
+from archives import write_files
 from conftest import REPOSITORY
 from samples import encode, photos, picture, pillow_decode, write_shard
 from stoker import transforms as T
@@ -283,6 +284,29 @@ def test_what_it_returns_may_be_targets(data):
         stoker.Loader(data, 2, map=annotate, fields=("image", "boxes"), transform=TRAIN)
 
 
+def test_values_that_would_no_longer_match_the_image_are_noticed():
+    pixels = np.zeros((2, 40, 40), np.uint8)
+    data = stoker.open({"image": pixels, "depth": pixels})
+    for fields in (("image", "depth"), None):
+        with pytest.raises(ValueError, match="'depth' would no longer match"):
+            whole(data, lambda sample: sample, fields, transform=TRAIN)
+
+    def annotate(sample):
+        count = sample["index"] + 1
+        return sample | {"boxes": [[0, 0, 2, 2]] * count, "names": ["corner"] * count}
+
+    options = {"targets": {"boxes": "boxes"}, "transform": T.CenterCrop(8)}
+    with pytest.warns(UserWarning, match="'names' has an item for each box"):
+        whole(data, annotate, ("boxes", "names"), **options)
+
+
+def test_the_user_says_what_paired_files_hold(tmp_path):
+    write_files(tmp_path, {"images/a.jpg": FILES[0], "masks/a.jpg": FILES[0]})
+    data = stoker.open({"image": tmp_path / "images", "mask": tmp_path / "masks"})
+    options = {"targets": {"mask": "image"}, "transform": TRAIN}
+    assert_array_equal(*whole(data, lambda sample: sample, ("image", "mask"), **options))
+
+
 @pytest.mark.parametrize("fields", [("image", "label"), None])
 def test_its_labels_are_mixed(data, fields):
     def relabel(sample):
@@ -322,6 +346,8 @@ def test_a_mix_gives_it_labels_as_the_mix_numbers_them():
     unnamed = stoker.mix([named[0], stoker.open({"label": [0]})])
     with pytest.raises(KeyError, match='labels="numbers"'):
         whole(unnamed, lambda s: {"y": s["label"]}, ["y"])
+    with pytest.raises(ValueError, match='labels="numbers"'):
+        whole(unnamed, lambda s: s, ["label"])
 
 
 def test_the_examples_of_the_manual(data):

@@ -31,6 +31,8 @@ def assert_same(given, expected, output):
         dtype = jax.dtypes.canonicalize_dtype(expected.dtype) if output == "jax" else expected.dtype
         assert np.asarray(given).dtype == dtype and tuple(given.shape) == expected.shape
         assert np.asarray(given).tobytes() == expected.astype(dtype).tobytes()
+    elif isinstance(expected, dict):
+        assert_same(list(given.items()), list(expected.items()), output)
     elif isinstance(expected, list | tuple):
         assert type(given) is type(expected)
         for part, wanted in zip(given, expected, strict=True):
@@ -144,6 +146,17 @@ def test_mended_batches_are_fit_to_compute_on(tmp_path, output, on_error, mix):
     for array in (array for batch in given for array in batch):
         assert address(array) % 64 == 0
         np.testing.assert_array_equal(array + array, 2 * np.asarray(array))
+
+
+@each_output
+def test_what_a_map_returns(output):
+    def describe(sample):
+        number = sample["index"]
+        tokens = {"ids": [number, 1], "ragged": [7] * (number % 3), "text": "a"}
+        return sample | {"tokens": tokens, "half": number / 2, "jax": jax.numpy.full(2, number)}
+
+    first, *_ = assert_as_numpy(stoker.open({"image": PIXELS}), output, map=describe)
+    assert isinstance(first["tokens"]["ids"], TYPES[output]) and first["jax"].shape == (4, 2)
 
 
 @each_output

@@ -13,9 +13,8 @@ from stoker._engine import Loaded
 from stoker._fields import Rows
 from stoker._map.selection import MappedSelection
 from stoker._map.values import Document, collate
-from stoker._program import Program
-from stoker._source import Column, Mapped
-from stoker._targets import explain_loose_labels, lengths_of, refuse_to_misalign
+from stoker._source import Column
+from stoker._targets import explain_loose_labels, lengths_of
 
 _ABSENT = object()
 
@@ -38,13 +37,10 @@ class MappedCollator(Collator):
         return loaded.rows[len(self._selection.fields)]
 
     def _refuse_to_misalign(self, names: list[str]) -> None:
-        selection = self._selection
         for name in names:
             if self._boxes is not None and "labels" in str(name).lower().split("."):
                 raise ValueError(explain_loose_labels(name))
-        if selection.main is not None and selection.geometric:
-            loose = {Column("object", Mapped()): str(name) for name in names}
-            refuse_to_misalign(loose, selection.main, {}, [Program(geometric=True)])
+        self._selection.refuse_to_misalign(map(str, names))
 
     def _collated(self, name: str, loaded: Loaded) -> Any:
         values = [sample.get(name, _ABSENT) for sample in self._results(loaded)]

@@ -107,6 +107,8 @@ class Mapper:
             raise stored.missing(name)
         returned = ", ".join(map(repr, result)) or "nothing"
         remedy = "; return it, or name the batch's fields with fields=" * self._open_ended
+        if name in stored.data.absent and name not in stored.opened.inputs:
+            remedy += f". The data has no such field: {stored.data.absent[name]}"
         raise ValueError(f"the map did not return {name!r}, only {returned}{remedy}")
 
     def _check_aliases(self, name: str, result: Mapping[str, Any], stored: Stored) -> None:

@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from stoker._source import Column, Indices, Mapped, Source
+from stoker._source import Column, Files, Indices, Mapped, Source
 from stoker._target_kinds import Boxes, target_of
 
 _PICTURE_TARGETS = ("image", "mask", "masks")
 
 
 def _own_targets(data: Source, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Boxes under a name of the map's choosing take the place of the data's."""
+    """Only the user knows the form of files. Boxes under another name replace the data's."""
     boxes = [name for name, kind in given.items() if isinstance(target_of(name, kind), Boxes)]
-    return {
-        name: kind
-        for name, kind in data.targets.items()
-        if not (boxes and isinstance(kind, Boxes) and name not in boxes)
-    }
+
+    def replaced(name: str, kind: Any) -> bool:
+        if name in given:
+            return all(isinstance(each, Files) for each in data.column(name).storages)
+        return bool(boxes) and isinstance(target_of(name, kind), Boxes)
+
+    return {name: kind for name, kind in data.targets.items() if not replaced(name, kind)}
 
 
 def _may_agree(data: Source, name: str) -> bool:
