@@ -27,7 +27,12 @@ def _is_bfloat16(array: NDArray[Any]) -> bool:
 
 
 def _array(value: Any, where: str) -> NDArray[Any]:
-    array = np.asarray(value)
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(
+            f"a sample of {where} holds lists of several lengths; pad them with map="
+        ) from error
     if not (holds_numbers(array) or _is_bfloat16(array) or array.dtype.kind in "SU"):
         kind = type(array.flat[0]).__name__ if array.size else array.dtype.name
         raise TypeError(

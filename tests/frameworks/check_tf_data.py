@@ -145,6 +145,22 @@ def test_views_are_a_tuple_and_boxes_are_ragged(size):
     assert counts.tolist() == [i % 3 for i in range(22 // size * size)]
 
 
+@pytest.mark.parametrize("output", ["numpy", "tensorflow"])
+def test_a_map_and_mixup(output):
+    def describe(sample):
+        number = sample["label"]
+        return {**sample, "text": {"ids": [5] * (number % 3), "words": ["a"] * (number % 2)}}
+
+    options = {"shuffle": False, "map": describe, "batch_transform": T.MixUp(num_classes=22)}
+    options["fields"] = ("image", "label", "text")
+    dataset = as_dataset(make_loader(output=output, **options))
+    assert dataset.element_spec[1] == tf.TensorSpec((None, 22), tf.float32)
+    for (*given, text), (*expected, plain) in zip(dataset, make_loader(**options), strict=True):
+        np.testing.assert_equal([each.numpy() for each in given], expected)
+        assert text["ids"].to_list() == [list(row) for row in plain["ids"]]
+        assert text["words"].to_list() == [[b"a"] * len(row) for row in plain["words"]]
+
+
 def test_shapes_that_vary_need_a_spec():
     def trim(images, labels):
         return images[:, : 1 + labels[0] // 4], labels
@@ -169,6 +185,8 @@ def test_what_cannot_be_a_dataset_is_refused(tmp_path):
     data = stoker.open(write_shard(tmp_path / "a.tar", {"a": {"json": b'{"b": 1}'}}))
     with pytest.raises(TypeError, match=r"batch\['json'\] holds values of the type dict.*fields="):
         as_dataset(stoker.Loader(data, 1))
+    with pytest.raises(ValueError, match="lists of several lengths"):
+        as_dataset(stoker.Loader(stoker.open({"polygons": [[[1], [2, 3]]]}), 1))
     with pytest.raises(TypeError, match=r"takes a stoker\.Loader"):
         as_dataset(data)
     for options in ({"output": "jax"}, {"channels_last": True, "transform": T.ToTensor()}):
