@@ -1,7 +1,5 @@
 """Hands an array to the framework that `output=` names, without a copy."""
 
-# mypy: disable-error-code="import-not-found,import-untyped"
-
 from __future__ import annotations
 
 import importlib

@@ -1,7 +1,5 @@
 """Describes a batch to tf.data, and makes each batch what that description says."""
 
-# mypy: disable-error-code="import-not-found,import-untyped"
-
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence

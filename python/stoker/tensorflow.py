@@ -1,7 +1,5 @@
 """A loader as a `tf.data.Dataset`. docs/jax-tensorflow.md describes it."""
 
-# mypy: disable-error-code="import-not-found,import-untyped"
-
 from __future__ import annotations
 
 import copy
