@@ -18,6 +18,7 @@ from stoker._forking import fork_gate
 from stoker._pixels import CORE_DTYPES, images_of, interleaved
 from stoker._program import PythonStep
 from stoker._recipe import MODES
+from stoker._torch_seed import seed_from_torch
 
 if TYPE_CHECKING:
     from stoker._core import Value
@@ -54,8 +55,9 @@ def seeding_from(key: int) -> Iterator[None]:
 
 
 def default_seed() -> int | None:
-    """For a transform called without one. Only inside a callable is there one, new each time."""
-    return next(_step.keys) if _step.keys else None
+    """For a transform called without one. Inside a callable or a PyTorch dataset there is one,
+    new each time."""
+    return next(_step.keys) if _step.keys else seed_from_torch()
 
 
 class PythonWork:

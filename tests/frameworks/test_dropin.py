@@ -372,6 +372,37 @@ def test_other_datasets_run_under_torch_with_its_draws(workers):
     given.assert_as_torch({"a": 1, "b": 2}, TORCH, batch_size=None, sampler="ba")
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+def test_stokers_transforms_draw_afresh_inside_any_dataset(workers):
+    crop, image = T.RandomCrop(4), picture(200, 300)
+
+    class Crops:
+        def __len__(self):
+            return 4
+
+        def __getitem__(self, index):
+            return crop(image), crop(image, seed=0)
+
+    def crops(kind, seed):
+        torch.manual_seed(seed)
+        loader = kind(Crops(), 2, num_workers=workers)
+        drawn, fixed = map(torch.cat, zip(*loader, *loader, strict=True))
+        assert (fixed == torch.from_numpy(crop(image))).all()
+        return drawn
+
+    first = crops(given.TorchLoader, 0)
+    assert torch.equal(first, crops(given.DataLoader, 0))
+    assert len(torch.cat([first, crops(given.DataLoader, 1)]).unique(dim=0)) == 16
+
+
+def test_stokers_transforms_draw_afresh_in_a_python_step_and_in_a_dataset_read_by_hand():
+    crop = T.RandomCrop(4)
+    dataset = given.cifar(v1.Compose([v1.Resize(200), lambda image: crop(image)]), 1)
+    torch.manual_seed(0)
+    ((images, _),) = given.DataLoader(dataset, 4, sampler=[0] * 4)
+    assert len(images.unique(dim=0)) == len({dataset[0][0].tobytes() for _ in range(4)}) == 4
+
+
 def test_falling_back_is_logged_once(folder, caplog):
     def own_step(image):
         return image

@@ -40,6 +40,7 @@ class Transform(ABC):
         """Runs on one array, tensor or Pillow image. The same seed gives the same draws.
 
         The seed is 0 by default or, inside a loader's callable, drawn for the sample or batch.
+        Inside a PyTorch dataset or DataLoader, it is drawn from torch's global generator.
 
         Unless `channels_first` says otherwise, an array is HW or HWC, or else CHW if, like
         ToTensor's result, it has 1 or 3 entries on its first axis and over 4 on its last.
