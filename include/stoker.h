@@ -284,6 +284,7 @@ typedef enum stoker_content {
 typedef struct stoker_decode_options {
     stoker_mode mode;
     bool ignore_exif;
+    bool as_pillow; /* leave 16-bit grey to the hook, which is to give just what Pillow does */
     uint64_t max_pixels;
     uint32_t max_scans; /* of a JPEG */
     stoker_content content;

@@ -126,12 +126,15 @@ static bool describe_recipe(PyObject *described, PyObject *owners, stoker_recipe
     int dtype = 0;
     int channels_last = 0;
     int draft = 0;
-    if (!PyArg_ParseTuple(described, "ipKIO!ipp|i", &recipe->decode.mode, &exif,
+    int as_pillow = 0;
+    if (!PyArg_ParseTuple(described, "ipKIO!ipp|ip", &recipe->decode.mode, &exif,
                           &recipe->decode.max_pixels, &recipe->decode.max_scans, &PyTuple_Type,
-                          &operations, &dtype, &channels_last, &draft, &recipe->decode.content)) {
+                          &operations, &dtype, &channels_last, &draft, &recipe->decode.content,
+                          &as_pillow)) {
         return false;
     }
     recipe->decode.ignore_exif = !exif;
+    recipe->decode.as_pillow = as_pillow;
     recipe->convert = dtype >= 0;
     recipe->dtype = recipe->convert ? (stoker_dtype)dtype : STOKER_UINT8;
     recipe->channels_last = channels_last;

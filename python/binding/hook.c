@@ -22,10 +22,11 @@ static PyObject *copy_pixels(const stoker_image *image) {
 static PyObject *call_python(PyObject *hook, const stoker_hook_call *call) {
     if (call->kind == STOKER_HOOK_DECODE) {
         return PyObject_CallMethod(
-            hook, "decode", "y#iiKO", (const char *)call->encoded.data,
+            hook, "decode", "y#iiKOO", (const char *)call->encoded.data,
             (Py_ssize_t)call->encoded.size, (int)call->options->mode,
             (int)!call->options->ignore_exif, (unsigned long long)call->options->max_pixels,
-            call->options->content == STOKER_CONTENT_MASK ? Py_True : Py_False);
+            call->options->content == STOKER_CONTENT_MASK ? Py_True : Py_False,
+            call->options->as_pillow ? Py_True : Py_False);
     }
     if (call->kind == STOKER_HOOK_PARSE) {
         const char *const text = call->encoded.size ? (const char *)call->encoded.data : "";

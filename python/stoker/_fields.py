@@ -184,7 +184,8 @@ class Field:
     def _describe_recipe(self) -> tuple[Any, ...] | None:
         encoded = self.column.kind == "image" and not all(map(holds_pixels, self.column.storages))
         content = CONTENTS.index(self.column.content)
-        return (*self.recipe.describe(encoded), content) if self.recipe else None
+        recipe = self.recipe
+        return (*recipe.describe(encoded), content, recipe.as_pillow) if recipe else None
 
     def _describe_store(self) -> tuple[bytes | None, int]:
         """Where the entry points of its JPEGs are kept, and how large that file may grow."""

@@ -92,14 +92,18 @@ class Hook:
     def __init__(self, work: PythonWork) -> None:
         self._work = weakref.ref(work)
 
-    def decode(self, encoded: bytes, mode: int, exif: int, max_pixels: int, as_mask: bool) -> Reply:
+    def decode(
+        self, encoded: bytes, mode: int, exif: int, max_pixels: int, as_mask: bool, as_pillow: bool
+    ) -> Reply:
         if (work := self._work()) is None:
             return _ABANDONED
         try:
             with fork_gate:
                 from stoker._pillow import decode_with_pillow
 
-                pixels = decode_with_pillow(encoded, MODES[mode], bool(exif), max_pixels, as_mask)
+                pixels = decode_with_pillow(
+                    encoded, MODES[mode], bool(exif), max_pixels, as_mask, as_pillow
+                )
             return _reply(pixels, False)
         except BaseException as failure:
             return work.keep(failure)

@@ -26,6 +26,8 @@ class Recipe:
     dtype: str | None = None
     channels_last: bool = False
     draft: bool = False
+    # Clip 16-bit grey and always turn a TIFF upright, as Pillow's convert() does.
+    as_pillow: bool = False
 
     def __post_init__(self) -> None:
         if self.mode is not None:

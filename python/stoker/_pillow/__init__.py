@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import struct
 from typing import Any
 
@@ -14,7 +15,7 @@ from stoker._pillow.depth import as_float, as_levels
 from stoker._pillow.formats import open_image
 from stoker._pillow.masks import stored_numbers
 from stoker._pillow.memory import load_array
-from stoker._pillow.private import Image, check_size, limits
+from stoker._pillow.private import Image, check_size, limits, module
 from stoker._recipe import Mode
 
 _ORIENTATION = 0x0112
@@ -35,17 +36,30 @@ _MISREAD = {(8, 2): np.int8, (32, 1): np.uint32}
 
 
 def decode_with_pillow(
-    encoded: bytes, mode: Mode, exif: bool, max_pixels: int, as_mask: bool
+    encoded: bytes, mode: Mode, exif: bool, max_pixels: int, as_mask: bool, as_pillow: bool
 ) -> NDArray[Any]:
     """An HWC array of uint8, uint16 or float32. Where the mode asks only for fewer bits, or for
     more or fewer channels, that is left to the core, which is faster and does not hold the GIL."""
     limits.max_pixels = max_pixels
     try:
-        return _decode(encoded, mode, exif, as_mask)
+        return _convert(encoded, mode) if as_pillow else _decode(encoded, mode, exif, as_mask)
     except (UndecodableError, MemoryError, ImportError, Warning):
         raise
     except Exception as error:
         raise UndecodableError(f"the image cannot be decoded: {error}") from error
+
+
+def _convert(encoded: bytes, mode: Mode) -> NDArray[Any]:
+    # Otherwise the core decodes every PNG, so open_image knows none.
+    is_png = encoded.startswith(b"\x89PNG")
+    image = (
+        module("PngImagePlugin").PngImageFile(io.BytesIO(encoded))
+        if is_png
+        else open_image(encoded)
+    )
+    check_size(image.size)
+    image.info.pop("transparency", None)
+    return np.atleast_3d(load_array(image.convert(mode), encoded))
 
 
 def _decode(encoded: bytes, mode: Mode, exif: bool, as_mask: bool) -> NDArray[Any]:

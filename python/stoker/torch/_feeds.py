@@ -46,7 +46,7 @@ def _make_feed(images: Images, program: Program, batch_size: int, threads: int) 
     if program.form.size == "kept":
         # So that files of one size are stacked by the workers.
         program = replace(program, form=replace(program.form, size="unknown"))
-    recipe = Recipe(exif=False, program=program)
+    recipe = Recipe(exif=False, as_pillow=True, program=program)
     selection = Selection(_source_of(images), ("image",), [recipe], None)
     return Feed(selection, Collator(selection, "numpy", False), batch_size, threads=threads)
 

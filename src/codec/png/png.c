@@ -26,6 +26,9 @@ static stoker_status open_png(codec_job *job, stoker_error *error) {
         return FAIL_NO_MEMORY(error);
     }
     RETURN_IF_FAILED(png_parse(job->encoded, job->space, &self->file, error));
+    if (job->options.as_pillow && self->file.depth == 16 && self->file.channels == 1) {
+        return FAIL(error, STOKER_UNSUPPORTED, "Pillow clips 16-bit grey, which is scaled here");
+    }
     job->shape = png_expanded_shape(&self->file, job->options.mode);
     return png_metadata_orientation(&self->file.metadata, &job->space->scratch, &job->orientation,
                                     error);
