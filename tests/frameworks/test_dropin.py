@@ -139,9 +139,12 @@ def test_collate_fn_gets_torchs_samples(folder):
         v1.Grayscale(),
         v2.ToImage(),
         v2.Compose([v2.ToImage(), v2.ToPureTensor()]),
-        T.Resize(20),
     ):
         given.assert_as_torch(folder(transform), THREADS, batch_size=4, collate_fn=list)
+    ours = folder(T.Resize(20))
+    loader = given.DataLoader(ours, 4, collate_fn=list)
+    assert THREADS in loader.explain()
+    given.assert_same(next(iter(loader)), [ours[index] for index in range(4)])
     given.assert_as_torch(folder(), TORCH, batch_size=4, collate_fn=list)
 
 
@@ -299,6 +302,7 @@ def test_runs_around_a_python_step_draw_apart():
 def test_odd_files_are_what_they_are_to_torchvision(tmp_path, monkeypatch, caplog):
     pixels, exif = picture(40, 60), Image.Exif()
     exif[0x0112] = 6
+    deep = pixels[:, :, 0].astype(np.uint16) * 2
     whole, png = encode(pixels), encode(pixels, "PNG")
     files = {
         "turned.jpg": encode(pixels, exif=exif),
@@ -306,6 +310,11 @@ def test_odd_files_are_what_they_are_to_torchvision(tmp_path, monkeypatch, caplo
         "alpha.png": encode(picture(40, 60, 1, 4), "PNG"),
         "cut.jpg": whole[: len(whole) * 3 // 4],
         "endless.png": png[:-12],
+        "turned.tif": encode(pixels, "TIFF", exif=exif),
+        "deep.png": encode(deep, "PNG"),
+        "deep.tif": encode(deep, "TIFF"),
+        "deep.pgm": encode(deep, "PPM"),
+        "floats.tif": encode(deep.astype(np.float32), "TIFF"),
         "plain.bmp": encode(pixels, "BMP"),
         "plain.webp": encode(pixels, "WEBP"),
     }
@@ -314,9 +323,28 @@ def test_odd_files_are_what_they_are_to_torchvision(tmp_path, monkeypatch, caplo
         (tmp_path / "a" / name).write_bytes(content)
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     given.assert_as_torch(datasets.ImageFolder(tmp_path, given.fixed()), THREADS, batch_size=4)
-    assert "cut.jpg" in caplog.text
+    assert ["cut.jpg" in text or "endless" in text for text in caplog.messages] == [True, True]
     upright = v1.Compose([v1.CenterCrop(30), ImageOps.exif_transpose, v1.ToTensor()])
     given.assert_as_torch(datasets.ImageFolder(tmp_path, upright), THREADS, batch_size=4)
+
+
+def test_timms_transforms_and_forwarding_wrappers_are_native(folder):
+    from timm.data import create_transform
+
+    class Preset:
+        def __init__(self):
+            self.transforms = given.fixed()
+
+        def __call__(self, image):
+            return self.transforms(image)
+
+    for transform in (Preset(), create_transform(32), create_transform(32, use_prefetcher=True)):
+        loader = given.assert_as_torch(given.cifar(transform), THREADS, batch_size=4)
+        assert "in Python" not in loader.explain()
+    training = create_transform(32, is_training=True, auto_augment="rand-m9-mstd0.5", re_prob=0.25)
+    loader = given.DataLoader(folder(training), 4, num_workers=2)
+    assert THREADS in loader.explain() and "in Python" not in loader.explain()
+    assert next(iter(loader))[0].shape == (4, 3, 32, 32)
 
 
 def test_a_bad_file_raises_torchs_error_and_the_pass_goes_on(tmp_path):

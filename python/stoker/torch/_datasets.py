@@ -111,7 +111,8 @@ def _mnist(dataset: Any, *transforms: Any) -> Part:
         raise NotNativeError("its `data` is not one tensor of grey bytes")
     try:
         numbers = list(map(int, targets.tolist() if hasattr(targets, "tolist") else targets))
-        pixels = data.numpy()
+        # A view would dangle once torch moves the tensor to shared memory, as it does to spawn.
+        pixels = data.numpy().copy()
     except (TypeError, ValueError) as error:
         raise NotNativeError(f"its `data` or `targets` cannot be read: {error}") from None
     return Part(type(dataset).__name__, _pixels(pixels), numbers, *transforms)

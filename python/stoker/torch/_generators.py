@@ -22,14 +22,18 @@ _SHARED = {"torch": torch.default_generator, "python": random, "numpy": np.rando
 
 def draw_seed(generator: torch.Generator | None) -> int:
     """The draw that each of torch's iterators makes."""
-    return int(torch.empty((), dtype=torch.int64).random_(generator=generator))
+    device = "cpu" if generator is None else generator.device
+    return int(torch.empty((), dtype=torch.int64, device=device).random_(generator=generator))
 
 
 def peek_seed(generator: torch.Generator | None) -> int:
     """What draw_seed would give."""
-    twin = torch.Generator()
-    twin.set_state((generator or torch.default_generator).get_state())
-    return draw_seed(twin)
+    return draw_seed((generator or torch.default_generator).clone_state())
+
+
+def private_generator(seed: int) -> torch.Generator:
+    """For one of torch's iterators whose draw must not disturb the program's."""
+    return torch.Generator(torch.get_default_device()).manual_seed(seed)
 
 
 def _plain_tree(value: Any) -> Any:
@@ -63,7 +67,7 @@ def _write(generator: Any, state: Any) -> None:
 class Generators:
     """The process's shared generators, and the own ones: the attributes of some holders."""
 
-    def __init__(self, holders: Iterable[object] = ()) -> None:
+    def __init__(self, holders: Iterable[object] = (), only_torch: bool = False) -> None:
         held = (value for holder in holders for value in getattr(holder, "__dict__", {}).values())
         own = dict.fromkeys(
             value
@@ -73,7 +77,8 @@ class Generators:
             and value is not torch.default_generator
         )
         self._own = {f"own {number}": generator for number, generator in enumerate(own)}
-        self._all = {**_SHARED, **self._own}
+        shared = {"torch": torch.default_generator} if only_torch else _SHARED
+        self._all = {**shared, **self._own}
 
     def read_own(self) -> States:
         return {name: _read(generator) for name, generator in self._own.items()}

@@ -125,6 +125,7 @@ class _Iterator:
     def __init__(self, loader: DataLoader[Any]) -> None:
         self._loader = loader
         self._passes = loader._passes
+        self._failures = 0
         # A restored pass waits for its first batch, since Lightning calls set_epoch after iter().
         self._restored = self._passes.restored
         if self._restored is None:
@@ -146,10 +147,12 @@ class _Iterator:
             progress.finished = True
             raise
         except Exception:
-            # Torch's iterators, too, leave a batch that raised behind.
-            if progress.drawn:
-                progress.batches, progress.latest = progress.batches + 1, progress.drawn.popleft()
+            self._failures += 1
             raise
+        if self._failures:
+            # Only by going on does a program leave the batches that raised behind.
+            progress.pass_over(self._failures)
+            self._failures = 0
         progress.batches += 1
         if progress.drawn:
             progress.latest = progress.drawn.popleft()

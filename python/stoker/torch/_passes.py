@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import torch
-
 from stoker import _core
 from stoker.torch._feeds import Feeds
-from stoker.torch._generators import draw_seed, peek_seed
+from stoker.torch._generators import draw_seed, peek_seed, private_generator
 from stoker.torch._plan import Plan
 from stoker.torch._progress import Orderers, Progress
 from stoker.torch._reader import Reader, Wanted
@@ -47,7 +46,7 @@ class Passes:
         self.seed: int | None = None  # of the latest
         self._feeds = Feeds()
         self._persistent: TorchLoader | None = None
-        self._logged: set[str] = set()
+        self._logged = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "progress": None, "_persistent": None}
@@ -59,7 +58,7 @@ class Passes:
             orderers.set_epoch(state["epoch"])
         for holder, own in ((orderers.sampler, "sampler"), (orderers.dataset, "dataset")):
             if holder is not None and state[own] is not None:
-                holder.load_state_dict(state[own])
+                holder.load_state_dict(copy.deepcopy(state[own]))
         self.restored, self.seed, self._persistent = state, state["seed"], None
 
     def start(self, loader: Any, saved: Mapping[str, Any]) -> tuple[Progress, Iterator[Any]]:
@@ -79,7 +78,7 @@ class Passes:
         generator = loader.generator
         if not draws_seed:
             offset = 0 if orderers.is_stream else progress.batches
-            generator = torch.Generator().manual_seed(_derive(seed, f"workers {offset}"))
+            generator = private_generator(_derive(seed, f"workers {offset}"))
         if orderers.is_stream:
             return progress, self._stream(loader, progress, generator)
         sampler = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
@@ -92,10 +91,8 @@ class Passes:
 
     def _plan(self, loader: Any) -> Plan:
         plan = Plan(loader)
-        # An object's text may hold its address, or change with each epoch's settings.
-        fallbacks = plan.fallbacks()
-        if fallbacks and not self._logged:
-            self._logged.update(fallbacks)
+        if not self._logged and (fallbacks := plan.fallbacks()):
+            self._logged = True
             logger.warning("stoker.torch.DataLoader falls back: %s", "; ".join(fallbacks))
         return plan
 
@@ -119,7 +116,7 @@ class Passes:
     ) -> Iterator[Any]:
         plan = self._plan(loader)
         if plan.route == "torch":
-            return TorchLoader(loader, torch.Generator()).start(lambda: indices)
+            return TorchLoader(loader, private_generator(0)).start(lambda: indices)
         return self._on_threads(loader, plan, _wanted(progress, indices))
 
     def _with_workers(

@@ -31,7 +31,12 @@ class Plan:
     def __init__(self, loader: Any) -> None:
         self._loader = loader
         self.layout = Layout(loader.dataset)
-        self.steps = [Steps(part.transform, not part.obstacle) for part in self.layout.parts]
+        divided: dict[tuple[int, bool], Steps] = {}
+        self.steps: list[Steps] = []
+        for part in self.layout.parts:
+            key = id(part.transform), part.obstacle is None
+            divided[key] = divided.get(key) or Steps(part.transform, decodes=key[1])
+            self.steps.append(divided[key])
         self.route, self._reason = self._choose_route()
 
     @property

@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from torch.utils.data import IterableDataset
+from torch.utils import data
 
 from stoker import _core
 from stoker._arguments import whole
@@ -24,6 +24,14 @@ from stoker.torch._layout import as_integers
 
 KIND, VERSION = "stoker.torch", 1
 _DEEPEST_SAMPLER = 8
+_TORCHS_SAMPLERS = (
+    data.BatchSampler,
+    data.SequentialSampler,
+    data.RandomSampler,
+    data.SubsetRandomSampler,
+    data.WeightedRandomSampler,
+    data.DistributedSampler,
+)
 
 
 def _has_state(holder: Any) -> bool:
@@ -52,9 +60,11 @@ class Orderers:
     """What decides a loader's order: its samplers, or an iterable dataset."""
 
     def __init__(self, loader: Any) -> None:
-        self.is_stream = isinstance(loader.dataset, IterableDataset)
+        self.is_stream = isinstance(loader.dataset, data.IterableDataset)
         self._holders = [loader.dataset] if self.is_stream else list(_samplers(loader))
-        self.generators = Generators([loader, *self._holders])
+        # Reading the states of the others takes as long as a small pass.
+        only_torch = all(type(holder) in _TORCHS_SAMPLERS for holder in self._holders)
+        self.generators = Generators([loader, *self._holders], only_torch)
         self.rank = _first_number(self._holders, "rank", "process_index") or 0
         self.sampler = None if self.is_stream else next(filter(_has_state, self._holders), None)
         # With workers, the copies that move on are theirs.
@@ -122,8 +132,17 @@ class Progress:
         return itertools.chain(self._first(iterator), iterator)
 
     def open_indices(self, sampler: Iterable[Any]) -> Iterator[Any]:
+        if self.orderers.sampler is not None and self._saved.get("sampler") is not None:
+            # Torch opens a sampler twice, and the first time may use up its position.
+            self.orderers.sampler.load_state_dict(copy.deepcopy(self._saved["sampler"]))
         self._indices = self.open(sampler)
         return self._noted(self._indices)
+
+    def pass_over(self, count: int) -> None:
+        """Counts batches that raised, which came before the one that is being handed over."""
+        for _ in range(min(count, len(self.drawn) - 1)):
+            self.drawn.popleft()
+            self.batches += 1
 
     def save(self, length: int | None) -> dict[str, Any]:
         finished = self.finished or self.seed is None or self._is_at_end(length)

@@ -116,7 +116,7 @@ def _as_run(steps: Sequence[Step]) -> Run | None:
     program = _native_program(steps)
     if program is None:
         return None
-    key = signature(program), *map(type, steps)
+    key = signature(program), torch.get_default_dtype(), *map(type, steps)
     if key not in _kinds_given:
         if len(_kinds_given) >= _MOST_REMEMBERED:
             _kinds_given.clear()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import warnings
 from collections import deque
 from collections.abc import Iterator
@@ -72,6 +73,7 @@ class Pinned:
     def __init__(self, batches: Iterator[Any]) -> None:
         self._batches = batches
         self._copies: deque[Future[Any]] = deque()
+        self._process = os.getpid()
         device = torch.accelerator.current_device_index()
         self._pool = ThreadPoolExecutor(_PINNING_THREADS, "stoker-pin", _prepare_thread, (device,))
 
@@ -79,6 +81,8 @@ class Pinned:
         return self
 
     def __next__(self) -> Any:
+        if self._process != os.getpid():
+            raise RuntimeError("this pass was begun before a fork; call iter() for a new one")
         while len(self._copies) <= _PINNING_THREADS:
             try:
                 self._copies.append(self._pool.submit(pin_memory, next(self._batches)))
