@@ -330,10 +330,11 @@ def test_spawned_workers_get_the_native_steps():
 
 
 def test_a_break_ends_torchs_workers():
+    others = set(multiprocessing.active_children())
     for _ in (loader := given.DataLoader(range(99), num_workers=1)):
-        assert multiprocessing.active_children()
+        (worker,) = set(multiprocessing.active_children()) - others
         break
-    assert not multiprocessing.active_children()
+    assert not worker.is_alive()
     assert loader.state_dict()["batches"] == 1
 
 

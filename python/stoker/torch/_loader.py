@@ -13,9 +13,10 @@ import torch
 
 from stoker._arguments import whole
 from stoker._feed import MOST_THREADS
+from stoker.torch._orderers import Orderers
 from stoker.torch._passes import Passes
 from stoker.torch._plan import Plan
-from stoker.torch._progress import Orderers, Progress, check_state
+from stoker.torch._progress import Progress, check_state
 
 Sample_co = TypeVar("Sample_co", covariant=True)
 

@@ -12,8 +12,9 @@ from typing import Any
 from stoker import _core
 from stoker.torch._feeds import Feeds
 from stoker.torch._generators import draw_seed, peek_seed, private_generator
+from stoker.torch._orderers import Orderers
 from stoker.torch._plan import Plan
-from stoker.torch._progress import Orderers, Progress
+from stoker.torch._progress import Progress
 from stoker.torch._reader import Reader, Wanted
 from stoker.torch._threads import Pinned, Prefetched, can_pin
 from stoker.torch._workers import TorchLoader
