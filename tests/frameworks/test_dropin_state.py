@@ -1,6 +1,7 @@
 """Saving and resuming stoker.torch.DataLoader, and copying it."""
 
 import copy
+import functools
 import io
 import itertools
 import json
@@ -182,11 +183,17 @@ def test_a_stream_is_fast_forwarded(workers):
         def __iter__(self):
             return iter(random.sample(range(100), 9))
 
-    def make():
-        return given.DataLoader(Stream(), 2, num_workers=workers)
+    def make(**options):
+        return given.DataLoader(Stream(), 2, num_workers=workers, **options)
 
     state, rest, _ = interrupted(make, 3)
     given.assert_same(list(resumed(make, state)), rest)
+    with pytest.raises(ValueError, match="whose num_workers was"):
+        given.DataLoader(Stream(), 2, num_workers=1).load_state_dict(state)
+    if workers:
+        persistent = functools.partial(make, persistent_workers=True)
+        with pytest.warns(UserWarning, match="later pass of persistent workers"):
+            resumed(persistent, interrupted(persistent, 3)[0])
     whole = 5 * max(workers, 1)
     assert len(list(resumed(make, interrupted(make, whole)[0]))) == whole
 
@@ -229,7 +236,8 @@ def test_a_batch_that_raised_counts_only_once_the_pass_goes_on(pictures):
 def test_what_cannot_be_resumed_says_so(pictures):
     state = interrupted(lambda: given.DataLoader(pictures, 3), 2)[0]
     for change, message in (
-        ({"length": 9}, "middle of a pass of 9 batches"),
+        ({"length": 9}, "whose length was 9"),
+        ({"batch_size": 4}, "whose batch_size was 4"),
         ({"version": 2}, "needs a newer Stoker"),
         ({"kind": None}, "not the state of"),
     ):
@@ -267,6 +275,8 @@ VERSION_1 = {
     "finished": False,
     "batches": 1,
     "length": None,
+    "batch_size": 2,
+    "num_workers": None,
     "seed": 1407639518939636932,
     "rank": 0,
     "epoch": None,

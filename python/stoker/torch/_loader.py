@@ -101,7 +101,7 @@ class DataLoader(torch.utils.data.DataLoader[Sample_co]):  # type: ignore[misc]
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next iterator go on from a state. After a finished pass it begins a new one."""
         if state:
-            check_state(state, self._length())
+            check_state(state, self._length(), Orderers(self))
             self._passes.restore(self, copy.deepcopy(dict(state)))
         else:
             self._passes.restored = None

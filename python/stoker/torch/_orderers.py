@@ -53,6 +53,11 @@ class Orderers:
         # Reading the states of the others takes as long as a small pass.
         only_torch = all(type(holder) in _TORCHS_SAMPLERS for holder in self._holders)
         self.generators = Generators([loader, *self._holders], only_torch)
+        # What a count of batches depends on, besides the length. A stream's workers divide it.
+        self.batching = {
+            "batch_size": _first_number([loader, *self._holders], "batch_size"),
+            "num_workers": loader.num_workers if self.is_stream else None,
+        }
         self.rank = _first_number(self._holders, "rank", "process_index") or 0
         self.sampler = None if self.is_stream else next(filter(_has_state, self._holders), None)
         # With workers, the copies that move on are theirs.

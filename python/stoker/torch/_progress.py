@@ -28,16 +28,26 @@ def _digest(index: Any) -> int | None:
     return None if numbers is None else _core.checksum(numbers) >> 1
 
 
-def check_state(state: Mapping[str, Any], length: int | None) -> None:
+def check_state(state: Mapping[str, Any], length: int | None, orderers: Orderers) -> None:
     if not isinstance(state, Mapping) or state.get("kind") != KIND:
         raise ValueError("this is not the state of a stoker.torch.DataLoader; {} starts afresh")
     if state["version"] != VERSION:
         raise ValueError(f"the state has version {state['version']}; it needs a newer Stoker")
-    if not state["finished"] and whole("batches", state["batches"]) and state["length"] != length:
-        raise ValueError(
-            f"the state is from the middle of a pass of {state['length']} batches, and this loader "
-            f"has {length}; use the same dataset, batch size and number of ranks, or a state from "
-            "the end of an epoch"
+    if state["finished"] or not whole("batches", state["batches"]):
+        return
+    for name, present in {"length": length, **orderers.batching}.items():
+        if state[name] != present:
+            raise ValueError(
+                f"the state is from the middle of a pass whose {name} was {state[name]}, and this "
+                f"loader's is {present}; use the same data, arguments and number of ranks, or a "
+                "state from the end of an epoch"
+            )
+    if state["num_workers"] and not state["draws"].get("open"):
+        warnings.warn(
+            "the state is from a later pass of persistent workers, whose generators cannot be "
+            "restored; if the iterable dataset shuffles with those, this epoch may repeat or miss "
+            "samples, which persistent_workers=False avoids",
+            stacklevel=3,
         )
 
 
@@ -87,6 +97,7 @@ class Progress:
             "finished": finished,
             "batches": self.batches,
             "length": length,
+            **self.orderers.batching,
             "seed": self.seed,
             "rank": self.orderers.rank,
             "epoch": self._epoch,
