@@ -46,6 +46,11 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
 add_library(stoker_core OBJECT ${core_sources})
 target_link_libraries(stoker_core PUBLIC stoker_kernels stoker_codecs)
 
+if(STOKER_PYTHON)
+    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
+include(cmake/cuda.cmake)
+
 # Links the whole library into a target, internal names included.
 function(stoker_embed target)
     target_link_libraries(${target} PRIVATE stoker_core stoker_kernels)
@@ -60,5 +65,8 @@ endif()
 if(STOKER_TESTS)
     add_subdirectory(tests/c)
     add_subdirectory(tests/fuzz)
+    if(stoker_has_cuda AND NVJPEG_INCLUDE_DIR)
+        add_subdirectory(tests/cuda)
+    endif()
     add_subdirectory(examples/c)
 endif()

@@ -6,6 +6,8 @@ FRAMEWORKS := $(ENVIRONMENTS)/frameworks
 VENV_PYTHON := $(VENV)/bin/python
 SECONDS := 60
 JOBS := 2
+GPU_PYTHON := $(or $(PYTHON),python3)
+NVCC := $(shell command -v nvcc)
 ASAN := address,undefined
 FUZZER := $(ASAN),fuzzer-no-link
 
@@ -42,7 +44,7 @@ ifndef INSTALLED
 endif
 .PHONY: help demo gallery test test-all lint format fuzz bench bench-kernels clean build environment \
 	frameworks fuzzers test-frameworks test-levels test-asan test-tsan test-neon test-simde \
-	test-clang test-fuzz test-install
+	test-clang test-fuzz test-install gpu-check
 
 help: ## Print this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -71,7 +73,7 @@ test-frameworks: build frameworks ## Every Python test, with PyTorch and ../shar
 
 test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD levels
 	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" --ignore tests/frameworks \
-		$(call leave_out,$(WITHOUT_PIXELS))
+		--ignore tests/cuda $(call leave_out,$(WITHOUT_PIXELS))
 
 test-asan: environment ## The C and Python tests under ASan and UBSan
 	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
@@ -97,7 +99,8 @@ test-simde: ## The AVX-512 kernels, through SIMDe
 
 test-clang: environment ## The C tests, built with Clang and without the optional libraries
 	@scripts/system-packages.sh clang
-	$(call variant,clang,-DCMAKE_C_COMPILER=clang -DSTOKER_LIBDEFLATE=OFF -DSTOKER_WEBP=OFF)
+	$(call variant,clang,-DCMAKE_C_COMPILER=clang -DSTOKER_LIBDEFLATE=OFF -DSTOKER_WEBP=OFF \
+		-DSTOKER_CUDA=OFF)
 	$(CTEST) build/clang
 
 test-fuzz: fuzzers ## A short seeded run of every fuzzer
@@ -128,6 +131,12 @@ bench: build ## Stoker beside other loaders, on DATA=path, with ARGS="--help" an
 	@scripts/environment.sh "$(ENVIRONMENTS)/bench"
 	PYTHONPATH="$(CURDIR)/python" "$(ENVIRONMENTS)/bench/bin/python" -m bench $(ARGS) $(DATA_OPTION)
 
+# With the module of BUILT=1 as it is, or else after a build that installs nothing.
+gpu-check: ## On a GPU, offline, in the environment of PYTHON=python3: tests, sanitizer, benchmarks
+	$(if $(BUILT),,cmake -S . -B build/gpu -G Ninja -DSTOKER_PYTHON=ON \
+		-DPython_EXECUTABLE="$$(command -v $(GPU_PYTHON))" && ninja -C build/gpu _core)
+	scripts/gpu-check.sh "$(GPU_PYTHON)" "$(or $(RESULTS),build/bench)" $(PARTS)
+
 bench-kernels: build ## Time every kernel at every level
 	build/tests/c/kernels/check_kernels --time $(ARGS)
 
@@ -140,7 +149,7 @@ clean: ## Remove what was built; the environments stay
 
 environment:
 	@scripts/system-packages.sh $(BUILD_PACKAGES)
-	@scripts/environment.sh "$(VENV)"
+	@scripts/environment.sh "$(VENV)" $(if $(NVCC),nvjpeg)
 
 frameworks:
 	@scripts/environment.sh "$(FRAMEWORKS)" test frameworks

@@ -24,6 +24,7 @@ SUITES = {
     "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
     "formats": "decoding PNG, WebP, TIFF, BMP and GIF, beside Pillow",
     "recipes": "the 57 augmentation recipes of arXiv:2609.06635, beside its seven paths",
+    "gpu": "batches on the GPU, beside torchvision and DALI",
     "transforms": "each transform alone, beside AlbumentationsX",
 }
 # The options that a page cites with its command.

@@ -24,10 +24,10 @@ ONE_THREAD = dict.fromkeys(
 class Nursery:
     """The module must start neither threads nor CUDA when it is imported."""
 
-    def __init__(self, module: str, cores: list[int]) -> None:
+    def __init__(self, module: str, cores: list[int], *further_modules: str) -> None:
         self._module = module
         self._server = subprocess.Popen(
-            [sys.executable, "-m", "bench.nursery", module],
+            [sys.executable, "-m", "bench.nursery", module, *further_modules],
             cwd=process.REPOSITORY,
             env=os.environ | ONE_THREAD,
             stdin=subprocess.PIPE,
@@ -68,13 +68,14 @@ class Nursery:
         return int(line)
 
 
-def serve(module: str) -> None:
+def serve(modules: list[str]) -> None:
     """Answers each request with its process's id, and later with its exit status."""
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     # Each call then meets the same failure, and reports it.
     with contextlib.suppress(Exception):
-        importlib.import_module(module)
+        for module in modules:
+            importlib.import_module(module)
     # A collection would write to every object, and so copy every page that a fork shares.
     gc.freeze()
     for request in sys.stdin:
@@ -104,4 +105,4 @@ def _answer(target: str, scratch: Path, seconds: int) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve(sys.argv[1:])

@@ -83,9 +83,9 @@ def measure(**fields: Any) -> dict[str, Any]:
     for _ in range(job.epochs):
         first_batch, *steady, end = _drain(epochs(), job)
         latency = {"first_batch_seconds": first_batch.wall - start.wall}
-        result["epochs"].append(_rates(start, end) | latency)
+        result["epochs"].append(rates(start, end) | latency)
         if steady:
-            result["steady"] = _rates(*steady)
+            result["steady"] = rates(*steady)
         if hasattr(epochs, "stats"):
             result["stats"].append(copy.deepcopy(epochs.stats()))
         start = replace(end, images=0)
@@ -94,7 +94,7 @@ def measure(**fields: Any) -> dict[str, Any]:
 
 def time_epoch(batches: Iterable[tuple[Any, Any]], job: Job) -> dict[str, float]:
     start = now(0)
-    return _rates(start, _drain(batches, job)[-1])
+    return rates(start, _drain(batches, job)[-1])
 
 
 def _drain(batches: Iterable[tuple[Any, Any]], job: Job) -> list[Moment]:
@@ -111,7 +111,7 @@ def _drain(batches: Iterable[tuple[Any, Any]], job: Job) -> list[Moment]:
     return [*moments, now(count)]
 
 
-def _rates(start: Moment, end: Moment) -> dict[str, float]:
+def rates(start: Moment, end: Moment) -> dict[str, float]:
     images = end.images - start.images
     return {
         "images_per_second": images / (end.wall - start.wall),

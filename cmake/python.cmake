@@ -1,7 +1,5 @@
 # stoker._core, built against the stable ABI of Python 3.11.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-
 file(GLOB binding_sources CONFIGURE_DEPENDS python/binding/*.c)
 add_library(_core MODULE ${binding_sources})
 stoker_embed(_core)

@@ -26,6 +26,7 @@ typedef enum stoker_status {
     STOKER_NO_MEMORY,
     STOKER_HOOK_FAILED,
     STOKER_CANCELLED,
+    STOKER_DEVICE, /* CUDA is missing, or has failed */
 } stoker_status;
 
 typedef struct stoker_error {
@@ -302,6 +303,13 @@ typedef struct stoker_operation {
     double mask_fill; /* what a mask gets where the image gets its fill */
 } stoker_operation;
 
+/* A packed field's stack holds a stoker_parcel for each slot, whatever the sizes. */
+typedef enum stoker_packing {
+    STOKER_PACK_NOTHING,
+    STOKER_PACK_PIXELS, /* as uint8, where the steps that remain come down to a table */
+    STOKER_PACK_JPEG,   /* likewise; but undecoded, where they also only crop, flip and resize */
+} stoker_packing;
+
 /* How a stored image becomes a value. */
 typedef struct stoker_recipe {
     stoker_decode_options decode;
@@ -311,6 +319,7 @@ typedef struct stoker_recipe {
     bool convert; /* to `dtype`, at the very end and without scaling */
     stoker_dtype dtype;
     bool channels_last; /* keep the memory HWC even where the axes are CHW */
+    stoker_packing packing;
 } stoker_recipe;
 
 typedef enum stoker_hook_kind {
@@ -419,11 +428,27 @@ typedef struct stoker_target {
 typedef struct stoker_field {
     stoker_field_kind kind;
     bool stack; /* the batch's values share one buffer; those of another size get their own */
-    stoker_recipe recipe; /* of a mask, only `decode` and `channels_last` are read */
+    stoker_recipe recipe; /* of a mask, `operations` and `dtype` are not read */
     size_t leader;
     stoker_target target;
     bool input; /* an image or bytes that only the map uses; the batch gets no value */
 } stoker_field;
+
+/* A value that a courier is to finish on a device. It lasts as long as the buffer that lists it. */
+typedef struct stoker_parcel {
+    const void *contents;
+    stoker_shape shape; /* this and the rest are as in the finished stoker_value */
+    bool channels_first;
+    bool planar;
+} stoker_parcel;
+
+/* Any thread may call these, `release` also after the engine is gone. Sizes are powers of two, and
+ * memory is 64-byte aligned. */
+typedef struct stoker_allocator {
+    void *(*allocate)(void *context, size_t size);
+    void (*release)(void *context, void *memory, size_t size);
+    void *context;
+} stoker_allocator;
 
 /* Everything that these options point to is borrowed until the engine is destroyed. */
 typedef struct stoker_engine_options {
@@ -436,7 +461,8 @@ typedef struct stoker_engine_options {
     uint64_t max_bytes;   /* of one stored value; 0 is the default */
     uint64_t cache_bytes; /* for keeping decoded images in memory; not together with `draft` */
     stoker_hook hook;
-    bool map; /* the hook sees each sample before any field is made */
+    bool map;                       /* the hook sees each sample before any field is made */
+    stoker_allocator parcel_memory; /* for packed fields */
 } stoker_engine_options;
 
 typedef enum stoker_stage {
@@ -582,6 +608,67 @@ STOKER_API bool stoker_batch_mixed(const stoker_batch *batch);
 STOKER_API stoker_status stoker_engine_mix(stoker_engine *engine, const stoker_stack *stacks,
                                            size_t stack_count, size_t images, stoker_mixes mixes,
                                            stoker_error *error);
+
+/* ---- CUDA ---- */
+
+/* Takes parcels to one GPU and finishes them there, on threads and streams of its own. */
+typedef struct stoker_courier stoker_courier;
+typedef struct stoker_delivery stoker_delivery;
+
+/* Fails, saying what is missing, unless the library was built with CUDA and, if asked, nvJPEG. */
+STOKER_API stoker_status stoker_cuda_built(bool with_nvjpeg, stoker_error *error);
+
+/* Works in the device's primary context. `nvjpeg` is the name or path of that library, or NULL if
+ * no parcel will hold a JPEG. */
+STOKER_API stoker_status stoker_courier_create(int32_t device, const char *nvjpeg,
+                                               stoker_courier **courier, stoker_error *error);
+
+/* Pinned memory, for an engine that is destroyed before the courier is. */
+STOKER_API stoker_allocator stoker_courier_memory(stoker_courier *courier);
+
+/* Cancels all deliveries, and frees the device's memory. It then takes no more work. */
+STOKER_API void stoker_courier_stop(stoker_courier *courier);
+
+/* Stops and frees the courier. Its deliveries must have been released. NULL is fine. */
+STOKER_API void stoker_courier_destroy(stoker_courier *courier);
+
+typedef struct stoker_courier_stats {
+    uint64_t pinned_bytes;
+    uint64_t device_bytes; /* its own scratch memory, without nvJPEG's */
+    uint64_t decoded;      /* by nvJPEG */
+} stoker_courier_stats;
+
+STOKER_API stoker_courier_stats stoker_courier_count(stoker_courier *courier);
+
+/* The arrays are copied. The parcels' contents and the device's memory are borrowed until the
+ * delivery is finished or released. */
+typedef struct stoker_shipment {
+    const stoker_parcel *parcels;
+    const uint64_t *addresses; /* on the device, of each finished value */
+    size_t count;
+    void *after; /* a CUDA stream whose work so far must end first */
+
+    const stoker_stack *stacks; /* on the device, of `images` each, to be mixed at the end */
+    size_t stack_count;
+    size_t images;
+    stoker_mixes mixes;
+} stoker_shipment;
+
+/* The caller owns *delivery on success. */
+STOKER_API stoker_status stoker_courier_send(stoker_courier *courier,
+                                             const stoker_shipment *shipment,
+                                             stoker_delivery **delivery, stoker_error *error);
+
+/* True once the device has done all of it, so that any stream may read the values, or once it has
+ * failed. A negative timeout waits for as long as that takes. */
+STOKER_API bool stoker_delivery_wait(stoker_delivery *delivery, int32_t timeout_ms);
+
+/* Of one that is finished. */
+STOKER_API stoker_status stoker_delivery_status(const stoker_delivery *delivery,
+                                                stoker_error *error);
+
+/* Cancels what is left, and waits for what the device already has in hand. NULL is fine. */
+STOKER_API void stoker_delivery_release(stoker_delivery *delivery);
 
 #ifdef __cplusplus
 }

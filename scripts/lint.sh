@@ -4,7 +4,8 @@
 set -euo pipefail
 
 tools=$1/bin
-mapfile -t sources < <(find include src python tests examples bench -name '*.[ch]' | sort)
+mapfile -t sources < <(find include src python tests examples bench -name '*.[ch]' -o -name '*.cu' |
+    sort)
 
 if [ "${2:-}" = --format ]; then
     clang-format -i "${sources[@]}"
@@ -22,6 +23,7 @@ tidy() {
 
 elsewhere=/arm/
 [ "$(uname -m)" = x86_64 ] || elsewhere='/arm/\|/x86/'
+command -v nvcc >/dev/null || elsewhere+='\|/cuda/'
 
 failed=()
 clang-format --dry-run --Werror "${sources[@]}" || failed+=(clang-format)

@@ -1,4 +1,4 @@
-"""NVIDIA DALI, on the CPU."""
+"""NVIDIA DALI, on the CPU or the GPU."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,9 +9,9 @@ from nvidia.dali import fn, math, pipeline_def, types
 from bench.job import MEAN, SIZE, STD, VAL_RESIZE, Epochs, Job
 
 
-def _train(encoded: Any) -> Any:
+def _train(encoded: Any, device: str = "cpu") -> Any:
     images = fn.decoders.image_random_crop(
-        encoded, random_area=[0.08, 1.0], random_aspect_ratio=[3 / 4, 4 / 3]
+        encoded, device=device, random_area=[0.08, 1.0], random_aspect_ratio=[3 / 4, 4 / 3]
     )
     return _normalize(_resize(images), mirror=fn.random.coin_flip())
 
@@ -56,6 +56,17 @@ def _normalize(images: Any, mirror: Any = 0) -> Any:
 def _graph(folder: str, recipe: str) -> tuple[Any, Any]:
     encoded, labels = fn.readers.file(file_root=folder, shuffle_after_epoch=True)
     return {"train": _train, "val": _val, "crop": _crop}[recipe](encoded), labels
+
+
+def on_gpu(job: Job) -> Any:
+    """The pipeline of the train recipe."""
+
+    @pipeline_def(device_id=0, batch_size=job.batch_size, num_threads=job.threads)
+    def graph() -> tuple[Any, Any]:
+        encoded, labels = fn.readers.file(file_root=job.paths[0], shuffle_after_epoch=True)
+        return _train(encoded, "mixed"), labels
+
+    return graph()
 
 
 def build(job: Job) -> Epochs:

@@ -27,7 +27,7 @@ PATHS = {
         "first",
         "Default settings and a list of files, none of which has been seen. Finding and storing "
         "entry points is on the clock. Every step is native, as `explain()` must confirm. With a "
-        "GPU, torch moves the float16 batches to it.",
+        'GPU, it has `device="cuda"`.',
     ),
     LATER: Entry(
         "Stoker, entry points",

@@ -62,7 +62,8 @@ def measurer(
 
     @functools.cache
     def nursery(module: str) -> Nursery:
-        return stack.enter_context(Nursery(module, cores))
+        # Any path needs torch for a GPU, and importing it takes longer than a cell.
+        return stack.enter_context(Nursery(module, cores, *["torch"] * bool(device)))
 
     def measure(path: str, recipe: Recipe, seed: int) -> Result:
         entry = PATHS[path]

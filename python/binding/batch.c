@@ -1,9 +1,6 @@
 /* Batch: a submitted batch. Dropping it cancels what is left of its work. */
 #include "binding.h"
 
-/* Waiting stops this often to let Python handle a signal. */
-enum { WAIT_SLICE_MS = 50 };
-
 typedef struct batch_object {
     PyObject base;
     stoker_batch *batch;
@@ -12,17 +9,18 @@ typedef struct batch_object {
     size_t field_count;
 } batch_object;
 
+static bool wait_for_batch(void *batch, int32_t timeout_ms) {
+    return stoker_batch_wait(batch, timeout_ms);
+}
+
 static bool wait_for(const batch_object *self) {
-    bool finished = engine_check(self->engine) && stoker_batch_wait(self->batch, 0);
-    while (!finished && !PyErr_Occurred()) {
-        PyThreadState *const state = PyEval_SaveThread();
-        finished = stoker_batch_wait(self->batch, WAIT_SLICE_MS);
-        PyEval_RestoreThread(state);
-        if (!finished) {
-            PyErr_CheckSignals();
-        }
-    }
-    return finished;
+    return engine_check(self->engine) && wait_interruptibly(wait_for_batch, self->batch);
+}
+
+static PyObject *done(PyObject *object, PyObject *unused) {
+    (void)unused;
+    const batch_object *const self = (batch_object *)object;
+    return engine_check(self->engine) ? PyBool_FromLong(stoker_batch_wait(self->batch, 0)) : NULL;
 }
 
 /* Steals the item, which may be NULL after a failure. Clears the list if anything failed. */
@@ -91,6 +89,7 @@ static void dealloc(PyObject *object) {
 
 static PyMethodDef methods[] = {
     {"wait", wait_method, METH_NOARGS, NULL},
+    {"done", done, METH_NOARGS, NULL},
     {"take", take, METH_O, NULL},
     {"mixed", mixed, METH_NOARGS, NULL},
     {"address", address, METH_NOARGS, NULL},

@@ -12,6 +12,12 @@
 /* Raises the exception that suits a failed status, and returns NULL. */
 PyObject *raise_status(stoker_status status, const stoker_error *error);
 
+/* Says that threads did not come along in a fork, and returns false. */
+bool raise_forked(void);
+
+/* Waits without the GIL. False if a signal's handler has raised. */
+bool wait_interruptibly(bool (*wait)(void *awaited, int32_t timeout_ms), void *awaited);
+
 /* A message, which may have been cut in the middle of a character. */
 PyObject *error_message(const stoker_error *error);
 
@@ -20,11 +26,16 @@ extern PyType_Spec buffer_spec;
 extern PyType_Spec batch_spec;
 extern PyType_Spec engine_spec;
 extern PyType_Spec lazy_bytes_spec;
+extern PyType_Spec courier_spec;
+extern PyType_Spec delivery_spec;
 extern PyTypeObject *buffer_type;
 extern PyTypeObject *batch_type;
+extern PyTypeObject *courier_type;
+extern PyTypeObject *delivery_type;
 
 extern PyMethodDef tar_functions[];
 extern PyMethodDef mixing_functions[];
+extern PyMethodDef cuda_functions[];
 
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);
@@ -48,6 +59,9 @@ bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_option
 
 /* A converter for "O&": views a bytes object as stoker_mixes. */
 int to_mixes(PyObject *packed, void *mixes);
+
+/* A converter for "O&": takes the stoker_allocator of a Courier, or None. */
+int to_parcel_memory(PyObject *courier, void *allocator);
 
 /* Engine.mix, for an engine that may be NULL. */
 PyObject *mix_stacks(stoker_engine *engine, PyObject *arguments);

@@ -127,10 +127,10 @@ static bool describe_recipe(PyObject *described, PyObject *owners, stoker_recipe
     int channels_last = 0;
     int draft = 0;
     int as_pillow = 0;
-    if (!PyArg_ParseTuple(described, "ipKIO!ipp|ip", &recipe->decode.mode, &exif,
+    if (!PyArg_ParseTuple(described, "ipKIO!ippi|ip", &recipe->decode.mode, &exif,
                           &recipe->decode.max_pixels, &recipe->decode.max_scans, &PyTuple_Type,
-                          &operations, &dtype, &channels_last, &draft, &recipe->decode.content,
-                          &as_pillow)) {
+                          &operations, &dtype, &channels_last, &draft, &recipe->packing,
+                          &recipe->decode.content, &as_pillow)) {
         return false;
     }
     recipe->decode.ignore_exif = !exif;

@@ -17,13 +17,7 @@ bool engine_is_ours(PyObject *engine) {
 }
 
 bool engine_check(PyObject *engine) {
-    if (!engine_is_ours(engine)) {
-        PyErr_SetString(PyExc_RuntimeError,
-                        "this pass began before a fork, and its threads stayed in the parent "
-                        "process; iterate over the loader afresh");
-        return false;
-    }
-    return true;
+    return engine_is_ours(engine) || raise_forked();
 }
 
 static bool start(engine_object *self, PyObject *arguments) {
@@ -33,8 +27,9 @@ static bool start(engine_object *self, PyObject *arguments) {
     Py_ssize_t spares = 0;
     unsigned long long max_bytes = 0;
     unsigned long long cache_bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "O!OnnKK", &PyTuple_Type, &fields, &hook, &threads, &spares,
-                          &max_bytes, &cache_bytes)) {
+    stoker_allocator parcel_memory = {0};
+    if (!PyArg_ParseTuple(arguments, "O!OnnKK|O&", &PyTuple_Type, &fields, &hook, &threads, &spares,
+                          &max_bytes, &cache_bytes, to_parcel_memory, &parcel_memory)) {
         return false;
     }
     stoker_engine_options options = {.threads = (size_t)threads,
@@ -42,7 +37,8 @@ static bool start(engine_object *self, PyObject *arguments) {
                                      .max_bytes = max_bytes,
                                      .cache_bytes = cache_bytes,
                                      .hook = {run_python_hook, hook},
-                                     .map = PyObject_HasAttrString(hook, "map")};
+                                     .map = PyObject_HasAttrString(hook, "map"),
+                                     .parcel_memory = parcel_memory};
     self->owners = Py_BuildValue("[O]", arguments);
     if (!self->owners || !describe_fields(fields, self->owners, &options)) {
         return false;

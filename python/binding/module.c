@@ -1,8 +1,13 @@
 /* stoker._core: the module and its plain functions. _core.pyi describes it. */
 #include "binding.h"
 
+/* Waiting stops this often to let Python handle a signal. */
+enum { WAIT_SLICE_MS = 50 };
+
 PyTypeObject *buffer_type;
 PyTypeObject *batch_type;
+PyTypeObject *courier_type;
+PyTypeObject *delivery_type;
 
 PyObject *error_message(const stoker_error *error) {
     return PyUnicode_DecodeUTF8(error->message, (Py_ssize_t)strlen(error->message), "replace");
@@ -14,7 +19,7 @@ PyObject *raise_status(stoker_status status, const stoker_error *error) {
         type = PyExc_MemoryError;
     } else if (status == STOKER_STORAGE) {
         type = PyExc_OSError;
-    } else if (status == STOKER_CANCELLED) {
+    } else if (status == STOKER_CANCELLED || status == STOKER_DEVICE) {
         type = PyExc_RuntimeError;
     }
     PyObject *const message = error_message(error);
@@ -23,6 +28,26 @@ PyObject *raise_status(stoker_status status, const stoker_error *error) {
         Py_DECREF(message);
     }
     return NULL;
+}
+
+bool raise_forked(void) {
+    PyErr_SetString(PyExc_RuntimeError,
+                    "this pass began before a fork, and its threads stayed in the parent "
+                    "process; iterate over the loader afresh");
+    return false;
+}
+
+bool wait_interruptibly(bool (*wait)(void *awaited, int32_t timeout_ms), void *awaited) {
+    bool finished = wait(awaited, 0);
+    while (!finished && !PyErr_Occurred()) {
+        PyThreadState *const state = PyEval_SaveThread();
+        finished = wait(awaited, WAIT_SLICE_MS);
+        PyEval_RestoreThread(state);
+        if (!finished) {
+            PyErr_CheckSignals();
+        }
+    }
+    return finished;
 }
 
 void free_object(PyObject *self) {
@@ -108,7 +133,10 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
 static bool fill_module(PyObject *module) {
     buffer_type = add_type(module, &buffer_spec);
     batch_type = buffer_type ? add_type(module, &batch_spec) : NULL;
-    return batch_type && add_type(module, &engine_spec) && add_type(module, &lazy_bytes_spec) &&
+    courier_type = batch_type ? add_type(module, &courier_spec) : NULL;
+    delivery_type = courier_type ? add_type(module, &delivery_spec) : NULL;
+    return delivery_type && add_type(module, &engine_spec) && add_type(module, &lazy_bytes_spec) &&
+           PyModule_AddFunctions(module, cuda_functions) == 0 &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
            PyModule_AddFunctions(module, mixing_functions) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", STOKER_ORDER_VERSION) == 0 &&

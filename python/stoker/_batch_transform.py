@@ -12,6 +12,7 @@ from stoker._collation import Collator, is_bfloat16
 from stoker._engine import Engine, Loaded
 from stoker._mixed_fields import Labels, pictures_to_mix
 from stoker._mixing import Mix, mix_images, mix_labels, sides_of
+from stoker._parcels import Parcels, sides_of_parcel
 from stoker._selection import Selection
 from stoker.transforms._policy.mixing import Mixer
 
@@ -23,6 +24,11 @@ class Draws:
     mixes: list[Mix]
     calls: list[BatchCall]
     rng: np.random.Generator
+
+    def call(self, batch: Any) -> Any:
+        for call in self.calls:
+            batch = call(batch, self.rng)
+        return batch
 
 
 class BatchTransform:
@@ -50,28 +56,36 @@ class BatchTransform:
         mixes = [leaf._draw(rng) for leaf in chosen if isinstance(leaf, Mixer)]
         return Draws(mixes, [leaf for leaf in chosen if isinstance(leaf, BatchCall)], rng)
 
-    def finish(self, loaded: Loaded, draws: Draws, engine: Engine) -> Any:
-        """Makes the batch that is handed over, of one that has no bad samples."""
+    def values(self, loaded: Loaded, draws: Draws, engine: Engine) -> dict[str, Any]:
+        """The collator's, of a batch that has no bad samples. Parcels are only marked as mixed."""
         if draws.mixes and not loaded.mixed:
             for place in self.pictures:
                 self._mix_mended(loaded, place, draws.mixes, engine)
         values = self._collator.values(loaded)
+        if draws.mixes:
+            for value in values.values():
+                if isinstance(value, Parcels):
+                    value.mixed = any(value.listed is loaded.rows[each] for each in self.pictures)
         name = self._labels.find(values) if self._labels else None
         if self._labels and name is not None:
-            place = self.pictures[0]
-            sides = sides_of(loaded.rows[place][0], engine.channels_first[place])
+            sides = self._sides(loaded, self.pictures[0], engine)
             labels = np.asarray(values[name])
             classes = self._labels.classes(name, labels.ndim == 1)
             values[name] = self._collator.convert(
                 mix_labels(labels, classes, draws.mixes, sides), False
             )
-        batch = self._collator.arrange(values)
-        for call in draws.calls:
-            batch = call(batch, draws.rng)
-        return batch
+        return values
+
+    def _sides(self, loaded: Loaded, place: int, engine: Engine) -> tuple[int, int]:
+        if self._selection.fields[place].packed:
+            return sides_of_parcel(loaded.rows[place][0])
+        return sides_of(loaded.rows[place][0], engine.channels_first[place])
 
     def _mix_mended(self, loaded: Loaded, place: int, mixes: list[Mix], engine: Engine) -> None:
         field, rows = self._selection.fields[place], loaded.rows[place]
+        if field.packed:
+            self._collator.parcels(field, loaded, rows, as_one=True)
+            return
         images = rows if isinstance(rows, np.ndarray) else self._collator.stack(field, rows, loaded)
         dtype = "bfloat16" if is_bfloat16(field) else images.dtype.name
         loaded.rows[place] = mix_images(

@@ -15,6 +15,7 @@ from stoker._errors import BadSampleError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField
 from stoker._outputs import OUTPUTS, Output, require_packages
+from stoker._parcels import Parcels
 from stoker._selection import Selection
 from stoker._source import Column
 from stoker._target_kinds import Boxes, Keypoints
@@ -102,9 +103,12 @@ class Collator:
         return tuple(values[name] for name in selection.names) if selection.as_tuple else values
 
     def stack(self, field: Field, rows: list[Any], loaded: Loaded) -> NDArray[Any]:
-        odd = _first_odd(rows)
-        if odd is None:
-            return np.stack(rows)
+        self._refuse_odd(field, rows, loaded)
+        return np.stack(rows)
+
+    def _refuse_odd(self, field: Field, rows: list[Any], loaded: Loaded) -> None:
+        if (odd := _first_odd(rows)) is None:
+            return
         keys = self._selection.source.keys(loaded.samples[[0, odd]])
         remedy = '; mode="RGB" or mode="L" makes images alike' * (
             field.recipe is not None and field.collation == "array"
@@ -165,7 +169,19 @@ class Collator:
     def _hand_over(self, value: Any, bfloat16: bool) -> Any:
         return self.convert(value, bfloat16) if isinstance(value, np.ndarray) else value
 
+    def parcels(self, field: Field, loaded: Loaded, rows: Rows, as_one: bool) -> Parcels:
+        """With `as_one`, they must make one array."""
+        target, cast = (
+            (field.target, field.cast) if isinstance(field, TargetField) else (None, None)
+        )
+        parcels = Parcels(np.asarray(rows), field.collation != "list", target == "mask", cast)
+        if as_one and not parcels.stacked:
+            self._refuse_odd(field, parcels.stand_ins(), loaded)
+        return parcels
+
     def _collate(self, field: Field, rows: Rows, loaded: Loaded) -> Any:
+        if field.packed:
+            return self.parcels(field, loaded, rows, as_one=field.collation == "array")
         if not isinstance(rows, np.ndarray) and field.collation != "list":
             ragged = field.collation == "either" and _first_odd(rows) is not None
             rows = rows if ragged else self.stack(field, rows, loaded)

@@ -16,6 +16,7 @@ class Batch:
     def wait(self) -> list[tuple[int, int, int, int, str]]:
         """The samples that failed, each as its slot, field, status, code and message."""
 
+    def done(self) -> bool: ...
     def take(self, field: int, /) -> tuple[Value | None, list[tuple[int, Value]]]:
         """The field's stack, and the slots that have a buffer of their own."""
 
@@ -38,6 +39,7 @@ class Engine:
         spares: int,
         max_bytes: int,
         cache_bytes: int,
+        courier: Courier | None = None,
         /,
     ) -> Engine: ...
     def submit(
@@ -52,6 +54,31 @@ class Engine:
     def stats(self) -> bytes:
         """A stoker_stats."""
 
+@final
+class Delivery:
+    def wait(self) -> None: ...
+
+@final
+class Courier:
+    def __new__(cls, device: int, nvjpeg: str | None, /) -> Courier: ...
+    def send(
+        self,
+        parcels: bytes,
+        addresses: bytes,
+        after: int,
+        stacks: bytes,
+        images: int,
+        mixes: bytes,
+        owners: object,
+        /,
+    ) -> Delivery:
+        """A stoker_shipment, and what keeps its memory alive."""
+
+    def stop(self) -> None: ...
+    def stats(self) -> tuple[int, int, int]:
+        """A stoker_courier_stats."""
+
+def check_cuda(with_nvjpeg: bool, /) -> None: ...
 def simd_level() -> str: ...
 def on_worker() -> bool: ...
 def checksum(data: Any, seed: int = 0) -> int: ...

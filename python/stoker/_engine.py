@@ -86,6 +86,7 @@ class Engine:
         spare_batches: int = 0,
         max_bytes: int = _core.MAX_BYTES,
         cache_bytes: int = 0,
+        courier: _core.Courier | None = None,
     ) -> None:
         self.fields = fields
         # Whether each stacked field's axes were CHW when last seen. A callable may decide that.
@@ -105,7 +106,7 @@ class Engine:
         self._work = PythonWork(max(lists, key=len, default=[]), parsers)
         described = tuple(field.describe() for field in fields)
         self._core = _core.Engine(
-            described, self._make_hook(), threads, spare_batches, max_bytes, cache_bytes
+            described, self._make_hook(), threads, spare_batches, max_bytes, cache_bytes, courier
         )
         if threads:
             # This also runs at exit, while workers can still get the GIL to finish their calls.

@@ -16,6 +16,8 @@ from stoker._batch_transform import BatchTransform, Draws
 from stoker._cache import trim_cache
 from stoker._collation import Collator
 from stoker._cpus import available_cpus
+from stoker._cuda.placement import Placement
+from stoker._cuda.transport import STATS, Transport
 from stoker._dataset import name_sample
 from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
@@ -28,6 +30,21 @@ _QUEUED_A_THREAD = 16
 
 # Loads other items at once.
 Load = Callable[[Items], Loaded]
+# Gives a list of the batch, or an empty one if nothing is left of that.
+Finish = Callable[[], list[Any]]
+
+
+def _failing_later(start: Callable[[], Finish]) -> Finish:
+    """A batch that is started early fails only when its turn has come."""
+    try:
+        return start()
+    except Exception as error:
+        failures = [error]
+
+    def fail() -> list[Any]:
+        raise failures.pop()
+
+    return fail
 
 
 def _raise_first(loaded: Loaded, load: Load) -> Loaded:
@@ -59,6 +76,7 @@ class Feed:
         prefetch: int | None = None,
         max_bytes: int = _core.MAX_BYTES,
         cache_bytes: int = 0,
+        placement: Placement | None = None,
     ) -> None:
         if threads is None:
             threads = min(available_cpus(ranks_on_machine()), MOST_THREADS)
@@ -73,39 +91,46 @@ class Feed:
         self._batch_transform = batch_transform
         self._max_bytes = whole("max_bytes", max_bytes, 1)
         self._cache_bytes = cache_bytes
+        self._placement = placement
         self._engine: Engine | None = None
+        self._transport: Transport | None = None
         self._closed = False
         self._wait_seconds = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_engine": None, "open_passes": 0}
+        return {**self.__dict__, "_engine": None, "_transport": None, "open_passes": 0}
 
     def batches(self, requests: Iterator[Request]) -> Iterator[Any]:
         """Takes requests `prefetch` ahead of the batch that it hands over."""
         engine = self.running_engine()
         submitted: deque[tuple[Request, Ticket]] = deque()
+        started: deque[Finish] = deque()
 
         def submit(count: int) -> None:
             for request in itertools.islice(requests, count):
                 submitted.append((request, self._submit(engine, request)))
 
-        def load() -> list[Any]:
-            self._check_open()
-            started, request = time.perf_counter(), submitted[0][0]
+        def start() -> Finish:
+            request = submitted[0][0]
             loaded = self._collect(engine, submitted.popleft()[1])
             submit(1)
-            loaded = request.mend(loaded, functools.partial(self._load_now, engine))
-            handed = [self._finish(engine, loaded, request.draws)] if len(loaded.samples) else []
-            self._wait_seconds += time.perf_counter() - started
-            if handed:
-                self.counts.update(batches=1, samples=len(loaded.samples))
-                request.on_hand_over()
+            return self._start(engine, request, loaded)
+
+        def load() -> list[Any]:
+            self._check_open()
+            since = time.perf_counter()
+            finish = started.popleft() if started else start()
+            # The next batch goes to the GPU while the consumer works on this one.
+            if self._transport and submitted and submitted[0][1].batch.done():
+                started.append(_failing_later(start))
+            handed = finish()
+            self._wait_seconds += time.perf_counter() - since
             return handed
 
         self.open_passes += 1
         try:
             submit(self.prefetch)
-            while submitted:
+            while submitted or started:
                 # No name holds on to the batch, so its buffer is free as soon as the user drops it.
                 if handed := load():
                     yield handed.pop()
@@ -114,26 +139,32 @@ class Feed:
         finally:
             # A traceback may keep these frames, and with them the prefetched batches, alive.
             submitted.clear()
+            started.clear()
             self.open_passes -= 1
             if not self.open_passes:
                 engine.forget_failures()
 
     def stats(self) -> dict[str, Any]:
-        engine = self._engine
+        engine = self._engine if self._engine and not self._engine.forked else None
+        on_device = dict.fromkeys(STATS, 0) if self._placement else {}
         return {
             **{name: self.counts[name] for name in ("batches", "samples", "bad_samples")},
             "wait_seconds": self._wait_seconds,
-            **(engine.stats() if engine and not engine.forked else stats_before_work()),
+            **(engine.stats() if engine else stats_before_work()),
+            **(self._transport.stats() if engine and self._transport else on_device),
         }
 
     def close(self) -> None:
         self._closed = True
         if self._engine is not None:
             self._engine.stop()
+        if self._transport is not None:
+            self._transport.stop()
 
     def running_engine(self) -> Engine:
         self._check_open()
         if self._engine is None or self._engine.forked:
+            self._transport = Transport(self._placement) if self._placement else None
             self._engine = self._selection.make_engine(
                 self._selection.fields,
                 functools.partial(name_sample, self._selection.source),
@@ -142,6 +173,7 @@ class Feed:
                 spare_batches=self.prefetch + 2,
                 max_bytes=self._max_bytes,
                 cache_bytes=self._cache_bytes,
+                courier=self._transport.courier if self._transport else None,
             )
         return self._engine
 
@@ -150,7 +182,7 @@ class Feed:
             raise RuntimeError("the loader is closed")
 
     def _submit(self, engine: Engine, request: Request) -> Ticket:
-        if self._batch_transform is None or request.draws is None:
+        if self._batch_transform is None or request.draws is None or self._transport:
             return engine.submit(request.items)
         pictures = self._batch_transform.pictures
         return engine.submit_mixed(request.items, request.draws.mixes, pictures)
@@ -171,7 +203,30 @@ class Feed:
             return self._load_now(engine, ticket.items)
         return loaded
 
-    def _finish(self, engine: Engine, loaded: Loaded, draws: Draws | None) -> Any:
+    def _start(self, engine: Engine, request: Request, loaded: Loaded) -> Finish:
+        # A parcel lasts only as long as the rows that first listed it.
+        owners = list(loaded.rows)
+
+        def load(items: Items) -> Loaded:
+            others = self._load_now(engine, items)
+            owners.extend(others.rows)
+            return others
+
+        loaded, draws = request.mend(loaded, load), request.draws
+        if not (count := len(loaded.samples)):
+            return list
         if self._batch_transform is None or draws is None:
-            return self._collator.arrange(self._collator.values(loaded))
-        return self._batch_transform.finish(loaded, draws, engine)
+            values = self._collator.values(loaded)
+        else:
+            values = self._batch_transform.values(loaded, draws, engine)
+        transport = self._transport
+        receive = transport and transport.send(values, count, draws.mixes if draws else (), owners)
+
+        def finish() -> list[Any]:
+            batch = self._collator.arrange(receive() if receive else values)
+            handed = [draws.call(batch) if draws else batch]
+            self.counts.update(batches=1, samples=count)
+            request.on_hand_over()
+            return handed
+
+        return finish

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _cache, _core
+from stoker._parcels import PARCEL
 from stoker._pixels import CORE_DTYPES, images_of
 from stoker._ragged import Ragged
 from stoker._recipe import Recipe
@@ -149,6 +150,11 @@ class Field:
         return kind in _PARSERS and (kind != "integer" or self.column.gzipped)
 
     @property
+    def packed(self) -> bool:
+        """Whether its rows are parcels, for a GPU."""
+        return self.recipe is not None and self.recipe.packing is not None
+
+    @property
     def collation(self) -> Collation:
         if self.recipe is None:
             kinds: dict[str, Collation] = {"integer": "array", "array": "array", "npy": "either"}
@@ -203,6 +209,8 @@ class Field:
         self, stack: _core.Value | None, own: list[tuple[int, _core.Value]], count: int
     ) -> Rows:
         """Views what was taken from a finished batch; what is `parsed_in_python` is still raw."""
+        if self.packed:
+            return np.zeros(count, PARCEL) if stack is None else np.frombuffer(stack[0], PARCEL)
         rows: Rows = [None] * count if stack is None else self._view(stack, count)
         if own:
             rows = list(rows)

@@ -15,6 +15,7 @@ from stoker._bad_samples import BadSamples, OnError
 from stoker._batch_transform import BatchTransform
 from stoker._cache import parse_size
 from stoker._collation import Collator
+from stoker._cuda.placement import Decode, resolve_placement
 from stoker._dataset import Dataset
 from stoker._engine import Items, Loaded
 from stoker._feed import Feed, Load, Request
@@ -31,6 +32,19 @@ from stoker._selection import Selection
 from stoker._source import Indices
 from stoker._trainer import require_callback
 from stoker.transforms._compose import compile_views
+
+
+def _refuse_two_decoders(draft: bool, on_gpu: bool, cached: bool, several_views: bool) -> None:
+    lossy = [name for name, used in (("draft=True", draft), ('decode="gpu"', on_gpu)) if used]
+    if len(lossy) > 1:
+        raise ValueError(f"{' and '.join(lossy)} are two ways to decode; choose one")
+    if lossy and cached:
+        raise ValueError(
+            f"with both {lossy[0]} and cache=, a sample's pixels would depend on whether it "
+            "fitted the cache; choose one"
+        )
+    if lossy and several_views:
+        raise ValueError(f"several views share one full-size decode; leave {lossy[0]} out")
 
 
 class Loader:
@@ -61,9 +75,11 @@ class Loader:
         world_size: int | None = None,
         threads: int | None = None,
         prefetch: int | None = None,
-        output: Output = "numpy",
+        output: Output | None = None,
         dtype: Any = None,
         channels_last: bool = False,
+        device: Any = None,
+        decode: Decode = "cpu",
         draft: bool = False,
         cache: str | int | None = None,
         on_error: OnError = "raise",
@@ -81,13 +97,10 @@ class Loader:
         self._on_error = one_of("on_error", on_error, ("raise", "skip", "replace"))
         self._max_bad_share = number("max_bad_share", max_bad_share, 0, 1)
         cache_bytes = 0 if cache is None else parse_size(cache, "cache")
-        if draft and cache_bytes:
-            raise ValueError(
-                "with both draft=True and cache=, a sample's pixels would depend on whether it "
-                "fitted the cache; choose one"
-            )
-        if draft and isinstance(transform, list | tuple) and len(transform) > 1:
-            raise ValueError("several views share one full-size decode; leave draft=True out")
+        self._placement = placement = resolve_placement(device, decode, output)
+        output = output or ("torch" if placement else "numpy")
+        several_views = isinstance(transform, list | tuple) and len(transform) > 1
+        _refuse_two_decoders(bool(draft), decode == "gpu", bool(cache_bytes), several_views)
         reading = {
             "map": map,
             "threads": threads,
@@ -108,6 +121,7 @@ class Loader:
             dtype=None if dtype is None else dtype_name(dtype),
             channels_last=channels_last,
             draft=draft,
+            packing=placement.packing if placement else None,
         )
         self._programs = compile_views(transform)
         fit_axes(self._programs, output, channels_last)
@@ -134,6 +148,7 @@ class Loader:
             prefetch=prefetch,
             max_bytes=max_bytes,
             cache_bytes=cache_bytes,
+            placement=placement,
         )
         self.threads, self.prefetch = self._feed.threads, self._feed.prefetch
 
@@ -194,6 +209,8 @@ class Loader:
         ]
         if isinstance(self._selection, MappedSelection):
             lines.append(f"map: {self._selection.mapper!r}: in Python, on the workers")
+        if self._placement is not None:
+            lines.append(f"device: {self._placement}")
         for program in self._programs:
             title = f"view {program.view}" if len(self._programs) > 1 else "transform"
             lines += (f"{title}: {note}" for note in program.notes)

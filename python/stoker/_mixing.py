@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._pixels import DTYPES
+from stoker._pixels import ALL_DTYPES
 
 _MIX = struct.Struct("?ddd")
-_ALL_DTYPES = (*DTYPES, "int32")
 
 
 class Mix(NamedTuple):
@@ -48,7 +47,7 @@ def mix_images(
         mix_images(interleaved, False, dtype, mixes, run)
         return images
     images = np.ascontiguousarray(images)
-    run(images.view(f"u{images.itemsize}"), _ALL_DTYPES.index(dtype), channels_first, pack(mixes))
+    run(images.view(f"u{images.itemsize}"), ALL_DTYPES.index(dtype), channels_first, pack(mixes))
     return images
 
 

@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 
 # In the order of stoker_dtype. The first three are what transforms work on.
 DTYPES = ("uint8", "uint16", "float32", "float16", "bfloat16")
+ALL_DTYPES = (*DTYPES, "int32")
 WORKING_DTYPES = tuple(np.dtype(name) for name in DTYPES[:3])
 # NumPy has no bfloat16, so it travels as its bits until it is handed over.
-_CARRIERS = (*WORKING_DTYPES, np.dtype("float16"), np.dtype("uint16"), np.dtype("int32"))
+CARRIERS = (*WORKING_DTYPES, np.dtype("float16"), np.dtype("uint16"), np.dtype("int32"))
 # What the core takes, with its numbers for them. Only a mask may be int32.
-CORE_DTYPES = {dtype: _CARRIERS.index(dtype) for dtype in (*WORKING_DTYPES, _CARRIERS[-1])}
+CORE_DTYPES = {dtype: CARRIERS.index(dtype) for dtype in (*WORKING_DTYPES, CARRIERS[-1])}
 
 
 def dtype_name(dtype: object, choices: tuple[str, ...] = DTYPES) -> str:
@@ -43,7 +44,7 @@ def as_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
 def images_of(value: Value, count: int) -> NDArray[Any]:
     """Views the core's memory as `count` images."""
     memory, height, width, channels, dtype, channels_first, planar = value
-    flat = np.frombuffer(memory, _CARRIERS[dtype])
+    flat = np.frombuffer(memory, CARRIERS[dtype])
     if planar:
         return flat.reshape(count, channels, height, width)
     images = flat.reshape(count, height, width, channels)

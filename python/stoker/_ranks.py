@@ -21,6 +21,7 @@ _WHERE_TO_MAKE_IT = (
     "Make the loader in each process, after init_process_group() under mp.spawn, and in "
     "train_dataloader() or the like under Lightning"
 )
+_LOCAL_RANKS = ("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID")
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,15 @@ def ranks_on_machine() -> int:
         return 1
     # Without a launcher's word, there is a rank a GPU, or else just one machine.
     return min(job.world_size, int(sys.modules["torch"].cuda.device_count()) or job.world_size)
+
+
+def local_rank() -> int:
+    """This process's number on its machine or, without a launcher's word, its rank."""
+    for name in _LOCAL_RANKS:
+        if (number := _variable(name)) is not None:
+            return number
+    job = _torch_job() or _launched_job()
+    return (job and job.rank) or 0
 
 
 def resolve_ranks(

@@ -13,6 +13,9 @@ from stoker._program import Program
 Mode = Literal["RGB", "L", "unchanged"]
 # In the order of stoker_mode.
 MODES: tuple[Mode, ...] = ("RGB", "L", "unchanged")
+Packing = Literal["pixels", "jpeg"]
+# In the order of stoker_packing.
+_PACKINGS = (None, "pixels", "jpeg")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Recipe:
     draft: bool = False
     # Clip 16-bit grey and always turn a TIFF upright, as Pillow's convert() does.
     as_pillow: bool = False
+    packing: Packing | None = None
 
     def __post_init__(self) -> None:
         if self.mode is not None:
@@ -51,4 +55,5 @@ class Recipe:
             DTYPES.index(dtype) if dtype else -1,
             self.channels_last,
             self.draft,
+            _PACKINGS.index(self.packing),
         )

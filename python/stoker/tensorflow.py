@@ -41,6 +41,8 @@ def as_dataset(loader: Loader, *, element_spec: Any = None) -> tf.data.Dataset:
 
 def _check_output(loader: Loader) -> None:
     output = loader._feed._collator.output
+    if loader._placement is not None:
+        raise ValueError("tf.data moves batches to the GPU by itself; leave device= out")
     recipes = (field.recipe for field in loader._selection.fields if field.recipe)
     strided = any(r.channels_last and r.program.form.channels_first is not False for r in recipes)
     if output not in ("numpy", "tensorflow") or (output == "numpy" and strided):

@@ -2,11 +2,12 @@
 #ifndef STOKER_BASE_NUMBERS_H
 #define STOKER_BASE_NUMBERS_H
 
+#include <assert.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Stoker needs a little-endian CPU");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Stoker needs a little-endian CPU");
 
 /* These evaluate their arguments twice. */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -16,17 +17,21 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "Stoker needs a little
 #define ROUND_UP(value, multiple) (DIVIDE_UP((value), (multiple)) * (multiple))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
+#ifdef __CUDACC__
+#define ALWAYS_INLINE static __device__ __forceinline__
+#else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 
 enum { CACHE_LINE = 64 };
 
-static inline uint32_t float_bits(float value) {
+ALWAYS_INLINE uint32_t float_bits(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
 }
 
-static inline float bits_float(uint32_t bits) {
+ALWAYS_INLINE float bits_float(uint32_t bits) {
     float value;
     memcpy(&value, &bits, sizeof value);
     return value;

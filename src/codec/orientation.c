@@ -67,8 +67,7 @@ int orientation_from_xmp(stoker_bytes xmp) {
     return 0;
 }
 
-/* The upright image is the stored one transposed, if at all, and then mirrored. */
-static bool transposes(int orientation) {
+bool orientation_transposes(int orientation) {
     return orientation >= 5;
 }
 
@@ -81,7 +80,8 @@ bool orientation_mirrors_down(int orientation) {
 }
 
 stoker_shape orientation_shape(stoker_shape stored, int orientation) {
-    return transposes(orientation) ? shape_resized(stored, stored.height, stored.width) : stored;
+    return orientation_transposes(orientation) ? shape_resized(stored, stored.height, stored.width)
+                                               : stored;
 }
 
 rectangle orientation_map_back(rectangle part, stoker_shape upright, int orientation) {
@@ -91,8 +91,9 @@ rectangle orientation_map_back(rectangle part, stoker_shape upright, int orienta
     if (orientation_mirrors_down(orientation)) {
         part.top = upright.height - part.top - part.height;
     }
-    return transposes(orientation) ? (rectangle){part.top, part.left, part.height, part.width}
-                                   : part;
+    return orientation_transposes(orientation)
+               ? (rectangle){part.top, part.left, part.height, part.width}
+               : part;
 }
 
 static stoker_image upside_down(const stoker_image *image) {
@@ -168,7 +169,7 @@ static stoker_status push(row_sink *sink, const stoker_image *strip, int32_t top
     const orientation_sink *const self = (orientation_sink *)sink;
     const stoker_image upright =
         orientation_mirrors_down(self->orientation) ? upside_down(&self->upright) : self->upright;
-    if (transposes(self->orientation)) {
+    if (orientation_transposes(self->orientation)) {
         place_columns(strip, top, &upright, orientation_mirrors_across(self->orientation));
     } else {
         place_rows(strip, top, &upright, orientation_mirrors_across(self->orientation));

@@ -11,7 +11,8 @@ int orientation_from_exif(stoker_bytes exif);
  * where EXIF names none. */
 int orientation_from_xmp(stoker_bytes xmp);
 
-/* Whether the upright image is mirrored, after any transposing. */
+/* The upright image is the stored one transposed, if at all, and then mirrored. */
+bool orientation_transposes(int orientation);
 bool orientation_mirrors_across(int orientation);
 bool orientation_mirrors_down(int orientation);
 

@@ -55,6 +55,9 @@ static stoker_status init_field(assignment *work, size_t index, stoker_error *er
         return FAIL(error, STOKER_INVALID,
                     "with both draft and a cache, pixels would depend on what fits");
     }
+    if (field->recipe.packing && !options->parcel_memory.allocate) {
+        return FAIL(error, STOKER_INVALID, "a packed field needs parcel_memory");
+    }
     if (field_has_leader(field)) {
         RETURN_IF_FAILED(check_follower(options->fields, index, error));
     }
@@ -64,7 +67,7 @@ static stoker_status init_field(assignment *work, size_t index, stoker_error *er
         RETURN_IF_FAILED(init_column(work, source * options->field_count + index,
                                      field_is_decoded(field), error));
     }
-    if (field->stack) {
+    if (field->stack || field->recipe.packing) {
         work->pools[index] = pool_create(options->spare_batches);
         if (!work->pools[index]) {
             return FAIL_NO_MEMORY(error);

@@ -21,7 +21,7 @@ typedef struct assignment {
     stoker_engine_options options;
     assigned_column *columns;
     cache_budget budget;
-    pool **pools; /* one a field; NULL unless it is stacked */
+    pool **pools; /* one a field; NULL unless it is stacked or packed */
 } assignment;
 
 static inline bool column_is_mapped(const assigned_column *column) {

@@ -1,7 +1,6 @@
 #include "engine/batch.h"
 
 #include "base/status.h"
-#include "base/stopwatch.h"
 
 #include <stdlib.h>
 
@@ -37,12 +36,7 @@ stoker_batch *batch_create(const stoker_item *items, size_t count, size_t field_
     batch->field_count = field_count;
     phase_open(&batch->samples, count);
     atomic_init(&batch->references, 1);
-
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&batch->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    latch_init(&batch->finished);
     pthread_mutex_init(&batch->lock, NULL);
     return batch;
 }
@@ -61,7 +55,7 @@ void batch_drop(stoker_batch *batch) {
     for (size_t field = 0; field < batch->field_count; field++) {
         stoker_buffer_release(batch->stacks[field].value.buffer);
     }
-    pthread_cond_destroy(&batch->changed);
+    latch_release(&batch->finished);
     pthread_mutex_destroy(&batch->lock);
     free_memory(batch);
 }
@@ -74,24 +68,11 @@ void stoker_batch_release(stoker_batch *batch) {
 }
 
 void batch_finish(stoker_batch *batch) {
-    pthread_mutex_lock(&batch->lock);
-    batch->finished = true;
-    pthread_cond_broadcast(&batch->changed);
-    pthread_mutex_unlock(&batch->lock);
+    latch_set(&batch->finished);
 }
 
 bool stoker_batch_wait(stoker_batch *batch, int32_t timeout_ms) {
-    const uint64_t deadline_ns = monotonic_ns() + (uint64_t)MAX(timeout_ms, 0) * 1000000;
-    const struct timespec deadline = {(time_t)(deadline_ns / 1000000000),
-                                      (long)(deadline_ns % 1000000000)};
-    pthread_mutex_lock(&batch->lock);
-    for (int gave_up = timeout_ms == 0; !batch->finished && !gave_up;) {
-        gave_up = timeout_ms < 0 ? pthread_cond_wait(&batch->changed, &batch->lock)
-                                 : pthread_cond_timedwait(&batch->changed, &batch->lock, &deadline);
-    }
-    const bool finished = batch->finished;
-    pthread_mutex_unlock(&batch->lock);
-    return finished;
+    return latch_wait(&batch->finished, timeout_ms);
 }
 
 stoker_status stoker_batch_status(const stoker_batch *batch, size_t slot, size_t *field,
@@ -136,9 +117,45 @@ static bool make_stack(destination where, stoker_value form, size_t size) {
     return atomic_load(&stack->made);
 }
 
+parcel_head parcel_head_for(parcel_kind kind, stoker_value form, size_t payload_size) {
+    return (parcel_head){.kind = kind,
+                         .shape = form.shape,
+                         .item_size = (int32_t)dtype_size(form.shape.dtype),
+                         .planar = form.planar,
+                         .payload = ROUND_UP(sizeof(parcel_head), PARCEL_ALIGNMENT),
+                         .payload_size = payload_size};
+}
+
+stoker_status destination_claim_parcel(destination where, stoker_value form,
+                                       const parcel_head *planned, parcel_head **head,
+                                       stoker_error *error) {
+    stoker_batch *const batch = where.batch;
+    if (!make_stack(where, form, sizeof(stoker_parcel))) {
+        return FAIL_NO_MEMORY(error);
+    }
+    stoker_buffer *const list = batch->stacks[where.field].value.buffer;
+    const size_t size = planned->payload + ROUND_UP(planned->payload_size, PARCEL_ALIGNMENT);
+    *head = (parcel_head *)crates_claim(buffer_crates(list), &batch->lock, *where.parcel_memory,
+                                        size, batch->count);
+    if (!*head) {
+        return FAIL(error, STOKER_NO_MEMORY, "out of pinned memory");
+    }
+    **head = *planned;
+    ((stoker_parcel *)stoker_buffer_data(list))[where.slot] =
+        (stoker_parcel){*head, form.shape, form.channels_first, form.planar};
+    return STOKER_OK;
+}
+
 stoker_status destination_claim(destination where, stoker_value form, size_t size,
                                 write_target *target, stoker_error *error) {
     *target = (write_target){.planar = form.planar};
+    if (where.parcel_memory) {
+        const parcel_head planned = parcel_head_for(PARCEL_FINISHED, form, size);
+        parcel_head *head = NULL;
+        RETURN_IF_FAILED(destination_claim_parcel(where, form, &planned, &head, error));
+        target->start = (uint8_t *)head + head->payload;
+        return STOKER_OK;
+    }
     if (where.buffers) {
         if (!make_stack(where, form, size)) {
             return FAIL_NO_MEMORY(error);

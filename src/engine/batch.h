@@ -2,7 +2,9 @@
 #ifndef STOKER_ENGINE_BATCH_H
 #define STOKER_ENGINE_BATCH_H
 
+#include "base/latch.h"
 #include "engine/mixer.h"
+#include "engine/parcel.h"
 #include "engine/phase.h"
 #include "engine/pool.h"
 #include "kernel/kernels.h"
@@ -40,9 +42,8 @@ struct stoker_batch {
     atomic_size_t references;
     atomic_bool cancelled;
 
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool finished;
+    pthread_mutex_t lock; /* for making a stack or a crate */
+    latch finished;
 
     struct stoker_batch *next; /* in the engine's queue, under the engine's lock */
 };
@@ -58,11 +59,20 @@ typedef struct destination {
     stoker_batch *batch;
     size_t field;
     size_t slot;
-    pool *buffers; /* NULL unless the field is stacked */
+    pool *buffers;                         /* NULL unless the field is stacked or packed */
+    const stoker_allocator *parcel_memory; /* NULL unless it is packed */
 } destination;
 
 /* Finds room for a value of this form, whose buffer is ignored. */
 stoker_status destination_claim(destination where, stoker_value form, size_t size,
                                 write_target *target, stoker_error *error);
+
+/* A head that has no parts but its payload. */
+parcel_head parcel_head_for(parcel_kind kind, stoker_value form, size_t payload_size);
+
+/* Finds room for a packed field's parcel, and copies the head there. */
+stoker_status destination_claim_parcel(destination where, stoker_value form,
+                                       const parcel_head *planned, parcel_head **head,
+                                       stoker_error *error);
 
 #endif

@@ -230,7 +230,8 @@ stoker_status stoker_engine_mix(stoker_engine *engine, const stoker_stack *stack
     if (!batch) {
         return FAIL_NO_MEMORY(error);
     }
-    stoker_status status = mixing_of_stacks(batch, stacks, stack_count, images, mixes, error);
+    stoker_status status =
+        mixer_init_stacks(&batch->mix, mixes, stacks, stack_count, images, error);
     if (status == STOKER_OK && mixing_begin(batch)) {
         status = mix_with_help(engine, batch, error);
     }

@@ -32,6 +32,21 @@ stoker_status mixer_init(mixer *self, stoker_mixes mixes, size_t stack_count, si
     return STOKER_OK;
 }
 
+stoker_status mixer_init_stacks(mixer *self, stoker_mixes mixes, const stoker_stack *stacks,
+                                size_t stack_count, size_t images, stoker_error *error) {
+    RETURN_IF_FAILED(mixer_init(self, mixes, stack_count, images, error));
+    const stoker_dtype last = mixer_blends(self) ? STOKER_BFLOAT16 : STOKER_INT32;
+    for (size_t index = 0; index < stack_count; index++) {
+        const stoker_shape shape = stacks[index].shape;
+        if (images == 0 || shape.height < 1 || shape.width < 1 || shape.channels < 1 ||
+            shape.dtype > last) {
+            return FAIL(error, STOKER_INVALID, "stack %zu cannot be mixed", index);
+        }
+        self->stacks[index] = stacks[index];
+    }
+    return STOKER_OK;
+}
+
 void mixer_release(mixer *self) {
     free(self->mixes);
     free(self->stacks);
@@ -52,7 +67,7 @@ static void cut_side(double middle, double reach, int32_t side, int32_t *start, 
     *length = (int32_t)MIN(centre + half, side) - *start;
 }
 
-static rectangle cut_box(stoker_mix mix, int32_t height, int32_t width) {
+rectangle cut_box(stoker_mix mix, int32_t height, int32_t width) {
     const double reach = 0.5 * sqrt(fmin(fmax(1 - mix.share, 0), 1));
     rectangle cut;
     cut_side(mix.across, reach, width, &cut.left, &cut.width);
@@ -97,7 +112,7 @@ static void mix_range(stoker_mix mix, stripe_range range, size_t images) {
     const stoker_shape shape = range.stack->shape;
     const size_t image_bytes = shape_bytes(shape);
     const rectangle cut = cut_box(mix, shape.height, shape.width);
-    const blend_shares shares = {(float)mix.share, (float)(1 - mix.share)};
+    const blend_shares shares = blend_shares_of(mix);
     uint8_t *const first = range.stack->pixels + range.start;
     _Alignas(CACHE_LINE) uint8_t last[STRIPE_BYTES];
     memcpy(last, first + (images - 1) * image_bytes, range.size);

@@ -5,7 +5,9 @@
 #ifndef STOKER_ENGINE_MIXER_H
 #define STOKER_ENGINE_MIXER_H
 
+#include "base/image.h"
 #include "base/status.h"
+#include "kernel/items.h"
 
 /* All zeros has nothing to mix. */
 typedef struct mixer {
@@ -20,6 +22,10 @@ typedef struct mixer {
  * mixer whether or not this fails. */
 stoker_status mixer_init(mixer *self, stoker_mixes mixes, size_t stack_count, size_t images,
                          stoker_error *error);
+
+/* The same, and checks and copies the stacks. */
+stoker_status mixer_init_stacks(mixer *self, stoker_mixes mixes, const stoker_stack *stacks,
+                                size_t stack_count, size_t images, stoker_error *error);
 void mixer_release(mixer *self);
 
 /* Whether it averages values, rather than only moving them. */
@@ -27,5 +33,12 @@ bool mixer_blends(const mixer *self);
 
 size_t mixer_count_stripes(const mixer *self);
 void mixer_run(const mixer *self, size_t stripe);
+
+static inline blend_shares blend_shares_of(stoker_mix mix) {
+    return (blend_shares){(float)mix.share, (float)(1 - mix.share)};
+}
+
+/* The part of an image that a cut takes from the other. */
+rectangle cut_box(stoker_mix mix, int32_t height, int32_t width);
 
 #endif

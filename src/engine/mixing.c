@@ -5,7 +5,7 @@ static stoker_status check_field(const assignment *work, size_t field, bool blen
     const stoker_field *const given =
         field < work->options.field_count ? &work->options.fields[field] : NULL;
     const bool suits =
-        given && given->stack &&
+        given && given->stack && !given->recipe.packing &&
         (given->kind == STOKER_FIELD_IMAGE || given->kind == STOKER_FIELD_VIEW ||
          given->kind == STOKER_FIELD_PAIRED || (given->kind == STOKER_FIELD_MASK && !blends));
     return suits ? STOKER_OK : FAIL(error, STOKER_INVALID, "field %zu cannot be mixed", field);
@@ -20,21 +20,6 @@ stoker_status mixing_of_fields(stoker_batch *batch, const assignment *work,
         const size_t field = mixing->fields[index];
         RETURN_IF_FAILED(check_field(work, field, mixer_blends(&batch->mix), error));
         batch->stacks[field].to_mix = true;
-    }
-    return STOKER_OK;
-}
-
-stoker_status mixing_of_stacks(stoker_batch *batch, const stoker_stack *stacks, size_t stack_count,
-                               size_t images, stoker_mixes mixes, stoker_error *error) {
-    RETURN_IF_FAILED(mixer_init(&batch->mix, mixes, stack_count, images, error));
-    const stoker_dtype last = mixer_blends(&batch->mix) ? STOKER_BFLOAT16 : STOKER_INT32;
-    for (size_t index = 0; index < stack_count; index++) {
-        const stoker_shape shape = stacks[index].shape;
-        if (images == 0 || shape.height < 1 || shape.width < 1 || shape.channels < 1 ||
-            shape.dtype > last) {
-            return FAIL(error, STOKER_INVALID, "stack %zu cannot be mixed", index);
-        }
-        batch->mix.stacks[index] = stacks[index];
     }
     return STOKER_OK;
 }

@@ -9,10 +9,6 @@
 stoker_status mixing_of_fields(stoker_batch *batch, const assignment *work,
                                const stoker_mixing *mixing, stoker_error *error);
 
-/* Has a new batch without samples mix the caller's stacks. */
-stoker_status mixing_of_stacks(stoker_batch *batch, const stoker_stack *stacks, size_t stack_count,
-                               size_t images, stoker_mixes mixes, stoker_error *error);
-
 /* Opens the phase, once every sample has finished. False if there is nothing to mix, or if some
  * sample is not in its stack. */
 bool mixing_begin(stoker_batch *batch);

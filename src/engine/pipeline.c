@@ -1,5 +1,6 @@
 #include "engine/pipeline.h"
 
+#include "engine/packer.h"
 #include "transform/convert.h"
 #include "transform/draft.h"
 #include "transform/tree.h"
@@ -86,14 +87,24 @@ static stoker_status finish(pipeline *self, const pipeline_job *job, picture *in
     RETURN_IF_FAILED(narrow(drawn, job->recipe, error));
     const stoker_value form = {
         .shape = drawn->shape, .channels_first = drawn->channels_first, .planar = planar};
+    const size_t tail = writer_first_step(drawn);
+    const packing_job packing = {&self->output, drawn, tail, form, job->where};
+    canvas made;
+    if (job->recipe->packing == STOKER_PACK_JPEG && can_pack_jpeg(&packing, input)) {
+        stopwatch_enter(&self->space.watch, STOKER_STAGE_WRITE);
+        return pack_jpeg(&packing, input, error);
+    }
+    if (job->recipe->packing && can_pack_levels(&packing)) {
+        RETURN_IF_FAILED(apply_steps(input, drawn, tail, &made, error));
+        stopwatch_enter(&self->space.watch, STOKER_STAGE_WRITE);
+        return pack_levels(&packing, made, error);
+    }
     write_target target;
     RETURN_IF_FAILED(destination_claim(job->where, form, shape_bytes(form.shape), &target, error));
     if (!input->opened.pixels.pixels && !planar && plan_first_working_step(drawn) == drawn->count) {
         return picture_decode(input, drawn->region, NULL, image_dense(target.start, form.shape),
                               &self->space, error);
     }
-    const size_t tail = writer_first_step(drawn);
-    canvas made;
     RETURN_IF_FAILED(apply_steps(input, drawn, tail, &made, error));
     stopwatch_enter(&self->space.watch, STOKER_STAGE_WRITE);
     return writer_write(&self->output, made, drawn, tail, target, error);

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ struct stoker_buffer {
     size_t capacity;
     size_t size;
     bool mapped;
+    crate *_Atomic crates;
 };
 
 struct pool {
@@ -61,6 +63,10 @@ static void deallocate(stoker_buffer *buffer) {
 
 stoker_buffer *buffer_create(size_t size) {
     return allocate(size, false);
+}
+
+crate *_Atomic *buffer_crates(stoker_buffer *buffer) {
+    return &buffer->crates;
 }
 
 uint8_t *stoker_buffer_data(const stoker_buffer *buffer) {
@@ -153,6 +159,7 @@ void stoker_buffer_release(stoker_buffer *buffer) {
     if (!buffer) {
         return;
     }
+    crates_release(atomic_exchange(&buffer->crates, NULL));
     pool *const self = buffer->owner;
     /* After a fork, the lock may be held by a thread that does not exist here. */
     if (!self || self->process != getpid()) {

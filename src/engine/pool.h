@@ -2,7 +2,7 @@
 #ifndef STOKER_ENGINE_POOL_H
 #define STOKER_ENGINE_POOL_H
 
-#include "stoker.h"
+#include "engine/crate.h"
 
 typedef struct pool pool;
 
@@ -23,5 +23,8 @@ stoker_buffer *pool_lend(pool *self, size_t size);
 
 /* A buffer that belongs to no pool. */
 stoker_buffer *buffer_create(size_t size);
+
+/* The crates of the parcels that a buffer lists. They are released with it. */
+crate *_Atomic *buffer_crates(stoker_buffer *buffer);
 
 #endif

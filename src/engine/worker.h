@@ -47,7 +47,9 @@ stoker_status errand_fetch(const errand *task, size_t field, size_t slot, pictur
 void errand_survey(const errand *task, size_t count);
 
 static inline destination errand_destination(const errand *task, size_t field, size_t slot) {
-    return (destination){task->batch, field, slot, task->work->pools[field]};
+    const stoker_engine_options *const options = &task->work->options;
+    return (destination){task->batch, field, slot, task->work->pools[field],
+                         options->fields[field].recipe.packing ? &options->parcel_memory : NULL};
 }
 
 #endif

@@ -156,12 +156,14 @@ static stoker_status write_strips(const step *steps, size_t count, const stoker_
     return STOKER_OK;
 }
 
-static bool can_be_tabled(const step *steps, size_t count) {
+bool writer_can_defer(const plan *drawn, size_t first) {
+    const step *const steps = drawn->steps + first;
+    const size_t count = drawn->count - first;
     size_t tabled = 0;
     for (const step *each = steps; each < steps + count; each++) {
         tabled += each->type->by_level;
     }
-    return tabled <= MOST_TABLED_STEPS && is_by_level(steps, count) &&
+    return count > 0 && tabled <= MOST_TABLED_STEPS && is_by_level(steps, count) &&
            steps->from.dtype == STOKER_UINT8 && steps->from.channels <= LOOKUP_CHANNELS &&
            steps[count - 1].to.dtype != STOKER_UINT8;
 }
@@ -186,7 +188,7 @@ stoker_status writer_write(writer *self, canvas made, const plan *drawn, size_t 
     const step *const steps = drawn->steps + first;
     const size_t count = drawn->count - first;
     const rectangle whole = shape_rectangle(drawn->shape);
-    if (count > 0 && can_be_tabled(steps, count)) {
+    if (writer_can_defer(drawn, first)) {
         RETURN_IF_FAILED(update_table(self, steps, count, space, error));
         kernels_get()->look_up(table_after(self, &made), &made.image, target);
         return write_patches(steps, count, target, space, error);
@@ -203,4 +205,37 @@ stoker_status writer_write(writer *self, canvas made, const plan *drawn, size_t 
     }
     RETURN_IF_FAILED(write_strips(steps, count, &made.image, whole, target, space, error));
     return write_patches(steps, count, target, space, error);
+}
+
+static stoker_status finish_patch(const step *steps, size_t count, patch *made, workspace *space,
+                                  stoker_error *error) {
+    RETURN_IF_FAILED(steps->type->patch(steps, &made->covered, &made->pixels, space, error));
+    const bool alike = made->pixels.stride == 0;
+    rectangle worked = made->covered;
+    worked.height = alike ? 1 : worked.height;
+    made->pixels.shape.height = worked.height;
+    RETURN_IF_FAILED(apply_all(steps, count, worked, &made->pixels, space, error));
+    made->pixels.stride = alike ? 0 : made->pixels.stride;
+    made->pixels.shape.height = made->covered.height;
+    return STOKER_OK;
+}
+
+stoker_status writer_defer(writer *self, const canvas *made, const plan *drawn, size_t first,
+                           finishing *left, stoker_error *error) {
+    workspace *const space = drawn->space;
+    const step *steps = drawn->steps + first;
+    size_t count = drawn->count - first;
+    RETURN_IF_FAILED(update_table(self, steps, count, space, error));
+    *left = (finishing){.table = table_after(self, made),
+                        .patches = arena_allocate(&space->scratch, count, sizeof(patch))};
+    if (!left->patches) {
+        return FAIL_NO_MEMORY(error);
+    }
+    for (; count > 0; steps++, count--) {
+        if (steps->type->patch) {
+            patch *const next = &left->patches[left->patch_count++];
+            RETURN_IF_FAILED(finish_patch(steps, count, next, space, error));
+        }
+    }
+    return STOKER_OK;
 }

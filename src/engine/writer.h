@@ -25,4 +25,23 @@ size_t writer_first_step(const plan *drawn);
 stoker_status writer_write(writer *self, canvas made, const plan *drawn, size_t first,
                            write_target target, stoker_error *error);
 
+typedef struct patch {
+    rectangle covered;
+    stoker_image pixels; /* finished; a stride of 0 says that their rows are alike */
+} patch;
+
+/* What is left to do to uint8 pixels. It lasts until the writer's next use. */
+typedef struct finishing {
+    const lookup_table *table;
+    patch *patches;
+    size_t patch_count;
+} finishing;
+
+/* Whether there are steps from that one on, and they come down to a table and patches. */
+bool writer_can_defer(const plan *drawn, size_t first);
+
+/* Makes those, for someone else to write the canvas with. */
+stoker_status writer_defer(writer *self, const canvas *made, const plan *drawn, size_t first,
+                           finishing *left, stoker_error *error);
+
 #endif

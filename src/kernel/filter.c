@@ -3,11 +3,6 @@
 
 enum { COLUMN_BLOCK = 256 };
 
-static uint8_t to_level(int32_t sum) {
-    const int32_t level = sum >> FILTER_BITS;
-    return (uint8_t)CLAMP(level, 0, 255);
-}
-
 ALWAYS_INLINE void filter_row(const filter_axis *axis, const uint8_t *from, uint8_t *to,
                               size_t channels) {
     for (size_t x = 0; x < (size_t)axis->count; x++) {
@@ -19,7 +14,7 @@ ALWAYS_INLINE void filter_row(const filter_axis *axis, const uint8_t *from, uint
             for (size_t tap = 0; tap < length; tap++) {
                 sum += window[tap * channels + channel] * weights[tap];
             }
-            to[x * channels + channel] = to_level(sum);
+            to[x * channels + channel] = filtered_level(sum);
         }
     }
 }
@@ -50,7 +45,7 @@ static void filter_columns(const filter_axis *axis, const stoker_image *from, in
         }
     }
     for (size_t x = 0; x < count; x++) {
-        to[start + x] = to_level(sums[x]);
+        to[start + x] = filtered_level(sums[x]);
     }
 }
 

@@ -12,13 +12,13 @@
 #include "kernel/colour.h"
 #include "kernel/effect.h"
 #include "kernel/floats.h"
+#include "kernel/items.h"
 #include "kernel/lanes.h"
 #include "kernel/mixing.h"
 #include "kernel/stencil.h"
 #include "kernel/warp.h"
 
-/* Pillow's fixed point. Keeping all of its bits is what makes our resize equal Pillow's. */
-enum { FILTER_BITS = 22, FILTER_HALF = 1 << (FILTER_BITS - 1), FILTER_TAP_GROUP = 4 };
+enum { FILTER_TAP_GROUP = 4 };
 
 /* How each of `count` outputs along one axis is mixed from the inputs. */
 typedef struct filter_axis {

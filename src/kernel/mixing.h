@@ -3,12 +3,7 @@
 #define STOKER_KERNEL_MIXING_H
 
 #include "base/image.h"
-
-/* They sum to 1. */
-typedef struct blend_shares {
-    float own;
-    float other;
-} blend_shares;
+#include "kernel/items.h"
 
 /* Replaces `count` items of `own` by their blend with those of `other`, which lie elsewhere. It
  * is computed as float32, or for uint8 with shares of 15 bits, and rounded to the nearest. */

@@ -39,7 +39,7 @@ static stoker_status map_points(const step *self, point *points, size_t count, w
     return STOKER_OK;
 }
 
-static const step_type flip_step = {.map_back = map_back, .apply = apply, .map_points = map_points};
+const step_type flip_step = {.map_back = map_back, .apply = apply, .map_points = map_points};
 
 void plan_flip(plan *drawn, bool horizontal) {
     step *const added = plan_append(drawn, &flip_step, drawn->shape);

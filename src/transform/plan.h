@@ -68,6 +68,7 @@ static inline step *plan_last(const plan *drawn) {
 }
 
 extern const step_type crop_step;
+extern const step_type flip_step;
 extern const step_type resize_step;
 
 /* The rectangle lies inside the plan's shape. */

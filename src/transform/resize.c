@@ -16,12 +16,17 @@ static resize_axis axis_down(const step *self) {
                          self->to.height, self->needed.top,  self->needed.height};
 }
 
+stoker_status resize_weights(const step *resize, arena *memory, filter_axis *across,
+                             filter_axis *down, stoker_error *error) {
+    RETURN_IF_FAILED(weights_make(axis_across(resize), memory, across, error));
+    return weights_make(axis_down(resize), memory, down, error);
+}
+
 stoker_status resizer_start(resizer *self, const step *resize, rectangle given, arena *memory,
                             stoker_error *error) {
     const stoker_shape narrowed = shape_resized(resize->to, resize->needed.width, given.height);
     self->nearest = resize->filter == INTERPOLATION_NEAREST;
-    RETURN_IF_FAILED(weights_make(axis_across(resize), memory, &self->across, error));
-    RETURN_IF_FAILED(weights_make(axis_down(resize), memory, &self->down, error));
+    RETURN_IF_FAILED(resize_weights(resize, memory, &self->across, &self->down, error));
     return image_allocate(memory, narrowed, &self->narrowed, error);
 }
 

@@ -11,6 +11,10 @@ typedef struct resizer {
     stoker_image narrowed; /* every input row, after the horizontal pass */
 } resizer;
 
+/* For a step that has been narrowed. */
+stoker_status resize_weights(const step *resize, arena *memory, filter_axis *across,
+                             filter_axis *down, stoker_error *error);
+
 stoker_status resizer_start(resizer *self, const step *resize, rectangle given, arena *memory,
                             stoker_error *error);
 void resizer_push(const resizer *self, const stoker_image *strip, int32_t top);

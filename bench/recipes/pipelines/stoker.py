@@ -1,6 +1,7 @@
 """Stoker, doing in each recipe at least the work that AlbumentationsX does."""
 
 import itertools
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -124,7 +125,7 @@ class Pipeline:
             transform=T.Compose(steps),
             seed=cell.seed,
             threads=cell.settings.workers,
-            output="torch" if cell.settings.device == "cuda" else "numpy",
+            device=cell.settings.device,
             dtype="float16",
         )
         require_native(self._loader, len(steps))
@@ -135,18 +136,16 @@ class Pipeline:
             # Resuming behind the timed files leaves them unseen, and so without entry points.
             state = self._loader.state_dict() | {"position": len(self._cell.timed_files)}
             self._loader.load_state_dict(state)
-        yield from map(self._deliver, self._loader)
+        yield from map(operator.itemgetter(0), self._loader)
         self._surveyed = self._loader.stats()["surveyed"]
 
     def timed(self) -> Iterator[Any]:
-        return map(self._deliver, itertools.islice(self._loader, self._cell.settings.batches))
+        batches = itertools.islice(self._loader, self._cell.settings.batches)
+        return map(operator.itemgetter(0), batches)
 
     def facts(self) -> dict[str, int]:
         """How many JPEGs had no entry points when the clock was running."""
         return {"surveyed": self._loader.stats()["surveyed"] - self._surveyed}
-
-    def _deliver(self, batch: tuple[Any]) -> Any:
-        return batch[0].to("cuda") if self._cell.settings.device == "cuda" else batch[0]
 
 
 def build(cell: Cell) -> Pipeline:

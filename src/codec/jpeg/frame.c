@@ -5,20 +5,6 @@
 #include "codec/orientation.h"
 #include "kernel/huffman.h"
 
-enum {
-    BASELINE_FRAME = 0xc0,
-    EXTENDED_FRAME = 0xc1,
-    HUFFMAN_TABLES = 0xc4,
-    START_OF_SCAN = 0xda,
-    QUANTIZERS = 0xdb,
-    RESTART_INTERVAL = 0xdd,
-    APP0 = 0xe0,
-    APP1 = 0xe1,
-    APP14 = 0xee,
-    APP15 = 0xef,
-    COMMENT = 0xfe,
-};
-
 enum { TABLE_SLOTS = 4, LIBJPEG_LONGEST_SIDE = 65500, ADOBE_YCBCR = 1 };
 
 typedef struct segments {

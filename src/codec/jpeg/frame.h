@@ -5,7 +5,24 @@
 #include "stoker.h"
 
 enum { MOST_COMPONENTS = 3, BLOCK_SIDE = 8 };
-enum { FIRST_RESTART = 0xd0, END_OF_IMAGE = 0xd9 }; /* markers */
+
+/* Markers. */
+enum {
+    BASELINE_FRAME = 0xc0,
+    EXTENDED_FRAME = 0xc1,
+    HUFFMAN_TABLES = 0xc4,
+    FIRST_RESTART = 0xd0,
+    START_OF_IMAGE = 0xd8,
+    END_OF_IMAGE = 0xd9,
+    START_OF_SCAN = 0xda,
+    QUANTIZERS = 0xdb,
+    RESTART_INTERVAL = 0xdd,
+    APP0 = 0xe0,
+    APP1 = 0xe1,
+    APP14 = 0xee,
+    APP15 = 0xef,
+    COMMENT = 0xfe,
+};
 
 /* Everything points into the file. */
 typedef struct frame_component {

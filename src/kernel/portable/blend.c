@@ -9,13 +9,7 @@ ALWAYS_INLINE float load_item(const void *items, size_t index, stoker_dtype dtyp
         return ((const float *)items)[index];
     }
     const uint16_t item = ((const uint16_t *)items)[index];
-    if (dtype == STOKER_UINT16) {
-        return item;
-    }
-    const uint32_t bits = (uint32_t)item << 16;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return dtype == STOKER_UINT16 ? (float)item : from_bfloat16(item);
 }
 
 /* A uint16 is truncated, and is below 65536. A NaN made of bfloat16s has no
@@ -35,20 +29,18 @@ ALWAYS_INLINE void store_item(void *items, size_t index, stoker_dtype dtype, flo
 ALWAYS_INLINE void blend(void *restrict own, const void *restrict other, size_t count,
                          blend_shares shares, stoker_dtype dtype) {
     for (size_t index = 0; index < count; index++) {
-        const float sum = load_item(other, index, dtype) * shares.other +
-                          load_item(own, index, dtype) * shares.own;
+        const float sum =
+            blended_float(load_item(own, index, dtype), load_item(other, index, dtype), shares);
         store_item(own, index, dtype, dtype == STOKER_UINT16 ? sum + 0.5F : sum);
     }
 }
 
-/* The product is written as compilers recognise a rounding multiplication of 16 bits. */
 static void blend_uint8(void *restrict own, const void *restrict other, size_t count,
                         blend_shares shares) {
-    const int16_t share = (int16_t)MIN(shares.other * 0x1p15F + 0.5F, INT16_MAX);
+    const int16_t share = blend_level_share(shares);
     uint8_t *const ours = own;
     for (size_t index = 0; index < count; index++) {
-        const int16_t way = (int16_t)(((const uint8_t *)other)[index] - ours[index]);
-        ours[index] = (uint8_t)(ours[index] + (int16_t)((((way * share) >> 14) + 1) >> 1));
+        ours[index] = blended_level(ours[index], ((const uint8_t *)other)[index], share);
     }
 }
 

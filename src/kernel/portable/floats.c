@@ -11,8 +11,6 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
 
-enum { FLOAT_INFINITY = 0x7f800000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00, HALF_SIGN = 0x8000 };
-
 static void load(const uint8_t *from, stoker_dtype dtype, size_t count, float *restrict to) {
     if (dtype == STOKER_UINT8) {
         for (size_t item = 0; item < count; item++) {
@@ -32,30 +30,6 @@ static void load_bytes(const uint8_t *from, size_t count, float factor, float co
     for (size_t item = 0; item < count; item++) {
         to[item] = (float)from[item] * factor + (float)from[item] * correction;
     }
-}
-
-ALWAYS_INLINE uint16_t to_bfloat16(float value) {
-    const uint32_t bits = float_bits(value);
-    const uint32_t rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-    return (uint16_t)((int32_t)(bits & INT32_MAX) > FLOAT_INFINITY ? 0x7fc0 : rounded);
-}
-
-/* A NaN keeps its upper bits, as it does in the CPUs' own conversions. */
-static uint16_t to_float16(float value) {
-    const uint32_t sign = (float_bits(value) >> 16) & HALF_SIGN;
-    const uint32_t size = float_bits(value) & INT32_MAX;
-    if (size > FLOAT_INFINITY) {
-        return (uint16_t)(sign | HALF_NAN | ((size >> 13) & 0x3ff));
-    }
-    if (size >= float_bits(0x1p16F)) {
-        return (uint16_t)(sign | HALF_INFINITY);
-    }
-    if (size < float_bits(0x1p-14F)) {
-        /* Beside 0.5 a float's last bit is worth 2^-24, as a subnormal's is, so the sum rounds. */
-        return (uint16_t)(sign | (float_bits(__builtin_fabsf(value) + 0.5F) - float_bits(0.5F)));
-    }
-    const uint32_t rebiased = size - ((uint32_t)(127 - 15) << 23);
-    return (uint16_t)(sign | ((rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13));
 }
 
 /* Compilers do not find these instructions by themselves. */

@@ -1,0 +1,80 @@
+"""All that is asked of torch: it chooses the GPU, and owns the memory that batches lie in."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from stoker._ranks import local_rank
+
+
+def count_cards() -> int:
+    """Says what is missing if there is none. It does not start CUDA, so a fork may follow."""
+    if importlib.util.find_spec("torch") is None:
+        raise ImportError('device="cuda" gives torch tensors; install PyTorch with CUDA')
+    import torch
+
+    if torch.version.cuda is None:
+        raise RuntimeError(
+            f'device="cuda" needs a build of PyTorch with CUDA, and {torch.__version__} has none'
+        )
+    if not (count := int(torch.cuda.device_count())):
+        raise RuntimeError(
+            'device="cuda" needs a GPU, and torch sees none; check nvidia-smi and '
+            "CUDA_VISIBLE_DEVICES"
+        )
+    return count
+
+
+def find_nvjpeg() -> str:
+    try:
+        from cuda.pathfinder import load_nvidia_dynamic_lib
+
+        return str(load_nvidia_dynamic_lib("nvjpeg").abs_path)
+    except (ImportError, RuntimeError) as error:
+        raise RuntimeError(
+            'decode="gpu" needs the packages nvidia-nvjpeg and cuda-pathfinder '
+            "(Stoker's `nvjpeg` extra)"
+        ) from error
+
+
+def own_index() -> int:
+    """torch's current GPU. That is 0 until it is set, so then each rank takes its own."""
+    import torch
+
+    return int(torch.cuda.current_device() or local_rank() % torch.cuda.device_count())
+
+
+class Card:
+    """Memory comes from a stream that does no other work. Memory of the consumer's stream could
+    not be written before all that the model has queued there is done."""
+
+    def __init__(self, index: int) -> None:
+        import torch
+
+        self.index = index
+        self._cuda = torch.cuda
+        self._stream = torch.cuda.Stream(index)
+        self.device = self._stream.device
+        self.stream = int(self._stream.cuda_stream)
+
+    def allocating(self) -> Any:
+        """A context for making tensors on `device`."""
+        return self._cuda.stream(self._stream)
+
+    def hand_over(self, tensors: Sequence[Any]) -> Callable[[], bool]:
+        """Keeps their memory from reuse for as long as the current stream may need it. The result
+        tells whether that stream has yet come to this point."""
+        current = self._cuda.current_stream(self.device)
+        for tensor in tensors:
+            tensor.record_stream(current)
+        reached: Callable[[], bool] = current.record_event().query
+        return reached
+
+
+@functools.cache
+def open_card(index: int) -> Card:
+    """Loaders share one, as torch keeps the memory of each stream apart."""
+    return Card(index)
