@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-REPOSITORY = Path(__file__).resolve().parent.parent
+from samples import REPOSITORY
+
 LAUNCHER_VARIABLES = (
     "RANK",
     "WORLD_SIZE",

@@ -5,10 +5,12 @@ import subprocess
 import sys
 import tarfile
 import textwrap
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+REPOSITORY = Path(__file__).resolve().parent.parent
 MEAN = [0.485, 0.456, 0.406]
 STD = [0.229, 0.224, 0.225]
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from conftest import REPOSITORY
+from samples import REPOSITORY
 
 pytestmark = pytest.mark.full
 

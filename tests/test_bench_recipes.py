@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from conftest import REPOSITORY
+from samples import REPOSITORY
 
 pytestmark = pytest.mark.full
 

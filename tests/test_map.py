@@ -13,8 +13,7 @@ from PIL import Image
 
 import stoker
 from archives import write_files
-from conftest import REPOSITORY
-from samples import encode, photos, picture, pillow_decode, write_shard
+from samples import REPOSITORY, encode, photos, picture, pillow_decode, write_shard
 from stoker import transforms as T
 
 COUNT = 8

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 import stoker
-from conftest import REPOSITORY
 from samples import (
     MEAN,
+    REPOSITORY,
     STD,
     encode,
     labelled_shard,

@@ -4,11 +4,12 @@ import contextlib
 import ctypes
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
-STAND_INS = Path(__file__).resolve().parents[2] / "build" / "tests" / "cuda"
+from samples import REPOSITORY
+
+STAND_INS = REPOSITORY / "build" / "tests" / "cuda"
 
 
 class HostCard:

@@ -11,8 +11,7 @@ import pytest
 from PIL import Image
 
 import stoker
-from conftest import REPOSITORY
-from samples import encode, photos, picture, write_shard
+from samples import REPOSITORY, encode, photos, picture, write_shard
 from stoker import transforms as T
 
 pytestmark = pytest.mark.full
