@@ -73,7 +73,7 @@ test-frameworks: build frameworks ## Every Python test, with PyTorch and ../shar
 
 test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD levels
 	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" --ignore tests/frameworks \
-		--ignore tests/cuda $(call leave_out,$(WITHOUT_PIXELS))
+		--ignore tests/cuda --ignore tests/cloud $(call leave_out,$(WITHOUT_PIXELS))
 
 test-asan: environment ## The C and Python tests under ASan and UBSan
 	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
