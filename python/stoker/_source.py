@@ -7,12 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stoker._ragged import Ragged
+
+if TYPE_CHECKING:
+    from stoker._remote import RemoteObject
 
 # The layouts of stoker_stamp and stoker_member.
 STAMP = np.dtype([("size", "<u8"), ("modified_ns", "<i8")])
@@ -56,6 +59,8 @@ class Members:
     members: NDArray[np.void]
     tags: tuple[int, ...]
     mapped: bool
+    # For remote data, each block's object. Its path is then a URL to show, and its time is 0.
+    objects: Sequence[RemoteObject] | None = None
 
     def holds(self, sample: int) -> bool:
         """Whether the sample has a member for this column."""
@@ -70,6 +75,8 @@ class Files:
 
     root: str
     paths: Strings
+    # For remote data, each sample's object. Its path is then a URL to show.
+    objects: Sequence[RemoteObject] | None = None
 
 
 @dataclass(frozen=True, eq=False)
