@@ -25,6 +25,12 @@ static PyObject *with_strings(PyObject *items, stoker_strings strings) {
     return all;
 }
 
+static PyObject *listing_of(const stoker_tar *tar) {
+    const stoker_tar_listing listing = stoker_tar_list(tar);
+    return with_strings(bytes_of(listing.members, listing.names.count, sizeof(stoker_member)),
+                        listing.names);
+}
+
 static PyObject *read_listing(stoker_tar *tar, int descriptor, PyObject *report) {
     while (stoker_tar_wanted(tar).size > 0) {
         stoker_error error;
@@ -45,9 +51,7 @@ static PyObject *read_listing(stoker_tar *tar, int descriptor, PyObject *report)
         }
         Py_DECREF(reply);
     }
-    const stoker_tar_listing listing = stoker_tar_list(tar);
-    return with_strings(bytes_of(listing.members, listing.names.count, sizeof(stoker_member)),
-                        listing.names);
+    return listing_of(tar);
 }
 
 static PyObject *tar_list(PyObject *module, PyObject *arguments) {
@@ -65,6 +69,50 @@ static PyObject *tar_list(PyObject *module, PyObject *arguments) {
         return raise_status(status, &error);
     }
     PyObject *const listing = read_listing(tar, descriptor, report);
+    stoker_tar_destroy(tar);
+    return listing;
+}
+
+static bool feed_once(stoker_tar *tar, PyObject *fetch) {
+    const stoker_range wanted = stoker_tar_wanted(tar);
+    PyObject *const reply = PyObject_CallFunction(fetch, "KK", (unsigned long long)wanted.offset,
+                                                  (unsigned long long)wanted.size);
+    Py_buffer view;
+    const bool fetched = reply && PyObject_GetBuffer(reply, &view, PyBUF_SIMPLE) == 0;
+    Py_XDECREF(reply);
+    if (!fetched) {
+        return false;
+    }
+    stoker_error error;
+    const stoker_bytes bytes = {view.buf, (size_t)view.len};
+    PyThreadState *const thread = PyEval_SaveThread();
+    const stoker_status status = stoker_tar_feed(tar, wanted.offset, bytes, &error);
+    PyEval_RestoreThread(thread);
+    PyBuffer_Release(&view);
+    if (status != STOKER_OK) {
+        raise_status(status, &error);
+    }
+    return status == STOKER_OK;
+}
+
+static PyObject *tar_list_fetched(PyObject *module, PyObject *arguments) {
+    (void)module;
+    unsigned long long size;
+    PyObject *fetch;
+    if (!PyArg_ParseTuple(arguments, "KO", &size, &fetch)) {
+        return NULL;
+    }
+    stoker_tar *tar;
+    stoker_error error;
+    const stoker_status status = stoker_tar_create(size, &tar, &error);
+    if (status != STOKER_OK) {
+        return raise_status(status, &error);
+    }
+    bool fed = true;
+    while (fed && stoker_tar_wanted(tar).size > 0) {
+        fed = feed_once(tar, fetch);
+    }
+    PyObject *const listing = fed ? listing_of(tar) : NULL;
     stoker_tar_destroy(tar);
     return listing;
 }
@@ -119,6 +167,7 @@ static PyObject *release_free_memory(PyObject *module, PyObject *unused) {
 
 PyMethodDef tar_functions[] = {
     {"tar_list", tar_list, METH_VARARGS, NULL},
+    {"tar_list_fetched", tar_list_fetched, METH_VARARGS, NULL},
     {"tar_group", tar_group, METH_VARARGS, NULL},
     {"release_free_memory", release_free_memory, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

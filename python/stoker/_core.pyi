@@ -105,6 +105,11 @@ def tar_list(
 ) -> tuple[bytes, bytes, bytes]:
     """The members, and their names' text and ends. `report` hears the position now and then."""
 
+def tar_list_fetched(
+    size: int, fetch: Callable[[int, int], memoryview], /
+) -> tuple[bytes, bytes, bytes]:
+    """Likewise. `fetch(offset, size)` gives the archive's bytes from there on, at least so many."""
+
 def tar_group(text: memoryview, ends: memoryview, part: int, /) -> tuple[bytes, bytes, bytes]:
     """Each name's group as a uint32, and the groups' text and ends."""
 
