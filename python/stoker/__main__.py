@@ -1,0 +1,5 @@
+"""`python -m stoker`."""
+
+from stoker._cli import console_script
+
+console_script()
