@@ -16,6 +16,7 @@ from stoker._sources.paired import PairedSource, holds_paths
 from stoker._sources.patterns import expand
 from stoker._sources.tar import TarSource
 from stoker._sources.tar_layout import Layout
+from stoker._sources.tar_shards import Shards
 
 __all__ = ["Io", "Layout", "Unpaired", "open_source"]
 
@@ -70,7 +71,7 @@ def _open(
 def _open_paths(source: object, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:
     found = take_inventory(expand(source))
     if found.shards:
-        shards = TarSource(found.shards, layout, io == "mmap", found.ignored)
+        shards = TarSource(Shards.local(found.shards), layout, io == "mmap", found.ignored)
         return shards, found.notes + shards.notes
     if layout == "webdataset":
         raise ValueError('layout="webdataset" is for tar shards, and these are picture files')

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
+import struct
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from stoker._remote import RemoteObject
 
 # One row a file. Programs can set the modification time, but not the change time or the inode.
 States = NDArray[np.int64]
@@ -32,6 +38,15 @@ def read_states(paths: Iterable[str]) -> States:
             rows.append(state_of(os.stat(path)))
         except OSError:
             rows.append([0, 0, 0, 0])
+    return np.array(rows, np.int64).reshape(-1, 4)
+
+
+def remote_states(objects: Iterable[RemoteObject]) -> States:
+    """A digest of an object's version stands for the change time and the inode."""
+    rows = []
+    for each in objects:
+        digest = hashlib.blake2b(repr(each.version).encode(), digest_size=16).digest()
+        rows.append([each.size, 0, *struct.unpack("<qq", digest)])
     return np.array(rows, np.int64).reshape(-1, 4)
 
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,25 +12,19 @@ from stoker._sources import strings
 from stoker._sources.index import Index, cached
 from stoker._sources.names import kind_of
 from stoker._sources.parallel import Job
-from stoker._sources.states import MODIFIED, SIZE, read_states
-from stoker._sources.tar_index import Shards, build_index
+from stoker._sources.states import MODIFIED, SIZE
+from stoker._sources.tar_index import build_index
 from stoker._sources.tar_layout import Layout
-from stoker._sources.unpacking import COPY_TIME_NS, Copies
+from stoker._sources.tar_shards import Shards
+from stoker._sources.unpacking import COPY_TIME_NS
 
 
 class TarSource(Source):
     def __init__(
-        self, names: Sequence[str], layout: Layout | None, mapped: bool, ignored: Counter[str]
+        self, shards: Shards, layout: Layout | None, mapped: bool, ignored: Counter[str]
     ) -> None:
-        here = os.getcwd()
-        paths = [os.path.join(here, name) for name in names]
-        states = read_states(paths)
-        self._shards = Shards(names, paths, states, Copies(paths, states))
-        self._index = cached(
-            ["tar", paths, layout],
-            lambda index: np.array_equal(index.arrays["states"], states.ravel()),
-            lambda: build_index(self._shards, layout),
-        )
+        self._shards = shards
+        self._index = _index_of(shards, layout)
         facts = self._index.facts
         _make_copies(self._shards, facts["compressed"])
         self._keys = self._index.strings("keys")
@@ -56,6 +48,14 @@ class TarSource(Source):
         return self._shards.copies.restore()
 
 
+def _index_of(shards: Shards, layout: Layout | None) -> Index:
+    return cached(
+        ["tar", shards.paths, layout],
+        lambda index: np.array_equal(index.arrays["states"], shards.states.ravel()),
+        lambda: build_index(shards, layout),
+    )
+
+
 def _make_copies(shards: Shards, compressed: list[int]) -> None:
     shards.copies.find(compressed)
     if missing := [number for number in compressed if number not in shards.copies.paths]:
@@ -76,14 +76,14 @@ def _columns(index: Index, shards: Shards, mapped: bool) -> dict[str, Column]:
     paths = strings.pack(shards.copies.paths.get(n, path) for n, path in enumerate(shards.paths))
     stamps = _stamps(index, shards)
     members = arrays["members"].view(MEMBER)
+    ends = arrays["block_ends"], arrays["sample_ends"]
+    objects = None if shards.copies.paths else shards.objects
     tag_of = {extension: tag for tag, extension in enumerate(index.facts["extensions"])}
     by_tags: dict[tuple[int, ...], Column] = {}
     columns = {}
     for field, extensions in index.facts["fields"].items():
         tags = tuple(tag_of[extension] for extension in extensions)
-        storage = Members(
-            paths, stamps, arrays["block_ends"], arrays["sample_ends"], members, tags, mapped
-        )
+        storage = Members(paths, stamps, *ends, members, tags, mapped, objects)
         kind, gzipped = kind_of(extensions[0])
         columns[field] = by_tags.setdefault(tags, Column(kind, storage, gzipped))
     if index.facts["classes"]:

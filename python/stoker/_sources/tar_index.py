@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,24 +14,17 @@ from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint, string_arrays
 from stoker._sources.names import describe_ignored
 from stoker._sources.parallel import Job
-from stoker._sources.states import MODIFIED, SIZE, States, settle, state_of
+from stoker._sources.states import MODIFIED, SIZE, settle, state_of
 from stoker._sources.tar_classes import label_by_folder, one_sample_each
 from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
 from stoker._sources.tar_listing import Listing, read_listing
 from stoker._sources.tar_samples import Samples, group_by_key, unify_fields
+from stoker._sources.tar_shards import Shards
 from stoker._sources.tar_strays import drop_strays, note_links, take_census
-from stoker._sources.unpacking import Copies, compression_of
+from stoker._sources.unpacking import compression_of
 
 # Someone may clear the cache between the unpacking of a shard and the opening of its copy.
 _UNPACK_ATTEMPTS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Shards:
-    names: Sequence[str]  # as the user knows them
-    paths: Sequence[str]  # absolute
-    states: States
-    copies: Copies
 
 
 def build_index(shards: Shards, layout: Layout | None) -> Index:
