@@ -14,6 +14,7 @@ from stoker._sources.folder import from_folders, from_paths
 from stoker._sources.inventory import take_inventory
 from stoker._sources.paired import PairedSource, holds_paths
 from stoker._sources.patterns import expand
+from stoker._sources.places import Disk
 from stoker._sources.tar import TarSource
 from stoker._sources.tar_layout import Layout
 from stoker._sources.tar_shards import Shards
@@ -69,7 +70,7 @@ def _open(
 
 
 def _open_paths(source: object, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:
-    found = take_inventory(expand(source))
+    found = take_inventory(expand(source), Disk())
     if found.shards:
         shards = TarSource(Shards.local(found.shards), layout, io == "mmap", found.ignored)
         return shards, found.notes + shards.notes

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import Strings
 from stoker._sources import strings
-from stoker._sources.index import Index, cached, fingerprint, string_arrays
-from stoker._sources.names import is_junk, is_picture, is_shard, suffix_of
+from stoker._sources.directories import Directory, index_pictures
+from stoker._sources.index import Index, cached, string_arrays
+from stoker._sources.names import is_junk, is_picture, suffix_of
 from stoker._sources.parallel import Job
 from stoker._sources.states import States, read_states, settle
 
@@ -29,14 +29,9 @@ _Wanted = Callable[[str], bool]
 
 
 @dataclass(eq=False)
-class _Directory:
-    path: str  # from the base: empty, or ending in a slash
-    ancestors: frozenset[tuple[int, int]]
-    files: Strings = field(default_factory=lambda: strings.pack([]))  # those that are wanted
-    shards: list[str] = field(default_factory=list)
+class _Directory(Directory):
+    ancestors: frozenset[tuple[int, int]] = frozenset()
     children: list[str] = field(default_factory=list)
-    dangling: list[str] = field(default_factory=list)
-    ignored: Counter[str] = field(default_factory=Counter)
 
 
 def list_folder(base: str, top: str) -> Index:
@@ -78,41 +73,8 @@ def _build_files(base: str, top: str) -> Index:
 
 def _build(base: str, top: str) -> Index:
     directories, states = _walk(base, top, is_picture)
-    root, *nested = directories
-    # torchvision sorts the classes by name, and the directories in each by their whole path.
-    nested.sort(key=lambda one: (_class_of(one, top), one.path[:-1]))
-    filled = [one for one in nested if one.files]
-    with_pictures = {_class_of(one, top) for one in filled}
-    visible = {name for one in nested if not (name := _class_of(one, top)).startswith(".")}
-    classes = sorted(with_pictures | visible) if filled else []
-    numbers = {name: number for number, name in enumerate(classes)}
-    labels = np.array([numbers[_class_of(one, top)] for one in filled], np.int64)
-    ignored: Counter[str] = Counter()
-    for one in directories:
-        ignored.update(one.ignored)
-    if filled:
-        ignored.update(map(suffix_of, strings.unpack(root.files)))
-    dangling = sorted(path for one in directories for path in one.dangling)
-    paths = strings.join([one.files for one in filled or [root]])
-    facts = {
-        "fingerprint": fingerprint(classes, [paths.text, paths.ends]),
-        "classes": classes,
-        "empty": sorted(set(classes) - with_pictures),
-        "shards": sorted(path for one in directories for path in one.shards),
-        "ignored": dict(ignored),
-        "dangling": dangling[:1],
-        "loose": len(root.files) if filled else 0,  # pictures beside the class folders
-    }
-    arrays = {
-        "labels": np.repeat(labels, np.array([len(one.files) for one in filled], np.intp)),
-        **_watch(directories, states),
-        **string_arrays("paths", paths),
-    }
-    return Index(facts, arrays)
-
-
-def _class_of(directory: _Directory, top: str) -> str:
-    return directory.path[len(top) :].partition("/")[0]
+    index, _ = index_pictures(directories, top)
+    return Index(index.facts, index.arrays | _watch(directories, states))
 
 
 def _walk(base: str, top: str, wanted: _Wanted) -> tuple[list[_Directory], States]:
@@ -120,7 +82,7 @@ def _walk(base: str, top: str, wanted: _Wanted) -> tuple[list[_Directory], State
     found: list[_Directory] = []
     states = []
     visits: Counter[tuple[int, int]] = Counter()
-    level = [_Directory(top, frozenset([_identity(base + top)]))]
+    level = [_Directory(top, ancestors=frozenset([_identity(base + top)]))]
     with Job("Listing", None, " files") as job:
         while level:
             states.append(read_states(base + one.path for one in level))
@@ -148,7 +110,7 @@ def _children(base: str, parent: _Directory, visits: Counter[tuple[int, int]]) -
                 f"symbolic links lead to {os.path.realpath(base + path)} in more than the limit "
                 f"of {MAX_VISITS} ways"
             )
-        children.append(_Directory(path + "/", parent.ancestors | {identity}))
+        children.append(_Directory(path + "/", ancestors=parent.ancestors | {identity}))
     return children
 
 
@@ -167,16 +129,13 @@ def _sort_entry(
     entry: os.DirEntry[str], directory: _Directory, wanted: _Wanted, files: list[str]
 ) -> None:
     path = directory.path + entry.name
-    suffix = suffix_of(entry.name)
     # A picture or a shard behind a broken link stays in the list, and fails when it is read.
     broken = entry.is_symlink() and not os.path.exists(entry.path)
     if not broken and entry.is_dir():
         directory.children.append(path)
     elif wanted(entry.name) and (broken or entry.is_file()):
         files.append(path)
-    elif is_shard(entry.name):
-        directory.shards.append(path)
     else:
-        directory.ignored["zarr" if entry.name == "zarr.json" else suffix] += 1
-        if broken and not suffix:
+        directory.add_other(entry.name)
+        if broken and not suffix_of(entry.name):
             directory.dangling.append(path)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from stoker._sources import strings
-from stoker._sources.folder_listing import list_folder
 from stoker._sources.index import Index
 from stoker._sources.names import (
     describe_ignored,
@@ -20,12 +19,14 @@ from stoker._sources.names import (
     suffix_of,
 )
 from stoker._sources.patterns import Match
+from stoker._sources.places import Place
 
 
 @dataclass(eq=False)
 class Inventory:
     """Exactly one of the three lists ends up filled."""
 
+    place: Place
     base: str  # where the folders' paths start
     shards: list[str] = field(default_factory=list)
     pictures: list[str] = field(default_factory=list)
@@ -34,12 +35,10 @@ class Inventory:
     notes: list[str] = field(default_factory=list)
 
 
-def take_inventory(matches: Sequence[Match]) -> Inventory:
-    folders = {
-        path: os.path.join(os.path.realpath(path), "") for path, _ in matches if os.path.isdir(path)
-    }
+def take_inventory(matches: Sequence[Match], place: Place) -> Inventory:
+    folders = {path: place.real_folder(path) for path, _ in matches if place.is_folder(path)}
     _refuse_nesting(folders)
-    found = Inventory(shared_folder(list(folders.values())))
+    found = Inventory(place, shared_folder(list(folders.values())))
     # A wildcard also matches what lies beside the data, such as img2dataset's statistics.
     named_data = any(path in folders or is_shard(path) or is_picture(path) for path, _ in matches)
     for path, by_wildcard in matches:
@@ -76,7 +75,7 @@ def _add_shard(found: Inventory, path: str) -> None:
     refuse_unsupported(path, suffix_of(path))
     if suffix_of(path) == "json":
         raise ValueError(f"{path}: a COCO file is opened alone and by its whole name")
-    if not os.path.isfile(path):
+    if not found.place.is_file(path):
         raise FileNotFoundError(f"{path} is a broken link, a pipe or a device, not a file")
     found.shards.append(path)
 
@@ -84,7 +83,7 @@ def _add_shard(found: Inventory, path: str) -> None:
 def _add_folder(found: Inventory, name: str, path: str, by_wildcard: bool) -> None:
     refuse_unsupported(name, suffix_of(path.rstrip("/")))
     top = path[len(found.base) :]
-    listing = list_folder(found.base, top)
+    listing = found.place.list_folder(found.base, top)
     ignored = Counter(listing.facts["ignored"])
     pictures = listing.strings("paths")
     shards = [os.path.join(name, shard[len(top) :]) for shard in listing.facts["shards"]]

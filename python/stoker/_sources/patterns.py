@@ -25,20 +25,22 @@ class Match(NamedTuple):
 
 
 def expand(source: object) -> list[Match]:
+    return [match for entry in entries_of(source) for match in _expand_entry(entry)]
+
+
+def entries_of(source: object) -> list[str]:
     if isinstance(source, Iterator | set):
         raise TypeError("paths need a fixed order, which Path.glob lacks; pass sorted(paths)")
     entries = source if isinstance(source, list | tuple) else [source]
     if not entries:
         raise ValueError("the list of paths is empty")
-    matches: list[Match] = []
     for entry in entries:
         if not isinstance(entry, str | bytes | os.PathLike):
             raise TypeError(
                 "a source is a path, a pattern, a list of them, or a dict of columns such as "
                 f'{{"image": array}}; got {type(entry).__name__}'
             )
-        matches.extend(_expand_entry(os.fsdecode(entry)))
-    return matches
+    return list(map(os.fsdecode, entries))
 
 
 def refuse_remote(text: str) -> None:
@@ -62,7 +64,7 @@ def _expand_entry(entry: str) -> Iterator[Match]:
 
 def _expand_pattern(text: str) -> list[Match]:
     folder, pattern = split_pattern(text)
-    names = _expand_braces(pattern)
+    names = expand_braces(pattern)
     matches = []
     missing = []
     for name in names:
@@ -72,16 +74,25 @@ def _expand_pattern(text: str) -> list[Match]:
             matches.extend(Match(path, True) for path in found)
         else:
             missing.append(folder + name)
-    if len(names) > 1 and missing:
+    refuse_missing(missing, len(names), text, has_wildcard(pattern))
+    return matches
+
+
+def has_wildcard(pattern: str) -> bool:
+    return bool(_WILDCARD.search(pattern))
+
+
+def refuse_missing(missing: list[str], count: int, text: str, by_wildcard: bool) -> None:
+    """`text` is what the user wrote for so many paths."""
+    if count > 1 and missing:
         listed = ", ".join(missing[:3]) + (", ..." if len(missing) > 3 else "")
         raise FileNotFoundError(
-            f"{len(missing)} of the {len(names)} paths in {text} are missing: {listed}"
+            f"{len(missing)} of the {count} paths in {text} are missing: {listed}"
         )
     if missing:
         raise FileNotFoundError(
-            f"nothing matches {text}" if _WILDCARD.search(pattern) else f"{text} does not exist"
+            f"nothing matches {text}" if by_wildcard else f"{text} does not exist"
         )
-    return matches
 
 
 def split_pattern(text: str) -> tuple[str, str]:
@@ -97,7 +108,7 @@ def _glob(folder: str, pattern: str) -> list[str]:
     return [folder + name for name in sorted(found) if not any(map(is_junk, name.split("/")))]
 
 
-def _expand_braces(pattern: str) -> list[str]:
+def expand_braces(pattern: str) -> list[str]:
     if "{" not in pattern:
         return [pattern]
     from braceexpand import braceexpand

@@ -31,6 +31,7 @@ _LOOKALIKES = {
     b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it to a plain .tar",
     b"version https://git-lfs": "it is a Git LFS pointer; fetch the data with git lfs pull",
 }
+MAGIC_LENGTH = max(map(len, _LOOKALIKES))
 
 
 class Role(IntEnum):
@@ -86,7 +87,17 @@ class Listing:
 
 def read_listing(shard: str, descriptor: int, report: Callable[[int], None]) -> Listing:
     """`report` hears how far reading has come, and may raise to stop it."""
-    members, names = _parse(shard, descriptor, report)
+    try:
+        parsed = _core.tar_list(descriptor, os.fstat(descriptor).st_size, report)
+    except OSError as error:
+        raise OSError(f"{shard}: {error}") from None
+    except ValueError as error:
+        raise explain_damage(shard, os.pread(descriptor, MAGIC_LENGTH, 0), error) from None
+    return make_listing(shard, *as_arrays(*parsed))
+
+
+def make_listing(shard: str, members: NDArray[np.void], names: Strings) -> Listing:
+    """From what the parser found."""
     roles = (members["size_and_tag"] >> TAG_SHIFT).astype(np.uint8)
     is_file = roles <= Role.OTHER
     files = strings.select(names, is_file)
@@ -115,18 +126,13 @@ def _as_strings(text: bytes, ends: bytes) -> Strings:
     return Strings(np.frombuffer(text, np.uint8), np.frombuffer(ends, np.uint64))
 
 
-def _parse(
-    shard: str, descriptor: int, report: Callable[[int], None]
-) -> tuple[NDArray[np.void], Strings]:
-    try:
-        members, text, ends = _core.tar_list(descriptor, os.fstat(descriptor).st_size, report)
-    except OSError as error:
-        raise OSError(f"{shard}: {error}") from None
-    except ValueError as error:
-        start = os.pread(descriptor, max(map(len, _LOOKALIKES)), 0)
-        cause = next((say for magic, say in _LOOKALIKES.items() if start.startswith(magic)), error)
-        raise ValueError(f"{shard}: {cause}") from None
+def as_arrays(members: bytes, text: bytes, ends: bytes) -> tuple[NDArray[np.void], Strings]:
     return np.frombuffer(members, MEMBER), _as_strings(text, ends)
+
+
+def explain_damage(shard: str, start: bytes, error: ValueError) -> ValueError:
+    cause = next((say for magic, say in _LOOKALIKES.items() if start.startswith(magic)), error)
+    return ValueError(f"{shard}: {cause}")
 
 
 def count_suffixes(names: Strings) -> Counter[str]:
