@@ -27,6 +27,11 @@ Indices = NDArray[np.int64]
 # The fields that every dataset has.
 IDENTITY = ("key", "index")
 
+# The samples that begin in one such stretch of a shard are a run. Saved states rely on this.
+# Shuffled by runs, a job is in the middle of up to 768 runs (192 streams x a window of 4), which
+# are divided among its ranks, and a batch of n samples touches at most n runs.
+RUN_BYTES = 2**20
+
 
 @dataclass(frozen=True, eq=False)
 class Strings:
@@ -67,6 +72,15 @@ class Members:
         start = self.sample_ends[sample - 1] if sample else 0
         packed = self.members["size_and_tag"][start : self.sample_ends[sample]].tolist()
         return any(value >> MEMBER_SIZE_BITS in self.tags for value in packed)
+
+    def run_ends(self) -> Indices:
+        """As `Source.run_ends`. The same for every column of a source."""
+        stretches = self.members["offset"][self.sample_ends[:-1]] // RUN_BYTES
+        is_end = np.ones(len(self.sample_ends) + 1, bool)
+        is_end[1:-1] = np.diff(stretches, prepend=self.members["offset"][:1] // RUN_BYTES) != 0
+        is_end[self.block_ends] = True
+        is_end[0] = False
+        return np.flatnonzero(is_end)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,6 +216,18 @@ class Source(ABC):
     def numbers(self, name: str, samples: Indices) -> Indices:
         """The samples' "index", or another field of their identity that is a number."""
         return samples.copy()
+
+    @property
+    def shards(self) -> Members | None:
+        """Where the samples are, if that is in shards of its own. A mix has none."""
+        storages = (column.storage for column in self.columns.values())
+        return next((storage for storage in storages if isinstance(storage, Members)), None)
+
+    def run_ends(self) -> Indices:
+        """A fixed partition into runs of neighbours, as the sample after each run. A run lies in
+        one shard, and has about RUN_BYTES or one larger sample. Outside shards, each sample is a
+        run. This reads the whole index, so keep the result."""
+        return np.arange(1, self.size + 1) if self.shards is None else self.shards.run_ends()
 
     @abstractmethod
     def keys(self, samples: Indices) -> list[str]:
