@@ -1,0 +1,155 @@
+"""MinIO and nginx on loopback, for the tests and the benchmarks."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from http.client import HTTPConnection
+from pathlib import Path
+
+ACCESS_KEY = "stoker-test-key"
+SECRET_KEY = "stoker-test-secret-7f3a9c"
+START_SECONDS = 120
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+NGINX_CONFIGURATION = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{ worker_connections 1024; }}
+http {{
+    access_log off;
+    sendfile on;
+    keepalive_requests 1000000;
+    keepalive_timeout 1h;
+    client_body_temp_path scratch;
+    proxy_temp_path scratch;
+    fastcgi_temp_path scratch;
+    uwsgi_temp_path scratch;
+    scgi_temp_path scratch;
+    server {{ listen 127.0.0.1:{port}; root "{root}"; }}
+}}
+"""
+
+
+def program(name):
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    prefix = Path(os.environ.get("ENVIRONMENTS") or cache / "stoker-dev") / "servers"
+    if not (prefix / "bin" / name).exists():
+        subprocess.run([REPOSITORY / "scripts" / "test-servers.sh", prefix], check=True)
+    return prefix / "bin" / name
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def s3_options(endpoint):
+    return {
+        "endpoint": endpoint,
+        "access_key_id": ACCESS_KEY,
+        "secret_access_key": SECRET_KEY,
+        "region": "us-east-1",
+    }
+
+
+def s3_environment(endpoint):
+    return {
+        "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ACCESS_KEY_ID": ACCESS_KEY,
+        "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+class Server:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.endpoint = f"http://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.wait()
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def _start(self, command, environment, health):
+        log = self.folder / "log"
+        with log.open("wb") as output:
+            # setpriv ends the server with its parent, even if that is killed.
+            self.process = subprocess.Popen(
+                ["setpriv", "--pdeathsig", "KILL", *command],
+                env={"PATH": os.environ["PATH"], "HOME": str(self.folder), **environment},
+                stdout=output,
+                stderr=output,
+            )
+        deadline = time.monotonic() + START_SECONDS
+        while not self._answers(health):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.__exit__()
+                raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
+            time.sleep(0.05)
+
+    def _answers(self, path):
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=START_SECONDS)
+        try:
+            with suppress(OSError):
+                connection.request("GET", path)
+                return connection.getresponse().status < 500
+            return False
+        finally:
+            connection.close()
+
+
+class Minio(Server):
+    """`client` is boto3's, and goes straight to the server."""
+
+    def __init__(self, folder):
+        import boto3
+
+        super().__init__(folder)
+        address = f"127.0.0.1:{self.port}"
+        environment = {
+            "MINIO_ROOT_USER": ACCESS_KEY,
+            "MINIO_ROOT_PASSWORD": SECRET_KEY,
+            "MINIO_UPDATE": "off",
+            "MINIO_BROWSER": "off",
+            "MINIO_CALLHOME_ENABLE": "off",
+            "MINIO_SCANNER_SPEED": "slowest",
+            "MINIO_API_ODIRECT": "off",
+            # Without this it takes memory for thousands of requests as it starts.
+            "MINIO_CI_CD": "on",
+            "MINIO_API_REQUESTS_MAX": "1024",
+        }
+        command = [
+            program("minio"),
+            "server",
+            "--quiet",
+            "--address",
+            address,
+            self.folder / "data",
+        ]
+        self._start(command, environment, "/minio/health/cluster")
+        self.client = boto3.Session(ACCESS_KEY, SECRET_KEY, region_name="us-east-1").client(
+            "s3", endpoint_url=self.endpoint
+        )
+
+
+class Nginx(Server):
+    def __init__(self, folder, root):
+        super().__init__(folder)
+        self.root = Path(root)
+        configuration = self.folder / "nginx.conf"
+        configuration.write_text(NGINX_CONFIGURATION.format(port=self.port, root=root))
+        command = [program("nginx"), "-p", self.folder, "-e", "stderr", "-c", configuration]
+        self._start(command, {}, "/")
