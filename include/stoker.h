@@ -159,7 +159,9 @@ typedef enum stoker_column_kind {
     STOKER_COLUMN_ARRAY,
     STOKER_COLUMN_VALUES,
     STOKER_COLUMN_ROWS,
-    STOKER_COLUMN_MAPPED, /* not stored: the map gives each value, or lacks that input */
+    STOKER_COLUMN_MAPPED,  /* not stored: the map gives each value, or lacks that input */
+    STOKER_COLUMN_FETCHED, /* stored out of reach: each batch brings its values; see stoker_fetched
+                            */
 } stoker_column_kind;
 
 /* Where one field of every sample is stored. */
@@ -599,6 +601,25 @@ STOKER_API stoker_status stoker_engine_submit_mixed(stoker_engine *engine, const
                                                     size_t count, bool urgent,
                                                     const stoker_mixing *mixing,
                                                     stoker_batch **batch, stoker_error *error);
+
+/* A batch's values of the STOKER_COLUMN_FETCHED columns. One without data is a bad sample: too
+ * large if its size is over `max_bytes`, and otherwise missing. */
+typedef struct stoker_fetched {
+    const stoker_bytes
+        *values; /* values[field * count + slot]; those of other columns are not read */
+
+    /* Called once, when no worker can read the values any more, on any thread and under no lock.
+     * That may be after the batch was released, but is before the engine has stopped as well. */
+    void (*release)(void *context);
+    void *context;
+} stoker_fetched;
+
+/* As stoker_engine_submit_mixed. It takes `fetched` over, and releases it after a failure too. */
+STOKER_API stoker_status stoker_engine_submit_fetched(stoker_engine *engine,
+                                                      const stoker_item *items, size_t count,
+                                                      bool urgent, const stoker_mixing *mixing,
+                                                      stoker_fetched fetched, stoker_batch **batch,
+                                                      stoker_error *error);
 
 /* Whether a finished batch was mixed. If not, its images are as they were loaded. */
 STOKER_API bool stoker_batch_mixed(const stoker_batch *batch);

@@ -36,6 +36,7 @@ extern PyTypeObject *delivery_type;
 extern PyMethodDef tar_functions[];
 extern PyMethodDef mixing_functions[];
 extern PyMethodDef cuda_functions[];
+extern PyMethodDef fetched_functions[];
 
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);
@@ -62,6 +63,9 @@ int to_mixes(PyObject *packed, void *mixes);
 
 /* A converter for "O&": takes the stoker_allocator of a Courier, or None. */
 int to_parcel_memory(PyObject *courier, void *allocator);
+
+/* Lends the workers the `count` values of a Pinned of _remote/pinned.py, or nothing for None. */
+bool lend_fetched(PyObject *pinned, size_t count, stoker_fetched *fetched);
 
 /* Engine.mix, for an engine that may be NULL. */
 PyObject *mix_stacks(stoker_engine *engine, PyObject *arguments);

@@ -98,6 +98,7 @@ static bool describe_column(PyObject *described, PyObject *owners, stoker_column
                                 &column->rows.ends, &column->rows.shape.width,
                                 &column->rows.shape.channels, &column->rows.shape.dtype);
     case STOKER_COLUMN_MAPPED:
+    case STOKER_COLUMN_FETCHED:
         return true;
     default:
         return describe_values(details, owners, &column->values);

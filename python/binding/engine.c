@@ -66,22 +66,29 @@ static PyObject *submit(PyObject *object, PyObject *arguments) {
     const engine_object *const self = (engine_object *)object;
     Py_buffer items;
     int urgent = 0;
+    PyObject *pinned = Py_None;
     stoker_mixing mixing = {0};
     const char *fields = NULL;
     Py_ssize_t fields_size = 0;
-    if (!engine_check(object) || !PyArg_ParseTuple(arguments, "y*p|O&y#", &items, &urgent, to_mixes,
-                                                   &mixing.mixes, &fields, &fields_size)) {
+    if (!engine_check(object) ||
+        !PyArg_ParseTuple(arguments, "y*p|OO&y#", &items, &urgent, &pinned, to_mixes, &mixing.mixes,
+                          &fields, &fields_size)) {
         return NULL;
     }
     mixing.fields = (const size_t *)fields;
     mixing.field_count = (size_t)fields_size / sizeof(size_t);
     const size_t count = (size_t)items.len / sizeof(stoker_item);
+    stoker_fetched fetched = {0};
+    if (!lend_fetched(pinned, count * self->field_count, &fetched)) {
+        PyBuffer_Release(&items);
+        return NULL;
+    }
     stoker_batch *batch = NULL;
     stoker_error error;
     /* Queueing is quick, and getting the GIL back from a busy thread is not. */
     PyThreadState *const state = self->threaded ? NULL : PyEval_SaveThread();
-    const stoker_status status = stoker_engine_submit_mixed(
-        self->engine, items.buf, count, urgent, fields ? &mixing : NULL, &batch, &error);
+    const stoker_status status = stoker_engine_submit_fetched(
+        self->engine, items.buf, count, urgent, fields ? &mixing : NULL, fetched, &batch, &error);
     if (state) {
         PyEval_RestoreThread(state);
     }

@@ -43,7 +43,13 @@ class Engine:
         /,
     ) -> Engine: ...
     def submit(
-        self, items: NDArray[Any] | bytes, urgent: bool, mixes: bytes = ..., fields: bytes = ..., /
+        self,
+        items: NDArray[Any] | bytes,
+        urgent: bool,
+        pinned: tuple[tuple[Any, ...], NDArray[Any]] | None = None,
+        mixes: bytes = ...,
+        fields: bytes = ...,
+        /,
     ) -> Batch:
         """`mixes` holds stoker_mix structs, and `fields` a size_t for each field to mix."""
 
@@ -82,6 +88,9 @@ def check_cuda(with_nvjpeg: bool, /) -> None: ...
 def simd_level() -> str: ...
 def on_worker() -> bool: ...
 def checksum(data: Any, seed: int = 0) -> int: ...
+def checksum_pages(data: Any, page_size: int, seed: int, /) -> bytes:
+    """A uint64 for each page, never 0. Each page's seed is one more than the last one's."""
+
 def fill_order(
     items: NDArray[Any],
     positions: NDArray[Any],

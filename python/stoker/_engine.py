@@ -126,7 +126,7 @@ class Engine:
     def submit_mixed(self, items: Items, mixes: Sequence[Mix], fields: Sequence[int]) -> Ticket:
         """The workers also mix these fields, if every sample is in their stacks."""
         numbers = np.array(fields, np.uintp).tobytes()
-        return self._queue(items, False, pack(mixes), numbers)
+        return self._queue(items, False, None, pack(mixes), numbers)
 
     def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes) -> None:
         self._core.mix(stack, dtype, planar, mixes)

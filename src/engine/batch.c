@@ -45,6 +45,12 @@ void batch_retain(stoker_batch *batch) {
     atomic_fetch_add(&batch->references, 1);
 }
 
+void fetched_release(stoker_fetched fetched) {
+    if (fetched.release) {
+        fetched.release(fetched.context);
+    }
+}
+
 void batch_drop(stoker_batch *batch) {
     if (atomic_fetch_sub(&batch->references, 1) != 1) {
         return;
@@ -55,6 +61,7 @@ void batch_drop(stoker_batch *batch) {
     for (size_t field = 0; field < batch->field_count; field++) {
         stoker_buffer_release(batch->stacks[field].value.buffer);
     }
+    fetched_release(batch->fetched);
     latch_release(&batch->finished);
     pthread_mutex_destroy(&batch->lock);
     free_memory(batch);

@@ -30,6 +30,7 @@ struct stoker_batch {
     size_t count;
     size_t field_count;
     stoker_item *items;
+    stoker_fetched fetched;
     slot_outcome *outcomes; /* a slot's entries belong to the worker that claimed it */
     stoker_value *values;   /* values[field * count + slot] */
     batch_stack *stacks;
@@ -53,6 +54,14 @@ stoker_batch *batch_create(const stoker_item *items, size_t count, size_t field_
 void batch_retain(stoker_batch *batch);
 void batch_drop(stoker_batch *batch);
 void batch_finish(stoker_batch *batch);
+
+void fetched_release(stoker_fetched fetched);
+
+/* NULL if the batch brought no values. */
+static inline const stoker_bytes *batch_fetched(const stoker_batch *batch, size_t field,
+                                                size_t slot) {
+    return batch->fetched.values ? &batch->fetched.values[field * batch->count + slot] : NULL;
+}
 
 /* Where one value goes. */
 typedef struct destination {

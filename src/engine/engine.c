@@ -183,19 +183,35 @@ stoker_status stoker_engine_submit(stoker_engine *engine, const stoker_item *ite
 stoker_status stoker_engine_submit_mixed(stoker_engine *engine, const stoker_item *items,
                                          size_t count, bool urgent, const stoker_mixing *mixing,
                                          stoker_batch **batch, stoker_error *error) {
-    *batch = NULL;
+    return stoker_engine_submit_fetched(engine, items, count, urgent, mixing, (stoker_fetched){0},
+                                        batch, error);
+}
+
+static stoker_status make_batch(const stoker_engine *engine, const stoker_item *items, size_t count,
+                                stoker_batch **made, stoker_error *error) {
     if (count == 0) {
         return FAIL(error, STOKER_INVALID, "a batch needs a sample");
     }
     for (size_t slot = 0; slot < count; slot++) {
         RETURN_IF_FAILED(assignment_check_item(&engine->work, items[slot], error));
     }
-    stoker_batch *const made = batch_create(items, count, engine->work.options.field_count);
-    if (!made) {
-        return FAIL_NO_MEMORY(error);
+    *made = batch_create(items, count, engine->work.options.field_count);
+    return *made ? STOKER_OK : FAIL_NO_MEMORY(error);
+}
+
+stoker_status stoker_engine_submit_fetched(stoker_engine *engine, const stoker_item *items,
+                                           size_t count, bool urgent, const stoker_mixing *mixing,
+                                           stoker_fetched fetched, stoker_batch **batch,
+                                           stoker_error *error) {
+    *batch = NULL;
+    stoker_batch *made = NULL;
+    stoker_status status = make_batch(engine, items, count, &made, error);
+    if (status != STOKER_OK) {
+        fetched_release(fetched);
+        return status;
     }
-    stoker_status status =
-        mixing ? mixing_of_fields(made, &engine->work, mixing, error) : STOKER_OK;
+    made->fetched = fetched;
+    status = mixing ? mixing_of_fields(made, &engine->work, mixing, error) : STOKER_OK;
     if (status == STOKER_OK) {
         status = engine->thread_count ? queue_add(&engine->queue, made, urgent, error)
                                       : inline_run(&engine->work, made, error);

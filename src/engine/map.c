@@ -38,8 +38,9 @@ static size_t read_sample(const mapping *self, size_t slot) {
         stoker_error ignored;
         if (atomic_load(&column->read_ahead) &&
             workspace_check(job->space, &ignored) == STOKER_OK &&
-            column_fetch(&column->reader, job->batch->items[slot].sample, job->blocks, job->memory,
-                         &value, &ignored) == STOKER_OK) {
+            column_fetch(&column->reader, job->batch->items[slot].sample,
+                         batch_fetched(job->batch, field, slot), job->blocks, job->memory, &value,
+                         &ignored) == STOKER_OK) {
             self->inputs[row_of(self, slot) + field] = value.bytes;
             size += value.bytes.size;
         }

@@ -83,8 +83,9 @@ stoker_status errand_fetch(const errand *task, size_t field, size_t slot, pictur
     worker *const self = task->self;
     const stoker_item item = task->batch->items[slot];
     const stoker_field *const wanted = &task->work->options.fields[field];
-    const assigned_column *column =
-        &task->work->columns[item.source * task->batch->field_count + field];
+    const assigned_column *const columns =
+        &task->work->columns[item.source * task->batch->field_count];
+    const assigned_column *column = &columns[field];
     stopwatch_enter(&self->images.space.watch, STOKER_STAGE_READ);
     RETURN_IF_FAILED(workspace_check(&self->images.space, error));
     *input = (picture_input){.place = {column->decoded, item.sample}};
@@ -99,8 +100,10 @@ stoker_status errand_fetch(const errand *task, size_t field, size_t slot, pictur
         return STOKER_OK;
     }
     if (!column_is_mapped(column)) {
-        RETURN_IF_FAILED(column_fetch(&column->reader, item.sample, &self->blocks, &self->stored,
-                                      &input->stored, error));
+        const stoker_bytes *const fetched =
+            batch_fetched(task->batch, (size_t)(column - columns), slot);
+        RETURN_IF_FAILED(column_fetch(&column->reader, item.sample, fetched, &self->blocks,
+                                      &self->stored, &input->stored, error));
     }
     if (field_is_decoded(wanted) && !input->stored.has_shape) {
         stopwatch_enter(&self->images.space.watch, STOKER_STAGE_SURVEY);

@@ -78,12 +78,16 @@ static const stoker_member *member_of(const stoker_members *members, uint64_t sa
     return NULL;
 }
 
+static stoker_status fail_without_member(stoker_error *error) {
+    return FAIL(error, STOKER_BAD_SAMPLE, "the sample has no such member");
+}
+
 static stoker_status fetch_member(const column_reader *reader, uint64_t sample, open_blocks *open,
                                   arena *memory, stoker_bytes *bytes, stoker_error *error) {
     const stoker_members *const members = &reader->column->members;
     const stoker_member *const member = member_of(members, sample);
     if (!member) {
-        return FAIL(error, STOKER_BAD_SAMPLE, "the sample has no such member");
+        return fail_without_member(error);
     }
     const uint64_t block = block_of(members, sample);
     const uint64_t block_size = members->stamps[block].size;
@@ -162,8 +166,22 @@ static stoker_status fetch_rows(const stoker_rows *rows, uint64_t sample, stored
     return STOKER_OK;
 }
 
-stoker_status column_fetch(const column_reader *reader, uint64_t sample, open_blocks *open,
-                           arena *memory, stored_value *value, stoker_error *error) {
+static stoker_status take_fetched(const column_reader *reader, const stoker_bytes *fetched,
+                                  stoker_bytes *bytes, stoker_error *error) {
+    if (!fetched) {
+        return FAIL(error, STOKER_INVALID, "the batch came without its fetched values");
+    }
+    RETURN_IF_FAILED(check_stored_size(fetched->size, reader->max_bytes, error));
+    if (!fetched->data) {
+        return fail_without_member(error);
+    }
+    *bytes = *fetched;
+    return STOKER_OK;
+}
+
+stoker_status column_fetch(const column_reader *reader, uint64_t sample,
+                           const stoker_bytes *fetched, open_blocks *open, arena *memory,
+                           stored_value *value, stoker_error *error) {
     const stoker_column *const column = reader->column;
     *value = (stored_value){0};
     switch (column->kind) {
@@ -171,6 +189,8 @@ stoker_status column_fetch(const column_reader *reader, uint64_t sample, open_bl
         return fetch_member(reader, sample, open, memory, &value->bytes, error);
     case STOKER_COLUMN_FILES:
         return file_read(&column->files, sample, reader->max_bytes, memory, &value->bytes, error);
+    case STOKER_COLUMN_FETCHED:
+        return take_fetched(reader, fetched, &value->bytes, error);
     case STOKER_COLUMN_ARRAY: {
         const int64_t *const extents = column->array.extents;
         value->has_shape = true;

@@ -11,7 +11,7 @@ typedef struct column_reader {
     block_mapping *mappings; /* one a block, if the column is mapped */
 } column_reader;
 
-/* It lies in the arena, or in memory that lasts as long as the reader. */
+/* It lies in the arena, or in memory that lasts as long as the reader or the batch. */
 typedef struct stored_value {
     stoker_bytes bytes;
     bool has_shape; /* the bytes are dense pixels, not a file */
@@ -22,7 +22,9 @@ stoker_status column_reader_init(column_reader *reader, const stoker_column *col
                                  uint64_t max_bytes, stoker_error *error);
 void column_reader_release(column_reader *reader);
 
-stoker_status column_fetch(const column_reader *reader, uint64_t sample, open_blocks *open,
-                           arena *memory, stored_value *value, stoker_error *error);
+/* `fetched` is the value that the sample's batch brought for this column, or NULL. */
+stoker_status column_fetch(const column_reader *reader, uint64_t sample,
+                           const stoker_bytes *fetched, open_blocks *open, arena *memory,
+                           stored_value *value, stoker_error *error);
 
 #endif
