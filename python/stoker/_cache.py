@@ -2,6 +2,8 @@
 
 Nothing is locked. An entry appears by a rename and leaves by an unlink, so whoever has it open
 keeps a whole file. Its owner checks its contents.
+
+Copies of remote data are worth far less a byte than the other entries, so they are evicted first.
 """
 
 from __future__ import annotations
@@ -11,24 +13,33 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from decimal import Decimal
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 DEFAULT_CAPACITY = "20GB"
+DATA = "data"  # the kind of the entries that hold copies of remote data
 
 # The folder may hold other things, so only names of this form are ever deleted.
-_OWN_NAME = re.compile(r"stoker-[a-z]+-[0-9a-f]{32}(?P<partial>\.[0-9a-f]{16}\.partial)?")
+_OWN_NAME = re.compile(r"stoker-(?P<kind>[a-z]+)-[0-9a-f]{32}(?P<partial>\.[0-9a-f]{16}\.partial)?")
+# The parts of one thing have names that differ only in so many last digits.
+_PART_DIGITS = 8
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 _DISK_BLOCK = 512
 # A file left unfinished for this long belongs to a process that died.
 _ABANDONED_SECONDS = 3600
 # Trimming lists the folder, so a burst of small entries shares one trim. This share of the
 # capacity is the most by which a process overfills the cache meanwhile.
-_UNTRIMMED_SHARE = 0.01
+UNTRIMMED_SHARE = 0.01
 _UNTRIMMED_SECONDS = 1.0
+# An entry of any kind that has not been used for this long is worth no more than data.
+_FORGOTTEN_SECONDS = 7 * 24 * 3600
+# Data leaves this share of its disk free, or this many bytes if that is less.
+_SPARE_DISK_SHARE = 0.1
+_SPARE_DISK_BYTES = 5 * 10**9
 
 
 def parse_size(size: str | int, name: str = "a size") -> int:
@@ -55,6 +66,15 @@ def path_for(kind: str, *key: object) -> str:
     """Where an entry belongs. The kind is a lower-case word; the key is whatever JSON can hold."""
     digest = hashlib.blake2b(json.dumps(key).encode(), digest_size=16).hexdigest()
     return os.path.join(folder(), f"stoker-{kind}-{digest}")
+
+
+def stem_for(kind: str, *key: object) -> str:
+    """What the paths of a thing's parts begin with. Each user of the folder has their own."""
+    return path_for(kind, os.getuid(), *key)[:-_PART_DIGITS]
+
+
+def part_path(stem: str, number: int) -> str:
+    return f"{stem}{number:0{_PART_DIGITS}x}"
 
 
 def mark_used(path: str) -> None:
@@ -118,30 +138,69 @@ def trim_cache() -> None:
         _evict(folder(), capacity())
 
 
-def _evict(directory: str, limit: int) -> None:
-    """Deletes the entries used longest ago until the rest fit."""
+def make_room(wanted: int, since: float, kept: Container[str]) -> int:
+    """The bytes that data may add. To reach `wanted`, it evicts data that nobody has used `since`,
+    but no part whose stem is `kept`: a dataset that pushed itself out would never find itself."""
+    directory, limit = folder(), capacity()
+    if limit == 0:
+        return 0
+    os.makedirs(directory, mode=0o700, exist_ok=True)
+    entries, total = _list(directory)
+    disk = shutil.disk_usage(directory)
+    spare = min(int(disk.total * _SPARE_DISK_SHARE), _SPARE_DISK_BYTES)
+    ceiling = min(limit, total + disk.free - spare)
+    idle = (entry for entry in entries if entry.cheap and entry.used < since)
+    others = (entry for entry in idle if entry.path[:-_PART_DIGITS] not in kept)
+    total = _delete(others, total, ceiling - wanted)
+    if total > limit:
+        total = _evict(directory, limit)
+    return max(ceiling - total, 0)
+
+
+class _Entry(NamedTuple):
+    cheap: bool
+    used: float
+    path: str
+    size: int
+
+
+def _list(directory: str) -> tuple[list[_Entry], int]:
+    """The finished entries in the order of their eviction, and the size of all entries."""
     total = 0
-    evictable = []
-    with os.scandir(directory) as entries:
-        for entry in entries:
-            own = _OWN_NAME.fullmatch(entry.name)
-            if not own or not entry.is_file(follow_symlinks=False):
+    finished = []
+    now = time.time()
+    with os.scandir(directory) as files:
+        for file in files:
+            own = _OWN_NAME.fullmatch(file.name)
+            if not own or not file.is_file(follow_symlinks=False):
                 continue
             with suppress(OSError):
-                status = entry.stat()
-                used = max(status.st_atime, status.st_mtime)
-                if own["partial"] and time.time() - used > _ABANDONED_SECONDS:
-                    os.unlink(entry.path)
+                status = file.stat()
+                used, size = max(status.st_atime, status.st_mtime), status.st_blocks * _DISK_BLOCK
+                if own["partial"] and now - used > _ABANDONED_SECONDS:
+                    os.unlink(file.path)
                     continue
-                total += status.st_blocks * _DISK_BLOCK
+                total += size
                 if not own["partial"]:
-                    evictable.append((used, entry.path, status.st_blocks * _DISK_BLOCK))
-    for _, path, size in sorted(evictable):
+                    cheap = own["kind"] == DATA or now - used > _FORGOTTEN_SECONDS
+                    finished.append(_Entry(cheap, used, file.path, size))
+    return sorted(finished, key=lambda entry: (not entry.cheap, entry.used)), total
+
+
+def _delete(entries: Iterable[_Entry], total: int, limit: int) -> int:
+    """Deletes entries until the total is within the limit, and returns what is left of it."""
+    for entry in entries:
         if total <= limit:
             break
         with suppress(OSError):
-            os.unlink(path)
-        total -= size
+            with suppress(FileNotFoundError):
+                os.unlink(entry.path)
+            total -= entry.size
+    return total
+
+
+def _evict(directory: str, limit: int) -> int:
+    return _delete(*_list(directory), limit)
 
 
 class _Trimmer:
@@ -153,7 +212,7 @@ class _Trimmer:
 
     def account_for(self, path: str, limit: int) -> None:
         self._added += os.stat(path).st_blocks * _DISK_BLOCK
-        if self._added > limit * _UNTRIMMED_SHARE or time.monotonic() >= self._due:
+        if self._added > limit * UNTRIMMED_SHARE or time.monotonic() >= self._due:
             self._added = 0
             self._due = time.monotonic() + _UNTRIMMED_SECONDS
             _evict(os.path.dirname(path), limit)
