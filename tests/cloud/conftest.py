@@ -148,5 +148,5 @@ def remote(request):
 
 @pytest.fixture
 def proxy(request):
-    (name,) = {"s3", "http", "remote"} & set(request.node._fixtureinfo.argnames)
+    name = next(name for name in ("remote", "s3", "http") if name in request.fixturenames)
     return request.getfixturevalue(name).proxy

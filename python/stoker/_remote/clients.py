@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import base64
-import functools
 import importlib.util
 import os
 import re
 import threading
+from collections import OrderedDict
 from datetime import timedelta
 from typing import Any
 from urllib.parse import unquote
@@ -45,7 +45,9 @@ class Client:
         self._target = address.host
         self.retry_seconds: float = self._seconds["retry_timeout"]
         self.credentials = self._configure(web_path)
-        self.has_answered = False
+        self.server = (address.root, self._config.get("endpoint"))
+        self.was_accepted = False
+        self.was_refused = False  # then the next request looks for credentials again
         self._moving = threading.Lock()
         self.store = self._make_store(self._seconds["read_timeout"])
 
@@ -114,31 +116,33 @@ class Client:
         return str(next(filter(None, places), self._target)).startswith("http://")
 
 
-def client_for(address: Address, path: str) -> tuple[Client, str]:
-    """The client, and the path to ask it for."""
-    in_url = address.service == "http" and not _PLAIN_PATH.fullmatch(path)
-    with _making:
-        client = _client(address, path if in_url else "")
-    return client, "" if in_url else path
+class _Clients:
+    """Those used most recently. One is made at a time, so that threads share a search for
+    credentials."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[Address, str], Client] = OrderedDict()
+        self._new_lock()
+        os.register_at_fork(after_in_child=self._new_lock)
+
+    def get(self, address: Address, path: str) -> tuple[Client, str]:
+        """The client, and the path to ask it for."""
+        in_url = address.service == "http" and not _PLAIN_PATH.fullmatch(path)
+        key = (address, path if in_url else "")
+        with self._lock:
+            client = self._kept.get(key)
+            if client is None or client.was_refused:
+                client = self._kept[key] = Client(*key)
+            self._kept.move_to_end(key)
+            if len(self._kept) > _CLIENTS_KEPT:
+                self._kept.popitem(last=False)
+        return client, "" if in_url else path
+
+    def _new_lock(self) -> None:
+        self._lock = threading.Lock()
 
 
-@functools.lru_cache(_CLIENTS_KEPT)
-def _client(address: Address, web_path: str) -> Client:
-    return Client(address, web_path)
-
-
-def forget_clients() -> None:
-    """Makes later requests look for their credentials and settings again."""
-    _client.cache_clear()
-
-
-def _unlock() -> None:
-    global _making
-    _making = threading.Lock()
-
-
-_making = threading.Lock()
-os.register_at_fork(after_in_child=_unlock)
+clients = _Clients()
 
 
 def _require(*packages: str) -> None:

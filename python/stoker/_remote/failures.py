@@ -33,7 +33,7 @@ class Failure(NamedTuple):
     cause: str
     kind: type[StorageError] = StorageError
     passing: bool = False
-    unreached: bool = False
+    unreached: bool = False  # a wrong setting would fail like this too
 
 
 CHANGED = "it was replaced after it was opened; open the data again"
@@ -43,9 +43,16 @@ _STATUS = re.compile(r"status code: (\d{3})|status: (\d{3})")
 _CODE = re.compile(r"<Code>([A-Za-z.]{1,64})</Code>")
 _PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _REFUSING_STATUSES = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-_REFUSING_CODES = ("ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired")
+_REFUSING_CODES = (
+    "AccessDenied",
+    "ExpiredToken",
+    "InvalidToken",
+    "InvalidTokenId",
+    "TokenRefreshRequired",
+)
 _REGION_CODES = ("AuthorizationHeaderMalformed", "IllegalLocationConstraintException")
 
+_TOKEN_REQUEST = r"TokenRequest|token request|AzureCli"
 _NO_TOKEN = Failure(
     "no credentials could be obtained; for public data, pass storage_options={'anon': True}",
     RefusedError,
@@ -61,7 +68,7 @@ _BY_TEXT = {
     r"EmptySegment|BadSegment|Could not parse path": Failure(
         "a name has an empty part, '.', '..' or a control character, which obstore cannot address"
     ),
-    r"TokenRequest|token request|Metadata \{": _NO_TOKEN,
+    _TOKEN_REQUEST: _NO_TOKEN,
     r"InvalidCertificate": Failure(
         "its TLS certificate is not trusted; name its authority's file in SSL_CERT_FILE"
     ),
@@ -70,6 +77,7 @@ _BY_TEXT = {
     r"TooManyRedirects": Failure("the server redirects without end"),
     r"dns error": Failure("the host's name was not found", passing=True, unreached=True),
     r"ConnectionRefused": Failure("the connection was refused", passing=True, unreached=True),
+    r"kind: Connect\b": Failure("no connection could be made", passing=True, unreached=True),
     r"TimedOut|kind: Timeout": Failure("the server stopped answering", passing=True),
     r"HttpError|reqwest::Error|hyper::Error": Failure("the connection broke", passing=True),
     r"Invalid\w*Response": Failure("the server's reply is not understood", passing=True),
@@ -79,12 +87,17 @@ _BY_TEXT = {
 def explain(error: Exception) -> Failure:
     text = str(error)
     if status := _status(text):
+        if re.search(_TOKEN_REQUEST, text) and status < HTTPStatus.INTERNAL_SERVER_ERROR:
+            return _NO_TOKEN
         code = _CODE.search(text)
         return _by_status(status, code[1] if code else "")
     for pattern, failure in _BY_TEXT.items():
         if re.search(pattern, text):
             return failure
-    return Failure(f"obstore raised {type(error).__name__}", passing=True)
+    if isinstance(error, EOFError):
+        return Failure("the reply ended early", passing=True)
+    cause = f"the request failed with {type(error).__name__}"
+    return Failure(cause, passing=not isinstance(error, ValueError | TypeError), unreached=True)
 
 
 def is_past_the_end(error: Exception) -> bool:

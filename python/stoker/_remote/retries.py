@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from stoker._errors import StorageError
 from stoker._remote.background import background
-from stoker._remote.clients import Client, client_for, forget_clients
+from stoker._remote.clients import Client, clients
 from stoker._remote.failures import WRONG_REGION, Failure, RefusedError, explain
 from stoker._remote.urls import Address
 
@@ -31,6 +31,7 @@ _WARNING_SECONDS = 10.0
 _log = logging.getLogger("stoker")
 # Its own generator, so that a retry draws nothing from the one that the user has seeded.
 _jitter = random.SystemRandom()
+_answered: set[object] = set()
 
 
 def request(
@@ -45,21 +46,37 @@ def request(
     action = f"cannot {verb} {address.root}{path}"
     try:
         background.check()
-        client, name = client_for(address, path)
-        patience = _Patience(action, client, progress)
-        while True:
-            store = client.store
-            outcome: Result | Failure = background.run(
-                partial(_explained, attempt, client, name), stop
-            )
-            if not isinstance(outcome, Failure):
-                client.has_answered = True
-                return outcome
-            if outcome != WRONG_REGION or not client.move_to_region(store):
-                background.sleep(patience.next_wait(outcome), stop)
+        return _repeat(address, path, attempt, stop, _Patience(action, progress))
     except StorageError as error:
         error.args = (f"{action}: {error}",)
         raise
+
+
+def _repeat(
+    address: Address,
+    path: str,
+    attempt: Callable[[Client, str], Awaitable[Result]],
+    stop: threading.Event | None,
+    patience: _Patience,
+) -> Result:
+    renewed = False
+    while True:
+        client, name = clients.get(address, path)
+        store = client.store
+        outcome: Result | Failure = background.run(partial(_explained, attempt, client, name), stop)
+        if not isinstance(outcome, Failure):
+            _answered.add(client.server)
+            client.was_accepted = True
+            return outcome
+        if outcome == WRONG_REGION and client.move_to_region(store):
+            continue
+        if outcome.kind is RefusedError and not outcome.passing:
+            # Temporary credentials are often replaced in their file while a job runs.
+            client.was_refused = True
+            if client.was_accepted and not renewed:
+                renewed = True
+                continue
+        background.sleep(patience.next_wait(outcome, client), stop)
 
 
 async def _explained(
@@ -74,26 +91,25 @@ async def _explained(
 
 
 class _Patience:
-    def __init__(self, action: str, client: Client, progress: Sized) -> None:
+    def __init__(self, action: str, progress: Sized) -> None:
         self._action = action
-        self._client = client
         self._progress = progress
         self._reached = -1
         self._since = 0.0
         self._tries = 0
         self._warned = False
 
-    def next_wait(self, failure: Failure) -> float:
+    def next_wait(self, failure: Failure, client: Client) -> float:
         """Raises if there is to be no other attempt."""
         if not failure.passing:
-            raise self._error(failure, "")
+            raise _error(failure, client, "")
         if len(self._progress) > self._reached:
             self._reached, self._since, self._tries = len(self._progress), time.monotonic(), 0
         self._tries += 1
         waited = time.monotonic() - self._since
-        left = self._limit(failure) - waited
+        left = _limit(failure, client) - waited
         if left <= 0:
-            raise self._error(failure, f"; gave up after {self._tries} tries in {waited:.0f} s")
+            raise _error(failure, client, f"; gave up after {self._tries} tries in {waited:.0f} s")
         warn = waited > _WARNING_SECONDS and not self._warned
         self._warned |= warn
         level = logging.WARNING if warn else logging.DEBUG
@@ -101,14 +117,14 @@ class _Patience:
         wait = min(_FIRST_WAIT_SECONDS * 2 ** min(self._tries - 1, 16), _LONGEST_WAIT_SECONDS)
         return min(wait * _jitter.uniform(0.5, 1), left)
 
-    def _limit(self, failure: Failure) -> float:
-        if self._client.has_answered or not failure.unreached:
-            return self._client.retry_seconds
-        return min(self._client.retry_seconds, _FIRST_CONTACT_SECONDS)
 
-    def _error(self, failure: Failure, ending: str) -> StorageError:
-        if failure.kind is RefusedError:
-            # The user may now log in again, and try once more in the same process.
-            forget_clients()
-            ending += self._client.credentials and f"; {self._client.credentials}"
-        return failure.kind(failure.cause + ending)
+def _limit(failure: Failure, client: Client) -> float:
+    if failure.unreached and client.server not in _answered:
+        return min(client.retry_seconds, _FIRST_CONTACT_SECONDS)
+    return client.retry_seconds
+
+
+def _error(failure: Failure, client: Client, ending: str) -> StorageError:
+    if failure.kind is RefusedError and client.credentials:
+        ending += f"; {client.credentials}"
+    return failure.kind(failure.cause + ending)
