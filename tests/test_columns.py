@@ -126,7 +126,7 @@ def test_arrays_of_one_shape_become_one():
         ({"label": 3}, TypeError, "'label' must be an array or a list"),
         ({"label": np.zeros(2, ">i4")}, ValueError, "big-endian"),
         ({"image": ["absent.png"]}, FileNotFoundError, "absent.png"),
-        ({"image": ["s3://bucket/a.png"]}, NotImplementedError, "URLs"),
+        ({"image": ["a.png", "s3://bucket/a.png"]}, ValueError, "both URLs and local"),
         ({"image": "folder"}, FileNotFoundError, "folder does not exist"),
     ],
 )

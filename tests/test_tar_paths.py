@@ -77,7 +77,7 @@ def test_the_home_folder_is_expanded(shards, monkeypatch):
         ("{a,b}" * 40, ValueError, "limit of 1,000,000"),
         ("s-{00..02.tar", ValueError, "unbalanced"),
         ("pipe:cat s-00.tar", ValueError, "shell"),
-        ("s3://bucket/a.tar", NotImplementedError, "s3:// URLs"),
+        ("ftp://host/a.tar", ValueError, "ftp:// URLs are not supported"),
         ("s-00.parquet", NotImplementedError, "Parquet"),
         ("", ValueError, "empty path"),
         ([], ValueError, "empty"),

@@ -158,15 +158,26 @@ def open(
     unpaired: Literal["raise", "skip"] = "raise",
     layout: Any = None,
     io: Literal["pread", "mmap"] = "pread",
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Opens tar shards, an image folder, a COCO file, or a dict of columns or of folders.
     docs/sources.md and docs/annotations.md have the rules.
 
-    `source` is a path, a glob, a brace pattern or a list of them, or a dict. `layout` says how to
-    read a tar that can be read in two ways. `io="mmap"` reads shards without a copy, at the price
-    of a crash if one is truncated while in use.
+    `source` is a path or a URL, a glob, a brace pattern or a list of them, or a dict. `layout` says
+    how to read a tar that can be read in two ways. `io="mmap"` reads local shards without a copy,
+    at the price of a crash if one is truncated while in use. `storage_options` overrides the usual
+    credentials and endpoints for URLs; see docs/cloud.md.
 
     `images` is the folder of a COCO file's images. `unpaired="skip"` leaves out the files that
     lack a partner in another folder, or the COCO annotations whose image is not listed.
     """
-    return Dataset(open_source(source, images=images, unpaired=unpaired, layout=layout, io=io))
+    return Dataset(
+        open_source(
+            source,
+            images=images,
+            unpaired=unpaired,
+            layout=layout,
+            io=io,
+            storage_options=storage_options,
+        )
+    )

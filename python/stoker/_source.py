@@ -7,15 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stoker._ragged import Ragged
-
-if TYPE_CHECKING:
-    from stoker._remote import RemoteObject
+from stoker._remote import RemoteObject, is_url
 
 # The layouts of stoker_stamp and stoker_member.
 STAMP = np.dtype([("size", "<u8"), ("modified_ns", "<i8")])
@@ -211,7 +209,8 @@ class Source(ABC):
         """Tells one of its columns from all others, across runs."""
         names = sorted(name for name, other in self.columns.items() if other is column)
         # Two copies of a folder, one of them resized, have one fingerprint but different places.
-        return self.fingerprint, os.path.abspath(self.locate(0)), *names
+        place = self.locate(0)
+        return self.fingerprint, place if is_url(place) else os.path.abspath(place), *names
 
     def numbers(self, name: str, samples: Indices) -> Indices:
         """The samples' "index", or another field of their identity that is a number."""

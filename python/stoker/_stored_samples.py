@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stoker._dataset import Dataset
 from stoker._loader import Loader
 from stoker._source import MEMBER_SIZE_BITS, Column, Members
-from stoker._sources import Layout, open_source
+from stoker._sources import Layout, StorageOptions, open_source
 from stoker._sources.names import is_picture
 from stoker._sources.tar import TarSource
 
@@ -36,10 +36,12 @@ def _raw(extension: str) -> str:
 
 
 class StoredSamples:
-    def __init__(self, paths: Any, layout: Layout | None) -> None:
-        source = open_source(paths, layout=layout or "webdataset")
+    def __init__(
+        self, paths: Any, layout: Layout | None, storage_options: StorageOptions = None
+    ) -> None:
+        source = open_source(paths, layout=layout or "webdataset", storage_options=storage_options)
         if not isinstance(source, TarSource):
-            raise ValueError(f"{paths!r:.200} must name tar files; for others use stoker.Loader")
+            raise ValueError("tar_paths must name tar files; for others use stoker.Loader")
         self._extensions: list[str] = source._index.facts["extensions"]
         self._whole_names = layout == "folders"
         if layout is None:

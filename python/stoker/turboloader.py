@@ -22,7 +22,7 @@ from stoker._decode import decode
 from stoker._errors import BadSampleError
 from stoker._loader import Loader
 from stoker._ranks import resolve_ranks
-from stoker._sources import Layout
+from stoker._sources import Layout, StorageOptions
 from stoker._stored_samples import StoredSample, StoredSamples
 from stoker.transforms import Transform
 
@@ -189,7 +189,8 @@ class Sample:
 class Pipeline:
     """Hands over the samples of tar files, an epoch at a time.
 
-    `on_error` is Loader's and `layout` is `stoker.open`'s; TurboLoader has neither.
+    `on_error` is Loader's, and `layout` and `storage_options` are `stoker.open`'s; TurboLoader
+    has none of them.
     """
 
     def __init__(
@@ -206,6 +207,7 @@ class Pipeline:
         augmentations: AugmentationPipeline | None = None,
         on_error: OnError = "raise",
         layout: Layout | None = None,
+        storage_options: StorageOptions = None,
     ) -> None:
         self._batch_size = whole("batch_size", batch_size, 1)
         config = TransformConfig() if transform_config is None else transform_config
@@ -224,7 +226,7 @@ class Pipeline:
             config if enable_simd_transforms else TransformConfig(), augmentations._steps()
         )
         chunk = min(whole("queue_size", queue_size, 1), _CHUNK)
-        self._stored = StoredSamples(tar_paths, layout)
+        self._stored = StoredSamples(tar_paths, layout, storage_options)
         self._new_loader = functools.partial(
             self._stored.loader,
             chunk,

@@ -49,12 +49,14 @@ class Bucket:
         """Safe to show."""
         return self.address.root + path
 
-    def stat(self, path: str) -> RemoteObject:
+    def stat(self, path: str, stop: threading.Event | None = None) -> RemoteObject:
         """Raises MissingError if there is no such object."""
-        return self._object(path, self._request("open", path, _describe))
+        return self._object(path, self._request("open", path, _describe, stop=stop))
 
-    def list(self, prefix: str = "") -> builtins.list[RemoteObject]:
-        """All the objects in a folder and below it, sorted by path."""
+    def list(
+        self, prefix: str = "", stop: threading.Event | None = None, most: int | None = None
+    ) -> builtins.list[RemoteObject]:
+        """All the objects in a folder and below it, sorted by path; or enough to have `most`."""
         folder = self._folder(prefix)
         found: dict[str, Any] = {}
         # Only these list in the order of their keys, so that a listing can go on where it broke.
@@ -66,8 +68,10 @@ class Bucket:
                 name or None, offset=after, chunk_size=_PAGE_OBJECTS
             ):
                 found.update((meta["path"], meta) for meta in page)
+                if most is not None and len(found) >= most:
+                    break
 
-        self._request("list", folder, attempt, progress=found)
+        self._request("list", folder, attempt, stop=stop, progress=found)
         # Consoles mark a folder with an empty object, whose final "/" obstore drops.
         folders = {folder, *_parents(found)}
         return [
@@ -76,13 +80,16 @@ class Bucket:
             if meta["size"] or path not in folders
         ]
 
-    def children(self, prefix: str = "") -> tuple[builtins.list[RemoteObject], builtins.list[str]]:
+    def children(
+        self, prefix: str = "", stop: threading.Event | None = None
+    ) -> tuple[builtins.list[RemoteObject], builtins.list[str]]:
         """The objects directly in a folder, and the paths of its folders, each sorted."""
         folder = self._folder(prefix)
         found = self._request(
             "list",
             folder,
             lambda client, name: client.store.list_with_delimiter_async(name or None),
+            stop=stop,
         )
         objects = sorted(found["objects"], key=lambda meta: meta["path"])
         return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Mapping
 from typing import Literal, get_args
@@ -10,16 +11,17 @@ from stoker._arguments import one_of
 from stoker._source import Source
 from stoker._sources.coco import CocoSource, annotation_path
 from stoker._sources.columns import ColumnSource
-from stoker._sources.folder import from_folders, from_paths
-from stoker._sources.inventory import take_inventory
+from stoker._sources.folder import from_files, from_folders
+from stoker._sources.inventory import Inventory, take_inventory
 from stoker._sources.paired import PairedSource, holds_paths
-from stoker._sources.patterns import expand
+from stoker._sources.patterns import entries_of, expand, refuse_remote
 from stoker._sources.places import Disk
+from stoker._sources.remote.place import RemotePlace
+from stoker._sources.remote.urls import StorageOptions, expand_urls, urls_among
 from stoker._sources.tar import TarSource
 from stoker._sources.tar_layout import Layout
-from stoker._sources.tar_shards import Shards
 
-__all__ = ["Io", "Layout", "Unpaired", "open_source"]
+__all__ = ["Io", "Layout", "StorageOptions", "Unpaired", "open_source"]
 
 Io = Literal["pread", "mmap"]
 Unpaired = Literal["raise", "skip"]
@@ -35,20 +37,26 @@ def open_source(
     unpaired: Unpaired = "raise",
     layout: Layout | None = None,
     io: Io = "pread",
+    storage_options: StorageOptions = None,
 ) -> Source:
     if layout is not None and layout not in get_args(Layout):
         raise ValueError(f'layout must be "webdataset", "folders" or None, not {layout!r}')
     if io not in get_args(Io):
         raise ValueError(f'io must be "pread" or "mmap", not {io!r}')
     skip_unpaired = one_of("unpaired", unpaired, get_args(Unpaired)) == "skip"
-    opened, notes = _open(source, images, skip_unpaired, layout, io)
+    opened, notes = _open(source, images, skip_unpaired, layout, io, storage_options)
     for note in notes:
         warnings.warn(note, stacklevel=_USER_LEVEL)
     return opened
 
 
 def _open(
-    source: object, images: object, skip_unpaired: bool, layout: Layout | None, io: Io
+    source: object,
+    images: object,
+    skip_unpaired: bool,
+    layout: Layout | None,
+    io: Io,
+    options: StorageOptions,
 ) -> tuple[Source, list[str]]:
     annotations = annotation_path(source)
     if layout and (annotations or isinstance(source, Mapping)):
@@ -57,25 +65,41 @@ def _open(
         coco = CocoSource(annotations, images, skip_unpaired)
         return coco, coco.notes
     if images is not None:
-        raise ValueError(f"images= goes with one COCO .json file, and {source!r:.200} is not one")
+        if isinstance(source, str):
+            refuse_remote(source)
+        raise ValueError(
+            f"images= goes with one COCO .json file, and {_describe(source)} is not one"
+        )
     if isinstance(source, Mapping) and holds_paths(source):
         return PairedSource(source, skip_unpaired), []
     if skip_unpaired:
         raise ValueError("unpaired= is for a dict of folders, or a COCO file")
     if isinstance(source, Mapping):
-        return ColumnSource(source), []
+        return ColumnSource(source, options), []
     if hasattr(source, "__arrow_c_stream__"):
         raise NotImplementedError("tables are not supported yet; pass a dict of their columns")
-    return _open_paths(source, layout, io)
+    return _open_found(_look_around(source, options), layout, io)
 
 
-def _open_paths(source: object, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:
-    found = take_inventory(expand(source), Disk())
+def _describe(source: object) -> str:
+    """A list or a dict may hold URLs, and those may hold secrets."""
+    return repr(source) if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
+
+
+def _look_around(source: object, options: StorageOptions) -> Inventory:
+    if urls := urls_among(entries_of(source)):
+        place = RemotePlace()
+        return take_inventory(expand_urls(urls, options, place), place)
+    return take_inventory(expand(source), Disk())
+
+
+def _open_found(found: Inventory, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:
     if found.shards:
-        shards = TarSource(Shards.local(found.shards), layout, io == "mmap", found.ignored)
+        shards = TarSource(found.place.shards(found.shards), layout, io == "mmap", found.ignored)
         return shards, found.notes + shards.notes
     if layout == "webdataset":
         raise ValueError('layout="webdataset" is for tar shards, and these are picture files')
     if found.folders:
-        return from_folders(found.base, found.folders, found.ignored), found.notes
-    return from_paths(found.pictures, found.ignored), found.notes
+        files = found.place.folder_files(found.base, found.folders)
+        return from_folders(files, found.folders, found.ignored), found.notes
+    return from_files(found.place.files(found.pictures), found.ignored), found.notes

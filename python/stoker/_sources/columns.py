@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import Column, Files, Indices, Source, Values
+from stoker._remote import is_url, shown
+from stoker._source import Column, Files, Indices, Kind, Source, Values
 from stoker._sources.folder import as_files
 from stoker._sources.index import fingerprint
 from stoker._sources.names import kind_of, suffix_of
 from stoker._sources.patterns import refuse_remote
 from stoker._sources.pixels import separate_images, stacked_images
+from stoker._sources.remote.urls import StorageOptions, files_at
 
 MAX_AXES = 8  # STOKER_MAX_AXES
 
@@ -32,14 +34,17 @@ Data = NDArray[Any] | list[Any]
 
 
 class ColumnSource(Source):
-    def __init__(self, given: Mapping[Any, Any]) -> None:
+    def __init__(self, given: Mapping[Any, Any], options: StorageOptions = None) -> None:
         data = {name: _accept(name, values) for name, values in given.items()}
         self.size = _common_length(data)
         self._keys = data.pop("key", None)
         self.absent: dict[str, str] = {}
         self.classes = None
         self.ignored = {}
-        self.columns = {name: self._column(name, values) for name, values in data.items()}
+        remote = _remote_columns(data, options)
+        self.columns = {
+            name: remote.get(name) or self._column(name, values) for name, values in data.items()
+        }
         self.default_fields = tuple(self.columns)
         for name in ("image", "label"):
             if name not in data:
@@ -173,15 +178,44 @@ def _image_column(values: Data) -> Column | str:
     return Column("image", as_files(list(map(os.fsdecode, values))))
 
 
+def _remote_columns(data: Mapping[str, Data], options: StorageOptions) -> dict[str, Column]:
+    """Other URLs often just say where a picture came from. They are files only if they name one
+    known kind, in the buckets or on the servers that the pictures are from."""
+    urls = {
+        name: values
+        for name, values in data.items()
+        if isinstance(values, list) and _all_are(values, str) and any(map(is_url, values))
+    }
+    if "image" not in urls:
+        return {}
+    pictures = urls.pop("image")
+    columns = {"image": Column("image", files_at(pictures, options, "image"))}
+    origins = {_origin(url) for url in pictures}
+    for name, values in urls.items():
+        if origins.issuperset(map(_origin, values)):
+            kind, gzipped = _common_kind(map(shown, values))
+            if kind != "bytes":
+                columns[name] = Column(kind, files_at(values, options, name), gzipped)
+    return columns
+
+
+def _origin(url: str) -> tuple[str, ...]:
+    return tuple(shown(url).split("/")[:3])
+
+
+def _common_kind(paths: Iterable[str]) -> tuple[Kind, bool]:
+    endings = {".".join(os.path.basename(path).lower().split(".")[1:][-2:]) for path in paths}
+    kinds = set(map(kind_of, endings))
+    return kinds.pop() if len(kinds) == 1 else ("bytes", False)
+
+
 def _path_column(values: list[Any]) -> Column | None:
     """Path objects are files. Strings are if they name one known kind, and the first exists."""
     explicit = _all_are(values, os.PathLike)
     if not explicit and not (_all_are(values, (str, os.PathLike)) and os.path.isfile(values[0])):
         return None
     paths = list(map(os.fsdecode, values))
-    endings = {".".join(os.path.basename(path).lower().split(".")[1:][-2:]) for path in paths}
-    kinds = set(map(kind_of, endings))
-    kind, gzipped = kinds.pop() if len(kinds) == 1 else ("bytes", False)
+    kind, gzipped = _common_kind(paths)
     return Column(kind, as_files(paths), gzipped) if explicit or kind != "bytes" else None
 
 

@@ -51,14 +51,12 @@ def as_files(paths: Sequence[str]) -> Files:
     return Files(root, strings.pack(path[len(root) :] for path in whole))
 
 
-def from_paths(paths: Sequence[str], ignored: Counter[str]) -> PictureSource:
-    files = as_files(paths)
+def from_files(files: Files, ignored: Counter[str]) -> PictureSource:
     return PictureSource(files, fingerprint(None, [files.paths.text, files.paths.ends]), ignored)
 
 
-def from_folders(base: str, listings: Sequence[Index], ignored: Counter[str]) -> PictureSource:
+def from_folders(files: Files, listings: Sequence[Index], ignored: Counter[str]) -> PictureSource:
     """Several folders share their classes by name; labels need classes in all of them."""
-    files = Files(base, strings.join([listing.strings("paths") for listing in listings]))
     identity = fingerprint([listing.facts["fingerprint"] for listing in listings], [])
     if not all(listing.facts["classes"] for listing in listings):
         return PictureSource(files, identity, ignored)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from stoker._cpus import available_cpus
@@ -14,6 +14,7 @@ from stoker._cpus import available_cpus
 # three files open, so the upper bound fits under a limit of 256.
 _FEWEST_THREADS = 8
 _MOST_THREADS = 32
+REQUESTS_AHEAD = 32
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,10 +23,12 @@ Result = TypeVar("Result")
 class Job:
     """A context whose tasks call `advance` often. Leaving it ends them at their next call."""
 
-    def __init__(self, title: str, total: int | None, unit: str) -> None:
-        self._pool = ThreadPoolExecutor(min(max(available_cpus(), _FEWEST_THREADS), _MOST_THREADS))
+    def __init__(self, title: str, total: int | None, unit: str, threads: int = 0) -> None:
+        usual = min(max(available_cpus(), _FEWEST_THREADS), _MOST_THREADS)
+        self._pool = ThreadPoolExecutor(threads or usual)
+        self._requests = ThreadPoolExecutor(REQUESTS_AHEAD)
         self._lock = threading.Lock()
-        self._ended = False
+        self.stop = threading.Event()  # for tasks that wait for a server
         self._bar = None
         if sys.stderr and sys.stderr.isatty():
             from tqdm import tqdm
@@ -36,8 +39,9 @@ class Job:
         return self
 
     def __exit__(self, failure: object, *details: object) -> None:
-        self._ended = True
-        self._pool.shutdown(wait=failure is None, cancel_futures=True)
+        self.stop.set()
+        for pool in (self._pool, self._requests):
+            pool.shutdown(wait=failure is None, cancel_futures=True)
         if self._bar is not None:
             with self._lock:
                 self._bar.close()
@@ -46,8 +50,12 @@ class Job:
         """The results in order; of several failures, the first in that order is raised."""
         return list(self._pool.map(task, items))
 
+    def ahead(self, request: Callable[[], Result]) -> Future[Result]:
+        """Starts what a task will wait for, on a thread that no task takes."""
+        return self._requests.submit(request)
+
     def advance(self, amount: int = 0) -> None:
-        if self._ended:
+        if self.stop.is_set():
             raise CancelledError
         if self._bar is not None:
             with self._lock:

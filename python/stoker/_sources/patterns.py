@@ -6,14 +6,15 @@ import glob
 import math
 import os
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from stoker._sources.names import is_junk
 
 MAX_EXPANSION = 1_000_000
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_SPOILT_URL = re.compile(r"(s3|gs|az|https?):/[^/]")
 _WILDCARD = re.compile(r"[*?[]")
 _NUMBER_RANGE = re.compile(r"(-?\d+)\.\.(-?\d+)(?:\.\.-?(\d+))?")
 _LETTER_RANGE = re.compile(r"([A-Za-z])\.\.([A-Za-z])(?:\.\.-?\d+)?")
@@ -31,7 +32,7 @@ def expand(source: object) -> list[Match]:
 def entries_of(source: object) -> list[str]:
     if isinstance(source, Iterator | set):
         raise TypeError("paths need a fixed order, which Path.glob lacks; pass sorted(paths)")
-    entries = source if isinstance(source, list | tuple) else [source]
+    entries: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not entries:
         raise ValueError("the list of paths is empty")
     for entry in entries:
@@ -48,7 +49,12 @@ def refuse_remote(text: str) -> None:
     if text.startswith("pipe:"):
         raise ValueError("pipe: sources are refused, as they run a shell; pass the shards' paths")
     if url := _URL.match(text):
-        raise NotImplementedError(f"{url[0]} URLs are not supported yet; pass a local path")
+        raise NotImplementedError(
+            f"{url[0]} URLs work for tar shards and pictures, but COCO datasets and folders paired "
+            "by name must be local; download or mount them, or pass a list of URLs for each column"
+        )
+    if _SPOILT_URL.match(text):
+        raise ValueError("a URL has lost a slash, as it does in a pathlib.Path; pass it as a str")
 
 
 def _expand_entry(entry: str) -> Iterator[Match]:
@@ -82,7 +88,7 @@ def has_wildcard(pattern: str) -> bool:
     return bool(_WILDCARD.search(pattern))
 
 
-def refuse_missing(missing: list[str], count: int, text: str, by_wildcard: bool) -> None:
+def refuse_missing(missing: list[str], count: int, text: str, by_wildcard: bool = False) -> None:
     """`text` is what the user wrote for so many paths."""
     if count > 1 and missing:
         listed = ", ".join(missing[:3]) + (", ..." if len(missing) > 3 else "")

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import Protocol
 
+from stoker._source import Files
+from stoker._sources import strings
+from stoker._sources.folder import as_files
 from stoker._sources.folder_listing import list_folder
 from stoker._sources.index import Index
+from stoker._sources.tar_shards import Shards
 
 
 class Place(Protocol):
@@ -19,6 +24,13 @@ class Place(Protocol):
 
     def list_folder(self, base: str, top: str) -> Index:
         """As the function of that name."""
+
+    def shards(self, paths: Sequence[str]) -> Shards: ...
+
+    def files(self, paths: Sequence[str]) -> Files: ...
+
+    def folder_files(self, base: str, listings: Sequence[Index]) -> Files:
+        """The pictures of what `list_folder` gave."""
 
 
 class Disk:
@@ -33,3 +45,12 @@ class Disk:
 
     def real_folder(self, path: str) -> str:
         return os.path.join(os.path.realpath(path), "")
+
+    def shards(self, paths: Sequence[str]) -> Shards:
+        return Shards.local(paths)
+
+    def files(self, paths: Sequence[str]) -> Files:
+        return as_files(paths)
+
+    def folder_files(self, base: str, listings: Sequence[Index]) -> Files:
+        return Files(base, strings.join([listing.strings("paths") for listing in listings]))

@@ -78,6 +78,7 @@ def _columns(index: Index, shards: Shards, mapped: bool) -> dict[str, Column]:
     members = arrays["members"].view(MEMBER)
     ends = arrays["block_ends"], arrays["sample_ends"]
     objects = None if shards.copies.paths else shards.objects
+    mapped = mapped and not objects
     tag_of = {extension: tag for tag, extension in enumerate(index.facts["extensions"])}
     by_tags: dict[tuple[int, ...], Column] = {}
     columns = {}

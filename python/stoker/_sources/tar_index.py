@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._remote import RemoteObject
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint, string_arrays
 from stoker._sources.names import describe_ignored
 from stoker._sources.parallel import Job
+from stoker._sources.remote.claims import share_out
+from stoker._sources.remote.scanning import SHARDS_AT_ONCE, identify, scan
 from stoker._sources.states import MODIFIED, SIZE, settle, state_of
 from stoker._sources.tar_classes import label_by_folder, one_sample_each
 from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
@@ -21,20 +24,17 @@ from stoker._sources.tar_listing import Listing, read_listing
 from stoker._sources.tar_samples import Samples, group_by_key, unify_fields
 from stoker._sources.tar_shards import Shards
 from stoker._sources.tar_strays import drop_strays, note_links, take_census
-from stoker._sources.unpacking import compression_of
 
 # Someone may clear the cache between the unpacking of a shard and the opening of its copy.
 _UNPACK_ATTEMPTS = 3
 
 
 def build_index(shards: Shards, layout: Layout | None) -> Index:
-    settle(shards.states)
-    numbers = range(len(shards.paths))
-    shards.copies.find(numbers)
-    sizes = np.zeros(len(numbers), np.uint64)
+    sizes = np.zeros(len(shards.paths), np.uint64)
     notes: list[str] = []
-    with Job("Indexing", int(shards.states[:, SIZE].sum()), "B") as job:
-        listings = job.map(lambda number: _list(shards, number, sizes, job), numbers)
+    threads = SHARDS_AT_ONCE if shards.objects else 0
+    with Job("Indexing", int(shards.states[:, SIZE].sum()), "B", threads) as job:
+        listings = _list_all(shards, sizes, job)
         samples, facts, arrays = _group(listings, layout, notes, job)
     if not any(shard.keys for shard in samples):
         raise ValueError(f"{shards.names[0]} holds no samples{describe_ignored(facts['ignored'])}")
@@ -44,12 +44,44 @@ def build_index(shards: Shards, layout: Layout | None) -> Index:
     return Index(facts, arrays | {"block_sizes": sizes, "states": shards.states.ravel()})
 
 
+def _list_all(shards: Shards, sizes: NDArray[np.uint64], job: Job) -> list[Listing]:
+    """Also notes in `sizes` how large the files are that workers will read."""
+    if shards.objects:
+        return _list_remote(shards, shards.objects, sizes, job)
+    settle(shards.states)
+    numbers = range(len(shards.paths))
+    shards.copies.find(numbers)
+    return job.map(lambda number: _list(shards, number, sizes, job), numbers)
+
+
+def _list_remote(
+    shards: Shards, objects: Sequence[RemoteObject], sizes: NDArray[np.uint64], job: Job
+) -> list[Listing]:
+    examples: dict[bool, str] = {}
+
+    def list_one(number: int) -> Listing:
+        shards.copies.find([number])
+        listing = (
+            None if number in shards.copies.paths else scan(objects[number], job, len(objects))
+        )
+        examples[listing is None] = shards.names[number]
+        if len(examples) > 1:
+            raise ValueError(
+                f"{examples[True]} is compressed and {examples[False]} is not; open each kind by "
+                "itself and join the two with stoker.mix, or store all as plain .tar"
+            )
+        sizes[number] = objects[number].size
+        return listing or _list(shards, number, sizes, job)
+
+    return share_out(job, list_one, list(map(identify, objects)))
+
+
 def _open(shards: Shards, number: int, job: Job) -> int:
     """A descriptor of the shard or, if that is compressed, of its copy."""
     copies = shards.copies
     if number in copies.paths:
         job.advance(int(shards.states[number, SIZE]))
-    elif compression_of(shards.paths[number]):
+    elif shards.objects or copies.is_needed(number, job):
         copies.make(number, job)
     else:
         return os.open(shards.paths[number], os.O_RDONLY)
@@ -62,7 +94,6 @@ def _open(shards: Shards, number: int, job: Job) -> int:
 
 
 def _list(shards: Shards, number: int, sizes: NDArray[np.uint64], job: Job) -> Listing:
-    """Also notes in `sizes` how large the file is that workers will read."""
     name = shards.names[number]
     reached = 0
 
@@ -77,10 +108,14 @@ def _list(shards: Shards, number: int, sizes: NDArray[np.uint64], job: Job) -> L
         listing = read_listing(name, descriptor, report)
     finally:
         os.close(descriptor)
-    state = state_of(os.stat(shards.paths[number]))
-    if any(state[part] != shards.states[number, part] for part in (SIZE, MODIFIED)):
+    if not shards.objects and _has_changed(shards, number):
         raise OSError(f"{name} changed while it was being indexed")
     return listing
+
+
+def _has_changed(shards: Shards, number: int) -> bool:
+    state = state_of(os.stat(shards.paths[number]))
+    return any(state[part] != shards.states[number, part] for part in (SIZE, MODIFIED))
 
 
 _Grouped = tuple[list[Samples], dict[str, Any], dict[str, NDArray[Any]]]

@@ -30,6 +30,7 @@ _LOOKALIKES = {
     b"PK\x03\x04": "it is a zip file, not a tar archive; unzip it and open the folder",
     b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it to a plain .tar",
     b"version https://git-lfs": "it is a Git LFS pointer; fetch the data with git lfs pull",
+    **dict.fromkeys((b"<!DOCTYPE", b"<!doctype", b"<html"), "it is a web page, not a tar archive"),
 }
 MAGIC_LENGTH = max(map(len, _LOOKALIKES))
 

@@ -33,4 +33,4 @@ class Shards:
     def remote(cls, objects: Sequence[RemoteObject]) -> Shards:
         urls = [each.url for each in objects]
         states = remote_states(objects)
-        return cls(urls, urls, states, Copies(urls, states), objects)
+        return cls(urls, urls, states, Copies(urls, states, objects), objects)

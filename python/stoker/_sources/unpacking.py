@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import importlib
+import io
 import os
 import re
 import shutil
@@ -11,11 +12,16 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from stoker import _cache
+from stoker._errors import StorageError
 from stoker._sources.parallel import Job
+from stoker._sources.remote.windows import Stream, Windows
 from stoker._sources.states import SIZE, States, read_states
+
+if TYPE_CHECKING:
+    from stoker._remote import RemoteObject
 
 # A shard may unpack to the larger of these.
 MAX_GROWTH = 250
@@ -35,17 +41,22 @@ _CACHE_SHARE = 0.9
 _lock = threading.Lock()
 
 
-def compression_of(path: str) -> str | None:
-    """The module that unpacks this file, if it is compressed."""
-    with open(path, "rb") as file:
-        start = file.read(_MAGIC_LENGTH)
+def compression_of(start: bytes) -> str | None:
+    """The module that unpacks a file that begins so, if it is compressed."""
     return next((module for magic, module in _MODULES.items() if re.match(magic, start)), None)
+
+
+class _UnreadableError(Exception):
+    """Carries a server's StorageError past the handlers that take an OSError for a full disk."""
 
 
 class Copies:
     """One dataset's copies: in the cache as far as they fit, then in a temporary folder."""
 
-    def __init__(self, shards: Sequence[str], states: States) -> None:
+    def __init__(
+        self, shards: Sequence[str], states: States, objects: Sequence[RemoteObject] | None = None
+    ) -> None:
+        self._objects = objects
         self._shards = shards
         self._states = states
         self._room = _cache.capacity() * _CACHE_SHARE
@@ -61,7 +72,17 @@ class Copies:
                 self._room -= size
                 self.paths[number] = path
 
+    def is_needed(self, number: int, job: Job) -> bool:
+        with self._open(number, job) as packed:
+            return compression_of(packed.peek(_MAGIC_LENGTH)) is not None
+
     def make(self, number: int, job: Job) -> None:
+        try:
+            self._make(number, job)
+        except _UnreadableError as error:
+            raise error.args[0] from None
+
+    def _make(self, number: int, job: Job) -> None:
         path = self._cache_path(number)
         if not _cache.publish(path, lambda file: self._unpack_within_room(number, file, job)):
             try:
@@ -81,7 +102,9 @@ class Copies:
         lost = [number for number, path in self.paths.items() if _intact_size(path) is None]
         if not lost:
             return bool(self.paths)
-        if (read_states(self._shards[number] for number in lost) != self._states[lost]).any():
+        # A remote object's version is checked as it is read.
+        paths = (self._shards[number] for number in lost)
+        if not self._objects and (read_states(paths) != self._states[lost]).any():
             return False
 
         def remake(number: int) -> None:
@@ -91,7 +114,7 @@ class Copies:
         try:
             with Job("Unpacking", int(self._states[lost, SIZE].sum()), "B") as job:
                 job.map(remake, lost)
-        except OSError:
+        except (OSError, _UnreadableError):
             return False
         return True
 
@@ -117,12 +140,17 @@ class Copies:
 
         _save(pieces(), file)
 
+    def _open(self, number: int, job: Job) -> io.BufferedReader:
+        if self._objects is None:
+            return open(self._shards[number], "rb")
+        shard = self._objects[number]
+        return io.BufferedReader(Stream(Windows(shard.read, shard.size, job, len(self._objects))))
+
     def _unpack(self, number: int, job: Job) -> Iterator[bytes]:
         shard = self._shards[number]
         limit = max(ALWAYS_ALLOWED, MAX_GROWTH * int(self._states[number, SIZE]))
-        module = importlib.import_module(compression_of(shard) or "gzip")
         size = reported = 0
-        with open(shard, "rb") as packed, module.open(packed) as stream:
+        with self._open(number, job) as packed, _decompress(packed) as stream:
             while piece := _read_piece(stream, shard):
                 size += len(piece)
                 if size > limit:
@@ -136,9 +164,20 @@ class Copies:
                 yield piece
 
 
+def _decompress(packed: io.BufferedReader) -> BinaryIO:
+    try:
+        module = compression_of(packed.peek(_MAGIC_LENGTH)) or "gzip"
+    except StorageError as error:
+        raise _UnreadableError(error) from None
+    stream: BinaryIO = importlib.import_module(module).open(packed)
+    return stream
+
+
 def _read_piece(stream: BinaryIO, shard: str) -> bytes:
     try:
         return stream.read(_PIECE)
+    except StorageError as error:
+        raise _UnreadableError(error) from None
     except Exception as error:  # each format has exceptions of its own, and some are OSErrors
         raise ValueError(f"{shard}: it is truncated or damaged: {error}") from error
 

@@ -18,7 +18,7 @@ from stoker._recipe import Recipe
 from stoker._selection import Selection
 from stoker._source import Source
 from stoker._sources.columns import ColumnSource
-from stoker._sources.folder import from_paths
+from stoker._sources.folder import as_files, from_files
 
 Images = list[Any] | NDArray[np.uint8]
 
@@ -39,7 +39,7 @@ def _identity(images: Images) -> object:
 def _source_of(images: Images) -> Source:
     if isinstance(images, np.ndarray):
         return ColumnSource({"image": images})
-    return from_paths(list(map(os.fsdecode, images)), Counter())
+    return from_files(as_files(list(map(os.fsdecode, images))), Counter())
 
 
 def _make_feed(images: Images, program: Program, batch_size: int, threads: int) -> Feed:
