@@ -373,6 +373,17 @@ typedef struct stoker_group {
     uint64_t weight_end; /* its weight, plus those of the groups before it */
 } stoker_group;
 
+/* Neighbouring samples, at least one, that are fetched together. */
+typedef struct stoker_run {
+    uint64_t first;
+    uint64_t samples;
+    uint64_t slot_end; /* set by stoker_runs_arrange */
+} stoker_run;
+
+/* Makes runs ready for an order, in place. They must follow each other without a gap. With groups,
+ * no run may cross a group's edge, and each group's runs take a call of their own. */
+STOKER_API void stoker_runs_arrange(stoker_run *runs, size_t count);
+
 /* Epochs are successive stretches of one endless stream. It goes through the samples again and
  * again or, if there are groups, through each of those at the rate of its weight. */
 typedef struct stoker_order {
@@ -383,6 +394,12 @@ typedef struct stoker_order {
     uint64_t length; /* of an epoch; 0 is `samples` */
     const stoker_group *groups;
     size_t group_count;
+    /* With runs, a shuffle deals them to streams, which take turns position by position. The runs
+     * hold all samples, or those of all groups; the groups must then ascend. */
+    const stoker_run *runs;
+    size_t run_count;
+    uint32_t streams;
+    uint32_t window; /* how many runs a stream shuffles together */
 } stoker_order;
 
 /* The item at a position below the epoch's length, in a time that depends on neither. */

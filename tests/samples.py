@@ -64,6 +64,18 @@ def write_shard(path, samples):
     return path
 
 
+def write_hollow_shard(path, sizes):
+    """Members of these sizes, which are holes in the file and so take no time to write."""
+    with open(path, "wb") as file:
+        for number, size in enumerate(sizes):
+            info = tarfile.TarInfo(f"{number:05}.bin")
+            info.size = size
+            file.write(info.tobuf(tarfile.USTAR_FORMAT))
+            file.seek(-(-size // tarfile.BLOCKSIZE) * tarfile.BLOCKSIZE, io.SEEK_CUR)
+        file.write(bytes(2 * tarfile.BLOCKSIZE))
+    return path
+
+
 def labelled_shard(path, images):
     samples = {f"{i:04}": {"jpg": data, "cls": b"%d" % i} for i, data in enumerate(images)}
     return write_shard(path, samples)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import stoker
-from samples import write_shard
+from samples import write_hollow_shard, write_shard
 from stoker import transforms as T
 
 LEVELS = np.arange(10 * 4 * 6, dtype=np.uint8).reshape(10, 4, 6)
@@ -114,3 +114,66 @@ def test_a_version_2_state_gives_the_same_samples_and_draws(
     loader.load_state_dict(state)
     assert loader.state_dict() == state
     assert [batch["image"][:, 0, 0, 0].tolist() for batch in loader] == [corners]
+
+
+def by_runs(kind, folder):
+    sizes = [[(7 * number % 11 + 1) * 30_000 for number in range(count)] for count in (900, 1100)]
+    data = stoker.open([write_hollow_shard(folder / f"{n}.tar", s) for n, s in enumerate(sizes)])
+    if kind == "subset":
+        data = data.subset(np.arange(1500) * 77 % 2000)
+    if kind == "few runs":
+        data = data.subset(slice(60))
+    if kind == "mix":
+        data = stoker.mix([data.subset(slice(1200)), data.subset(slice(1200, None))], [0.7, 0.3])
+    return stoker.Loader(data, 12, fields=["index"], shuffle=True, samples_per_epoch=10**9 + 7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "streams", "window", "data", "indices"),
+    [
+        (
+            "whole",
+            192,
+            4,
+            (2000, "111132c64823444ddde4849f1788fd8a", "none"),
+            [198, 1435, 823, 227, 610, 32, 1713, 1330, 1047, 1477, 1484, 150],
+        ),
+        (
+            "whole",
+            10,
+            7,
+            (2000, "111132c64823444ddde4849f1788fd8a", "none"),
+            [1895, 1479, 1290, 1788, 467, 1780, 230, 280, 380, 1414, 1167, 364],
+        ),
+        (
+            "subset",
+            192,
+            4,
+            (1500, "42130dce370095af1ddf0d9e29998ed6", "none"),
+            [508, 830, 1410, 731, 1633, 737, 1359, 634, 1031, 640, 486, 1015],
+        ),
+        (
+            "few runs",
+            192,
+            4,
+            (60, "3f45a2b9fdfcac281b7459304ed28497", "none"),
+            [49, 41, 0, 47, 24, 14, 36, 1, 16, 20, 30, 42],
+        ),
+        (
+            "mix",
+            6,
+            4,
+            (2000, "bfe4af1e4240ed7fc56c90f1ef3fc0de", "d540a935f3b9f01145b9a02727cf1a23"),
+            [183, 818, 1858, 703, 167, 121, 182, 883, 244, 824, 1393, 962],
+        ),
+    ],
+)
+def test_a_version_3_state_gives_the_same_samples(tmp_path, kind, streams, window, data, indices):
+    order = {"order": "runs", "order_version": 1, "seed": 7, "epoch": 3, "position": 10**9 - 5}
+    runs = {"run_bytes": 2**20, "streams": streams, "window": window}
+    state = dict(zip(("samples", "fingerprint", "weights"), data, strict=True))
+    state |= {"version": 3, **order, **runs, "samples_per_epoch": 10**9 + 7}
+    loader = by_runs(kind, tmp_path)
+    loader.load_state_dict(state)
+    assert loader.state_dict() == state
+    assert [batch.tolist() for (batch,) in loader] == [indices]

@@ -91,16 +91,20 @@ static PyObject *fill_order(PyObject *module, PyObject *arguments) {
     Py_buffer items;
     Py_buffer positions;
     Py_buffer groups;
+    Py_buffer runs;
     stoker_order order = {0};
     unsigned long long attempt = 0;
     int shuffle = 0;
-    if (!PyArg_ParseTuple(arguments, "w*y*KKKpKy*K", &items, &positions, &order.samples,
-                          &order.seed, &order.epoch, &shuffle, &order.length, &groups, &attempt)) {
+    if (!PyArg_ParseTuple(arguments, "w*y*KKKpKy*y*IIK", &items, &positions, &order.samples,
+                          &order.seed, &order.epoch, &shuffle, &order.length, &groups, &runs,
+                          &order.streams, &order.window, &attempt)) {
         return NULL;
     }
     order.shuffle = shuffle;
     order.groups = groups.buf;
     order.group_count = (size_t)groups.len / sizeof(stoker_group);
+    order.runs = runs.buf;
+    order.run_count = (size_t)runs.len / sizeof(stoker_run);
     const size_t count = (size_t)positions.len / sizeof(uint64_t);
     for (size_t index = 0; index < count && index < items.len / sizeof(stoker_item); index++) {
         const uint64_t position = ((const uint64_t *)positions.buf)[index];
@@ -111,6 +115,20 @@ static PyObject *fill_order(PyObject *module, PyObject *arguments) {
     PyBuffer_Release(&items);
     PyBuffer_Release(&positions);
     PyBuffer_Release(&groups);
+    PyBuffer_Release(&runs);
+    Py_RETURN_NONE;
+}
+
+static PyObject *arrange_runs(PyObject *module, PyObject *arguments) {
+    (void)module;
+    Py_buffer runs;
+    if (!PyArg_ParseTuple(arguments, "w*", &runs)) {
+        return NULL;
+    }
+    PyThreadState *const thread = PyEval_SaveThread();
+    stoker_runs_arrange(runs.buf, (size_t)runs.len / sizeof(stoker_run));
+    PyEval_RestoreThread(thread);
+    PyBuffer_Release(&runs);
     Py_RETURN_NONE;
 }
 
@@ -119,6 +137,7 @@ static PyMethodDef functions[] = {
     {"on_worker", on_worker, METH_NOARGS, NULL},
     {"checksum", (PyCFunction)(void (*)(void))checksum, METH_VARARGS | METH_KEYWORDS, NULL},
     {"fill_order", fill_order, METH_VARARGS, NULL},
+    {"arrange_runs", arrange_runs, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -6,6 +6,7 @@ from stoker._decode import decode
 from stoker._errors import BadSampleError, StorageError
 from stoker._loader import Loader
 from stoker._mix import mix
+from stoker._runs import RunShuffle
 from stoker._target_kinds import Boxes, Keypoints
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Dataset",
     "Keypoints",
     "Loader",
+    "RunShuffle",
     "StorageError",
     "decode",
     "mix",

@@ -100,11 +100,15 @@ def fill_order(
     shuffle: bool,
     length: int,
     groups: NDArray[Any] | bytes,
+    runs: NDArray[Any] | bytes,
+    streams: int,
+    window: int,
     attempt: int,
     /,
 ) -> None:
     """Writes the item at each position or, from attempt 1 on, its substitute."""
 
+def arrange_runs(runs: NDArray[Any], /) -> None: ...
 def mix(stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes, /) -> None:
     """As Engine.mix, on this thread alone."""
 

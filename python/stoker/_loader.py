@@ -27,7 +27,7 @@ from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import confirm_ranks, resolve_ranks
 from stoker._recipe import Mode, Recipe
-from stoker._sampling import check_full_batches, choose_order
+from stoker._sampling import Shuffle, check_full_batches, choose_order, names_its_order, with_runs
 from stoker._selection import Selection
 from stoker._source import Indices
 from stoker._trainer import require_callback
@@ -65,7 +65,7 @@ class Loader:
         transform: Any = None,
         targets: Mapping[str, Any] | None = None,
         batch_transform: Any = None,
-        shuffle: bool | None = None,
+        shuffle: Shuffle = None,
         seed: int = 0,
         drop_last: bool = False,
         weights: ArrayLike | Literal["balanced"] | None = None,
@@ -108,6 +108,7 @@ class Loader:
             "max_bad_share": max_bad_share,
         }
         order = choose_order(data, shuffle, seed, weights, samples_per_epoch, reading)
+        self._keeps_shuffle = names_its_order(shuffle)
         self._schedule = Schedule(
             0, order.length, self.batch_size, self.rank, self.world_size, bool(drop_last)
         )
@@ -190,9 +191,11 @@ class Loader:
         return self._progress.save(self.dataset._fingerprint)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from a state, with its seed. Any rank's state serves all."""
+        """Makes the next pass go on from a state, with its seed and its kind of shuffle. Any
+        rank's state serves all."""
         if state:
-            self._progress.restore(state, self.dataset._fingerprint)
+            reshuffle = None if self._keeps_shuffle else functools.partial(with_runs, self.dataset)
+            self._progress.restore(state, self.dataset._fingerprint, reshuffle)
 
     def stats(self) -> dict[str, Any]:
         """Totals so far: how long the consumer waited, and where the workers' time went."""
@@ -234,7 +237,8 @@ class Loader:
         return items
 
     def _requests(self, current: Pass) -> Iterator[Request]:
-        schedule = replace(self._schedule, start=current.start.position)
+        seats = current.order.seats(self.world_size)
+        schedule = replace(self._schedule, start=current.start.position, seats=seats)
         steps = len(schedule)
         share = (schedule.boundary(steps) - schedule.start) // self.world_size
         bad = BadSamples(self._on_error, self._max_bad_share, share, self.world_size > 1)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._arguments import whole
 from stoker._engine import ITEM, Items
+from stoker._runs import Runs
 from stoker._source import Indices
 from stoker._weights import Groups
 
@@ -20,12 +22,17 @@ class Order:
     seed: int
     samples_per_epoch: int | None = None
     groups: Groups | None = None
+    runs: Runs | None = None
+    # Whether the samples are in remote shards, where a rank should keep to neighbouring ones.
+    remote: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", whole("seed", self.seed, -(2**63), 2**64 - 1))
 
     @property
     def kind(self) -> str:
+        if self.runs is not None:
+            return "runs"
         return "shuffled" if self.shuffle else "sequential"
 
     @property
@@ -35,6 +42,11 @@ class Order:
 
     def describe(self) -> str:
         notes = [self.kind, f"seed {self.seed}"]
+        if self.runs is not None:
+            notes[0] = (
+                f"{len(self.runs.table):,} runs in {self.runs.shuffle.streams} streams, shuffled "
+                f"{self.runs.shuffle.window} at a time"
+            )
         if self.groups is not None:
             notes.append(f"drawn by weight from {len(self.groups.table):,} groups")
         if self.length != self.samples:
@@ -46,13 +58,25 @@ class Order:
         items = np.empty(len(positions), ITEM)
         table = b"" if self.groups is None else self.groups.table
         order = self.samples, self.seed, epoch, self.shuffle, self.length, table
-        _core.fill_order(items, positions, *order, attempt)
-        if self.groups is not None and self.groups.members is not None:
-            items["sample"] = self.groups.members[items["sample"]]
+        runs = self.runs
+        dealing: tuple[NDArray[np.void] | bytes, int, int] = b"", 0, 0
+        if runs is not None:
+            dealing = runs.table, runs.shuffle.streams, runs.shuffle.window
+        _core.fill_order(items, positions, *order, *dealing, attempt)
+        for grouping in (self.groups, runs):
+            if grouping is not None and grouping.members is not None:
+                items["sample"] = grouping.members[items["sample"]]
         return items
 
+    def seats(self, world_size: int) -> NDArray[np.uint16] | None:
+        """For `Schedule`, where ranks that took turns would each fetch most runs."""
+        if self.runs is not None:
+            shuffle = self.runs.shuffle
+            return shuffle.seats if shuffle.streams % world_size else None
+        return np.zeros(1, np.uint16) if self.remote and not self.shuffle else None
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Schedule:
     """Divides the positions from `start` to `end` into steps.
 
@@ -65,6 +89,9 @@ class Schedule:
     rank: int
     world_size: int
     drop_last: bool
+    # If given, a step's positions line up by these, modulo their count, and each rank takes one
+    # piece of the line.
+    seats: NDArray[np.uint16] | None = None
 
     def __post_init__(self) -> None:
         count = self.end - self.start
@@ -96,7 +123,11 @@ class Schedule:
         return position
 
     def positions(self, step: int) -> Indices:
-        """This rank's: those that equal it modulo the world size."""
-        first = self.boundary(step)
-        first += (self.rank - first) % self.world_size
-        return np.arange(first, self.boundary(step + 1), self.world_size, dtype=np.int64)
+        """This rank's. Without seats, those that equal it modulo the world size."""
+        first, end = self.boundary(step), self.boundary(step + 1)
+        if self.seats is None:
+            first += (self.rank - first) % self.world_size
+            return np.arange(first, end, self.world_size, dtype=np.int64)
+        line = np.argsort(self.seats[np.arange(first, end) % len(self.seats)], kind="stable")
+        low, high = (len(line) * rank // self.world_size for rank in (self.rank, self.rank + 1))
+        return first + np.sort(line[low:high])

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from stoker import _core
 from stoker._arguments import whole
 from stoker._order import Order
+from stoker._runs import RunShuffle
+from stoker._source import RUN_BYTES
 
 # The versions of a state, which every later Stoker must load. The second adds weights and the
-# length of an epoch, and is written only for those: a reader of the first would ignore them.
-_PLAIN, _SAMPLED = 1, 2
+# length of an epoch, and is written only for those: a reader of the first would ignore them. The
+# third adds the parameters of a shuffle by runs, likewise.
+_PLAIN, _SAMPLED, _BY_RUNS = 1, 2, 3
 _NO_WEIGHTS = "none"
+_OF_RUNS = ("run_bytes", "streams", "window")
 
 # What must agree between a state and its loader.
 _REMEDIES = {
@@ -23,7 +27,13 @@ _REMEDIES = {
     "weights": "give the Loader, and stoker.mix, the weights that they had",
     "samples_per_epoch": "give samples_per_epoch= the value that it had",
     "order": "give shuffle= the value that it had",
+    "run_bytes": "upgrade Stoker",
+    "streams": "give shuffle= the value that it had",
+    "window": "give shuffle= the value that it had",
 }
+
+# Gives an order another kind of shuffle: by runs, or else the full one.
+Reshuffle = Callable[[Order, RunShuffle | None], Order]
 
 
 @dataclass(frozen=True)
@@ -95,47 +105,66 @@ class Progress:
             self.upcoming = Place(current.start.epoch + 1)
 
     def save(self, fingerprint: str) -> dict[str, Any]:
-        order = self.order
-        state = {
-            "version": _PLAIN,
-            "order": order.kind,
-            "order_version": _core.ORDER_VERSION,
-            "seed": order.seed,
-            "epoch": self.reached.epoch,
-            "position": self.reached.position,
-            "samples": order.samples,
-            "fingerprint": fingerprint,
-        }
-        if order.groups is None and order.length == order.samples:
-            return state
-        weights = _NO_WEIGHTS if order.groups is None else order.groups.fingerprint
-        return state | {"version": _SAMPLED, "samples_per_epoch": order.length, "weights": weights}
+        return _state_of(self.order, self.reached, fingerprint)
 
-    def restore(self, state: Mapping[str, Any], fingerprint: str) -> None:
-        _check_state(state, self.save(fingerprint))
+    def restore(
+        self, state: Mapping[str, Any], fingerprint: str, reshuffle: Reshuffle | None
+    ) -> None:
+        """With `reshuffle`, a shuffled order becomes the kind that the state has."""
+        order = self.order
+        if state.get("version", _PLAIN) not in (_PLAIN, _SAMPLED, _BY_RUNS):
+            raise ValueError(f"the state has version {state['version']!r}; upgrade Stoker")
+        if reshuffle is not None and order.shuffle:
+            order = reshuffle(order, _run_shuffle_of(state))
+        _check_state(state, _state_of(order, self.reached, fingerprint))
         place = Place(
             whole("the state's epoch", state["epoch"]),
-            whole("the state's position", state["position"], 0, self.order.length - 1),
+            whole("the state's position", state["position"], 0, order.length - 1),
         )
-        self.order = replace(self.order, seed=state["seed"])
+        self.order = replace(order, seed=state["seed"])
         self.upcoming = self.reached = self._restored = place
         self._open.clear()
 
 
+def _state_of(order: Order, place: Place, fingerprint: str) -> dict[str, Any]:
+    state = {
+        "version": _PLAIN,
+        "order": order.kind,
+        "order_version": _core.ORDER_VERSION,
+        "seed": order.seed,
+        "epoch": place.epoch,
+        "position": place.position,
+        "samples": order.samples,
+        "fingerprint": fingerprint,
+    }
+    if order.groups is None and order.length == order.samples and order.runs is None:
+        return state
+    weights = _NO_WEIGHTS if order.groups is None else order.groups.fingerprint
+    state |= {"version": _SAMPLED, "samples_per_epoch": order.length, "weights": weights}
+    if order.runs is None:
+        return state
+    return state | {"version": _BY_RUNS, "run_bytes": RUN_BYTES, **asdict(order.runs.shuffle)}
+
+
+def _run_shuffle_of(state: Mapping[str, Any]) -> RunShuffle | None:
+    if state.get("order") != "runs":
+        return None
+    return RunShuffle(**{key: state[key] for key in ("streams", "window") if key in state})
+
+
 def _in_full(state: Mapping[str, Any]) -> Mapping[str, Any]:
-    if state.get("version") == _SAMPLED:
+    if state.get("version") in (_SAMPLED, _BY_RUNS):
         return state
     return {**state, "samples_per_epoch": state.get("samples"), "weights": _NO_WEIGHTS}
 
 
 def _check_state(state: Mapping[str, Any], ours: Mapping[str, Any]) -> None:
-    if state.get("version", _PLAIN) not in (_PLAIN, _SAMPLED):
-        raise ValueError(f"the state has version {state['version']!r}; upgrade Stoker")
     state, ours = _in_full(state), _in_full(ours)
-    if missing := [key for key in ours if key not in state]:
+    needed = [key for key in ours if key not in _OF_RUNS or state.get("order") == "runs"]
+    if missing := [key for key in needed if key not in state]:
         raise ValueError(f"this is not a Stoker loader's state: it lacks {', '.join(missing)}")
     for key, remedy in _REMEDIES.items():
-        if state[key] != ours[key]:
+        if key in needed and state[key] != ours[key]:
             raise ValueError(
                 f"the state has {key} {state[key]!r} and this loader {ours[key]!r}; {remedy}, "
                 f"or begin an epoch afresh with set_epoch() instead of loading the state"

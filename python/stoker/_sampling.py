@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 from stoker._arguments import whole
 from stoker._bad_samples import OnError
 from stoker._dataset import Dataset
 from stoker._mix import WeightedMix
 from stoker._order import Order, Schedule
+from stoker._runs import RunShuffle, find_runs, has_remote_shards, has_shards
 from stoker._weights import (
     Groups,
     Share,
@@ -19,6 +21,8 @@ from stoker._weights import (
     groups_of_shares,
     groups_of_weights,
 )
+
+Shuffle = bool | Literal["full", "runs"] | RunShuffle | None
 
 
 def _balanced(data: Dataset, shares: Sequence[Share], reading: Mapping[str, Any]) -> Groups:
@@ -46,9 +50,40 @@ def _groups(data: Dataset, weights: Any, reading: Mapping[str, Any]) -> Groups |
     return _balanced(data, shares, reading)
 
 
+def with_runs(data: Dataset, order: Order, shuffle: RunShuffle | None) -> Order:
+    """The same order with this shuffle, or with the full one. Only shards have runs."""
+    if shuffle is None or not has_shards(data._source):
+        return replace(order, runs=None)
+    if order.runs is not None:
+        return replace(order, runs=replace(order.runs, shuffle=shuffle))
+    groups = None if order.groups is None else order.groups.table
+    return replace(order, runs=find_runs(shuffle, data._source, data._indices, groups))
+
+
+def names_its_order(shuffle: Shuffle) -> bool:
+    return isinstance(shuffle, str | RunShuffle)
+
+
+def _run_shuffle(shuffle: Shuffle, remote: bool, weighted: bool) -> RunShuffle | None:
+    if not names_its_order(shuffle):
+        return RunShuffle() if shuffle and remote and not weighted else None
+    if shuffle == "full":
+        return None
+    if isinstance(shuffle, str) and shuffle != "runs":
+        raise ValueError(
+            f'shuffle must be True, False, "full", "runs" or a stoker.RunShuffle, not {shuffle!r}'
+        )
+    if weighted:
+        raise ValueError(
+            "weights= draws each sample by itself, so it cannot keep runs together; use "
+            "shuffle=True, or give the weights to whole datasets with stoker.mix"
+        )
+    return shuffle if isinstance(shuffle, RunShuffle) else RunShuffle()
+
+
 def choose_order(
     data: Dataset,
-    shuffle: bool | None,
+    shuffle: Shuffle,
     seed: int,
     weights: Any,
     samples_per_epoch: int | None,
@@ -66,7 +101,11 @@ def choose_order(
         )
     if samples_per_epoch is not None:
         samples_per_epoch = whole("samples_per_epoch", samples_per_epoch, 1, 2**62)
-    return Order(len(data), bool(shuffle), seed, samples_per_epoch, _groups(data, weights, reading))
+    remote = has_remote_shards(data._source)
+    by_runs = _run_shuffle(shuffle, remote, weights is not None)
+    groups = _groups(data, weights, reading)
+    order = Order(len(data), bool(shuffle), seed, samples_per_epoch, groups, remote=remote)
+    return with_runs(data, order, by_runs)
 
 
 def check_full_batches(schedule: Schedule, on_error: OnError) -> None:

@@ -3,53 +3,47 @@
  * Saved loader states rely on every bit of this; a change needs a new STOKER_ORDER_VERSION. */
 #include "base/numbers.h"
 #include "base/random.h"
+#include "order/permute.h"
+#include "order/runs.h"
 #include "order/turns.h"
 
 enum { FOR_SHUFFLE, FOR_SAMPLES, FOR_SUBSTITUTES, FOR_TURNS };
-
-/* A Feistel network over very few bits reaches only some permutations, and those unevenly. */
-enum { FEWEST_BITS = 8, ROUNDS = 8 };
 
 /* `count` is the epoch or, for a shuffle, how often the samples have been gone through. */
 static uint64_t key_for(const stoker_order *order, uint64_t count, uint64_t purpose) {
     return random_derive(random_derive(order->seed, count), purpose);
 }
 
-/* A keyed bijection of the numbers below 2^bits. */
-static uint64_t scramble(uint64_t value, int bits, uint64_t key) {
-    const int low_bits = bits / 2;
-    const uint64_t low_mask = (UINT64_C(1) << low_bits) - 1;
-    const uint64_t high_mask = (UINT64_C(1) << (bits - low_bits)) - 1;
-    uint64_t low = value & low_mask;
-    uint64_t high = value >> low_bits;
-    for (uint64_t round = 0; round < ROUNDS; round += 2) {
-        high ^= random_mix(key + (round << 32 | low) * RANDOM_GOLDEN_RATIO) & high_mask;
-        low ^= random_mix(key + ((round + 1) << 32 | high) * RANDOM_GOLDEN_RATIO) & low_mask;
+/* The groups share the window by their weights, so a mix takes no more memory than one part. */
+static uint64_t window_of(const stoker_order *order, size_t group) {
+    if (order->group_count == 0) {
+        return MAX(order->window, 1);
     }
-    return high << low_bits | low;
+    const uint64_t below = group ? order->groups[group - 1].weight_end : 0;
+    const __uint128_t weight = order->groups[group].weight_end - below;
+    const uint64_t total = order->groups[order->group_count - 1].weight_end;
+    return MAX((uint64_t)(weight * order->window / total), 1);
 }
 
-/* Scrambling again until the value is in range stays a bijection, and takes under two tries on
- * average once there are more than 2^(FEWEST_BITS - 1) samples. */
-static uint64_t permute(uint64_t position, uint64_t samples, uint64_t key) {
-    const int needed = 64 - __builtin_clzll((samples - 1) | 1);
-    const int bits = MAX(needed, FEWEST_BITS);
-    do {
-        position = scramble(position, bits, key);
-    } while (position >= samples);
-    return position;
+static bool by_runs(const stoker_order *order) {
+    return order->shuffle && order->run_count > 0 && order->streams > 0;
 }
 
 /* The sample of a group's draw, given how many draws came before. */
 static uint64_t draw_from(const stoker_order *order, size_t group, __uint128_t earlier) {
     const bool grouped = order->group_count > 0;
-    const uint64_t samples = grouped ? order->groups[group].samples : order->samples;
-    uint64_t place = (uint64_t)(earlier % samples);
-    if (order->shuffle && samples > 1) {
-        const uint64_t key = key_for(order, (uint64_t)(earlier / samples), FOR_SHUFFLE);
-        place = permute(place, samples, grouped ? random_derive(key, group) : key);
+    const stoker_group among =
+        grouped ? order->groups[group] : (stoker_group){.samples = order->samples};
+    const uint64_t place = (uint64_t)(earlier % among.samples);
+    if (!order->shuffle) {
+        return among.first + place;
     }
-    return grouped ? order->groups[group].first + place : place;
+    const uint64_t shared = key_for(order, (uint64_t)(earlier / among.samples), FOR_SHUFFLE);
+    const uint64_t key = grouped ? random_derive(shared, group) : shared;
+    if (by_runs(order)) {
+        return sample_by_runs(order, among, window_of(order, group), place, key);
+    }
+    return among.first + permute(place, among.samples, key);
 }
 
 static uint64_t sample_at(const stoker_order *order, uint64_t position) {
@@ -62,9 +56,16 @@ static uint64_t sample_at(const stoker_order *order, uint64_t position) {
         return draw_from(order, 0, draw);
     }
     /* Turns start over after 2^64 draws. */
-    const turn found =
-        turn_of((uint64_t)draw, order->groups, order->group_count, key_for(order, 0, FOR_TURNS));
-    return draw_from(order, found.group, found.earlier);
+    const uint64_t key = key_for(order, 0, FOR_TURNS);
+    if (!by_runs(order)) {
+        const turn found = turn_of((uint64_t)draw, order->groups, order->group_count, key);
+        return draw_from(order, found.group, found.earlier);
+    }
+    /* Each stream has its own turns, and draws from its own stream of each group. */
+    const uint64_t stream = (uint64_t)(draw % order->streams);
+    const turn found = turn_of((uint64_t)(draw / order->streams), order->groups, order->group_count,
+                               random_derive(key, stream));
+    return draw_from(order, found.group, (__uint128_t)found.earlier * order->streams + stream);
 }
 
 stoker_item stoker_order_item(const stoker_order *order, uint64_t position) {

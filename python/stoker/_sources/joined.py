@@ -15,7 +15,7 @@ from stoker._sources.joined_fields import JoinedFields, Labels
 Part = tuple[Source, Indices | None]
 
 
-def _opened(source: Source) -> Sequence[Source]:
+def opened_sources(source: Source) -> Sequence[Source]:
     return source.layout.sources if isinstance(source, JoinedSource) else [source]
 
 
@@ -23,13 +23,15 @@ class Layout:
     """Which sample of which opened source each joined sample is. Parts may share a source."""
 
     def __init__(self, parts: Sequence[Part]) -> None:
-        self.sources = list(dict.fromkeys(each for part, _ in parts for each in _opened(part)))
+        self.sources = list(
+            dict.fromkeys(each for part, _ in parts for each in opened_sources(part))
+        )
         numbers = {source: number for number, source in enumerate(self.sources)}
         sizes = [source.size if taken is None else len(taken) for source, taken in parts]
         self.bounds = np.cumsum([0, *sizes], dtype=np.int64)
         self._source_of = np.array([numbers.get(source, -1) for source, _ in parts], np.int64)
         self._nested = {
-            part: (source.layout, np.array([numbers[each] for each in _opened(source)]))
+            part: (source.layout, np.array([numbers[each] for each in opened_sources(source)]))
             for part, (source, _) in enumerate(parts)
             if isinstance(source, JoinedSource)
         }
