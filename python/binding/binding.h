@@ -64,7 +64,7 @@ int to_mixes(PyObject *packed, void *mixes);
 /* A converter for "O&": takes the stoker_allocator of a Courier, or None. */
 int to_parcel_memory(PyObject *courier, void *allocator);
 
-/* Lends the workers the `count` values of a Pinned of _remote/pinned.py, or nothing for None. */
+/* Lends the workers the `count` values of a Pinned of _remote/ahead.py, or nothing for None. */
 bool lend_fetched(PyObject *pinned, size_t count, stoker_fetched *fetched);
 
 /* Engine.mix, for an engine that may be NULL. */

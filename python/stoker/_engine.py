@@ -6,9 +6,9 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,13 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._errors import BadSampleError, StorageError, UndecodableError
 from stoker._fields import Field, Rows
-from stoker._followers import TargetField
+from stoker._followers import TargetField, ViewField
 from stoker._hook import Hook, PythonWork
 from stoker._mixing import Mix, pack
-from stoker._source import Joined
+from stoker._remote.ahead import Pinned, ReadAhead
+from stoker._remote.fetcher import Fetcher
+from stoker._remote.needs import Needs, RemoteColumns, is_remote
+from stoker._source import Column, Joined
 
 # The layout of stoker_item.
 ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
@@ -32,6 +35,8 @@ _BAD_SAMPLE, _STORAGE, _INVALID, _UNSUPPORTED, _NO_MEMORY, _HOOK_FAILED, _CANCEL
 
 # Names a sample's field for a message.
 Namer = Callable[[int, str], str]
+
+Wanted = TypeVar("Wanted")
 
 
 def one_item(sample: int = 0, key: int = 0) -> Items:
@@ -63,6 +68,14 @@ def _name_stats(numbers: list[int]) -> dict[str, Any]:
 
 def stats_before_work() -> dict[str, Any]:
     return _name_stats([0] * (len(STAGES) + len(_TOTALS)))
+
+
+def remote_columns(fields: Sequence[Field]) -> dict[int, Column]:
+    """Those whose values must be fetched, by their field's place."""
+    read = (each for each in enumerate(fields) if not isinstance(each[1], ViewField))
+    return {
+        place: field.column for place, field in read if any(map(is_remote, field.column.storages))
+    }
 
 
 def _stop(engine: _core.Engine) -> None:
@@ -108,6 +121,10 @@ class Engine:
         self._core = _core.Engine(
             described, self._make_hook(), threads, spare_batches, max_bytes, cache_bytes, courier
         )
+        self.fetcher: Fetcher | None = None
+        if remote := remote_columns(fields):
+            self.fetcher = Fetcher(RemoteColumns(remote, len(fields), max_bytes))
+            weakref.finalize(self, self.fetcher.stop)
         if threads:
             # This also runs at exit, while workers can still get the GIL to finish their calls.
             weakref.finalize(self, _stop, self._core)
@@ -118,15 +135,38 @@ class Engine:
         return self._process != os.getpid()
 
     def stop(self) -> None:
+        if self.fetcher:
+            self.fetcher.stop()
         _stop(self._core)
 
-    def submit(self, items: Items, urgent: bool = False) -> Ticket:
-        return self._queue(items, urgent)
+    def read_ahead(
+        self, batches: Iterator[Wanted], items_of: Callable[[Wanted], Items], urgent: bool = False
+    ) -> ReadAhead[Wanted] | None:
+        """None if all the data is local."""
+        if (fetcher := self.fetcher) is None:
+            return None
 
-    def submit_mixed(self, items: Items, mixes: Sequence[Mix], fields: Sequence[int]) -> Ticket:
+        def locate(some: list[Wanted]) -> tuple[Needs, list[int]]:
+            parts = list(map(items_of, some))
+            items = self._by_source(np.concatenate(parts))
+            return fetcher.columns.needs(items["source"], items["sample"]), list(map(len, parts))
+
+        return ReadAhead(fetcher, batches, locate, urgent)
+
+    def submit(self, items: Items, urgent: bool = False, pinned: Pinned | None = None) -> Ticket:
+        """Remote values that do not come pinned are fetched first."""
+        return self._queue(items, urgent, pinned or self._fetch(items))
+
+    def submit_mixed(
+        self,
+        items: Items,
+        mixes: Sequence[Mix],
+        fields: Sequence[int],
+        pinned: Pinned | None = None,
+    ) -> Ticket:
         """The workers also mix these fields, if every sample is in their stacks."""
         numbers = np.array(fields, np.uintp).tobytes()
-        return self._queue(items, False, None, pack(mixes), numbers)
+        return self._queue(items, False, pinned or self._fetch(items), pack(mixes), numbers)
 
     def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes) -> None:
         self._core.mix(stack, dtype, planar, mixes)
@@ -162,8 +202,19 @@ class Engine:
     def _make_hook(self) -> Hook:
         return Hook(self._work)
 
-    def _queue(self, items: Items, *how: Any) -> Ticket:
-        return Ticket(items, self._core.submit(self._by_source(items), *how))
+    def _fetch(self, items: Items) -> Pinned | None:
+        ahead = self.fetcher and self.read_ahead(iter([items]), np.asarray, urgent=True)
+        if not ahead:
+            return None
+        try:
+            taken = ahead.take(wait=True)
+        finally:
+            ahead.cancel()
+        return taken and taken[1]
+
+    def _queue(self, items: Items, urgent: bool, pinned: Pinned | None, *mixing: bytes) -> Ticket:
+        lent = None if pinned is None else (pinned.buffers, pinned.places)
+        return Ticket(items, self._core.submit(self._by_source(items), urgent, lent, *mixing))
 
     def _explain(self, ticket: Ticket, slot: int, index: int, *failed: Any) -> BadSampleError:
         name = self._name(int(ticket.items["sample"][slot]), self.fields[index].name)

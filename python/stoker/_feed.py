@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import itertools
+import operator
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -19,9 +19,11 @@ from stoker._cpus import available_cpus
 from stoker._cuda.placement import Placement
 from stoker._cuda.transport import STATS, Transport
 from stoker._dataset import name_sample
-from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
+from stoker._engine import Engine, Items, Loaded, Ticket, remote_columns, stats_before_work
 from stoker._errors import StorageError
 from stoker._ranks import ranks_on_machine
+from stoker._remote import fetcher
+from stoker._remote.ahead import Pinned
 from stoker._selection import Selection
 
 MOST_THREADS = 1024
@@ -101,24 +103,34 @@ class Feed:
         return {**self.__dict__, "_engine": None, "_transport": None, "open_passes": 0}
 
     def batches(self, requests: Iterator[Request]) -> Iterator[Any]:
-        """Takes requests `prefetch` ahead of the batch that it hands over."""
+        """Submits requests `prefetch` ahead of the batch that it hands over. For remote data it
+        takes them much further ahead, and submits each once its bytes are there."""
         engine = self.running_engine()
+        ahead = engine.read_ahead(requests, operator.attrgetter("items"))
         submitted: deque[tuple[Request, Ticket]] = deque()
         started: deque[Finish] = deque()
 
-        def submit(count: int) -> None:
-            for request in itertools.islice(requests, count):
-                submitted.append((request, self._submit(engine, request)))
+        def take(wait: bool) -> tuple[Request, Pinned | None] | None:
+            if ahead is not None:
+                return ahead.take(wait)
+            return (request, None) if (request := next(requests, None)) else None
+
+        def submit(needed: bool = False) -> None:
+            while len(submitted) < self.prefetch and (taken := take(needed and not submitted)):
+                submitted.append((taken[0], self._submit(engine, *taken)))
 
         def start() -> Finish:
             request = submitted[0][0]
             loaded = self._collect(engine, submitted.popleft()[1])
-            submit(1)
+            submit()
             return self._start(engine, request, loaded)
 
-        def load() -> list[Any]:
-            self._check_open()
+        def load() -> list[Any] | None:
             since = time.perf_counter()
+            submit(needed=not started)
+            if not (submitted or started):
+                return None
+            self._check_open()
             finish = started.popleft() if started else start()
             # The next batch goes to the GPU while the consumer works on this one.
             if self._transport and submitted and submitted[0][1].batch.done():
@@ -129,14 +141,15 @@ class Feed:
 
         self.open_passes += 1
         try:
-            submit(self.prefetch)
-            while submitted or started:
+            while (handed := load()) is not None:
                 # No name holds on to the batch, so its buffer is free as soon as the user drops it.
-                if handed := load():
+                if handed:
                     yield handed.pop()
-            if engine.stats()["surveyed"]:
+            if ahead is not None or engine.stats()["surveyed"]:
                 trim_cache()
         finally:
+            if ahead is not None:
+                ahead.cancel()
             # A traceback may keep these frames, and with them the prefetched batches, alive.
             submitted.clear()
             started.clear()
@@ -147,11 +160,13 @@ class Feed:
     def stats(self) -> dict[str, Any]:
         engine = self._engine if self._engine and not self._engine.forked else None
         on_device = dict.fromkeys(STATS, 0) if self._placement else {}
+        remote = dict.fromkeys(fetcher.STATS, 0) if remote_columns(self._selection.fields) else {}
         return {
             **{name: self.counts[name] for name in ("batches", "samples", "bad_samples")},
             "wait_seconds": self._wait_seconds,
             **(engine.stats() if engine else stats_before_work()),
             **(self._transport.stats() if engine and self._transport else on_device),
+            **(engine.fetcher.stats if engine and engine.fetcher else remote),
         }
 
     def close(self) -> None:
@@ -181,11 +196,11 @@ class Feed:
         if self._closed:
             raise RuntimeError("the loader is closed")
 
-    def _submit(self, engine: Engine, request: Request) -> Ticket:
+    def _submit(self, engine: Engine, request: Request, pinned: Pinned | None) -> Ticket:
         if self._batch_transform is None or request.draws is None or self._transport:
-            return engine.submit(request.items)
+            return engine.submit(request.items, pinned=pinned)
         pictures = self._batch_transform.pictures
-        return engine.submit_mixed(request.items, request.draws.mixes, pictures)
+        return engine.submit_mixed(request.items, request.draws.mixes, pictures, pinned)
 
     def _load_now(self, engine: Engine, items: Items) -> Loaded:
         return self._collect(engine, engine.submit(items, urgent=True))

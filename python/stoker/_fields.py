@@ -38,7 +38,7 @@ Rows = NDArray[Any] | list[Any]
 Collation = Literal["array", "list", "either"]
 
 # As in stoker_column_kind and stoker_field_kind.
-_MEMBERS, _FILES, _ARRAY, _VALUES, _ROWS, _MAPPED = range(6)
+_MEMBERS, _FILES, _ARRAY, _VALUES, _ROWS, _MAPPED, _FETCHED = range(7)
 _IMAGE, _INTEGER, _BYTES = range(3)
 
 # Of the cache's capacity; the rest is left for the dataset's index.
@@ -110,10 +110,11 @@ def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple
     if isinstance(storage, Mapped):
         return _MAPPED, sys.maxsize, ()
     if isinstance(storage, Members):
-        return _MEMBERS, len(storage.sample_ends), _describe_members(storage)
+        kind = _MEMBERS if storage.objects is None else _FETCHED
+        return kind, len(storage.sample_ends), _describe_members(storage)
     if isinstance(storage, Files):
         details = os.fsencode(storage.root), _describe_strings(storage.paths)
-        return _FILES, len(storage.paths), details
+        return _FILES if storage.objects is None else _FETCHED, len(storage.paths), details
     if isinstance(storage, Values):
         return _VALUES, len(storage.values), _describe_values(storage)
     if isinstance(storage, Ragged):

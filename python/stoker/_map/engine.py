@@ -16,6 +16,7 @@ from stoker._hook import Hook, PythonWork
 from stoker._map.mapper import Mapper, Values
 from stoker._map.pictures import Given
 from stoker._map.stored import DamagedError, Reader, Stored, Whereabouts
+from stoker._remote.ahead import Pinned
 
 # What the fields are made of and which to read ahead, or None if the sample failed.
 Reply = tuple[list[tuple[int, Given]], list[int]] | None
@@ -26,8 +27,8 @@ _LOCK_SLICE_SECONDS = 0.05
 class _Outcomes:
     """A batch's. Only its ticket keeps them alive, so they go when the batch is abandoned."""
 
-    def __init__(self, mapper: Mapper, items: Items) -> None:
-        self.whereabouts = Whereabouts(mapper.inputs, items["sample"].copy())
+    def __init__(self, mapper: Mapper, items: Items, pinned: Pinned | None) -> None:
+        self.whereabouts = Whereabouts(mapper.inputs, items["sample"].copy(), pinned)
         self.values: list[Values | None] = [None] * len(items)
         self.failures: dict[int, BaseException] = {}
 
@@ -109,10 +110,10 @@ class MapEngine(Engine):
     def _make_hook(self) -> Hook:
         return _MapHook(self._work, self._map_work)
 
-    def _queue(self, items: Items, *how: Any) -> Ticket:
-        outcomes = _Outcomes(self._map_work.mapper, items)
+    def _queue(self, items: Items, urgent: bool, pinned: Pinned | None, *mixing: bytes) -> Ticket:
+        outcomes = _Outcomes(self._map_work.mapper, items, pinned)
         with self._map_work.lock:
-            batch = super()._queue(items, *how).batch
+            batch = super()._queue(items, urgent, pinned, *mixing).batch
             self._map_work.outcomes[batch.address()] = outcomes
         return _MapTicket(items, batch, outcomes)
 

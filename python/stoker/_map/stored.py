@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import copy
 import functools
+import weakref
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +19,7 @@ from stoker._forking import fork_gate
 from stoker._map.encoded import Encoded
 from stoker._map.inputs import Input, Inputs, Opened
 from stoker._pixels import is_tensor
+from stoker._remote.ahead import Pinned
 from stoker._source import MEMBER_SIZE_BITS, Column, Indices, Members
 
 # Once the map has used a member up to this size, workers read that field before they take the
@@ -57,11 +60,21 @@ class Reader:
         return data
 
 
+def _pinned_or_read(
+    pinned: weakref.ref[Pinned], place: int, slot: int, read: Callable[[], bytes]
+) -> bytes:
+    """A map may keep a picture that it has not read, and must not keep a batch's pieces with it."""
+    held = pinned()
+    value = held.value(place, slot) if held else None
+    return read() if value is None else value
+
+
 class Whereabouts:
     """Where a batch's samples are stored, and their identity. That is quicker for all at once."""
 
-    def __init__(self, inputs: Inputs, samples: Indices) -> None:
+    def __init__(self, inputs: Inputs, samples: Indices, pinned: Pinned | None) -> None:
         self.inputs = inputs
+        self.pinned = pinned
         self.samples = samples
         self.sources, self.numbers = (found.tolist() for found in inputs.find(samples))
         self._identity: dict[str, list[Any]] = {}
@@ -174,15 +187,22 @@ class Stored:
             pixels.flags.writeable = False
             return pixels
         if column.kind == "image":
-            return Encoded(name, functools.partial(self._reader.read, self.opened, name, number))
+            return Encoded(name, self._reading(name, found))
         if found.place in self._raw:
             return self._parse(name, column, self._raw[found.place])
-        raw = self._reader.read(self.opened, name, number)
+        raw = self._reading(name, found)()
         if len(raw) <= _MOST_READ_AHEAD:
             self.to_read_ahead.append(found.place)
         # A field's first value comes this way, and parsing it may import a module.
         with fork_gate:
             return self._parse(name, column, raw)
+
+    def _reading(self, name: str, found: Input) -> Callable[[], bytes]:
+        read = functools.partial(self._reader.read, self.opened, name, self._number)
+        if self._batch.pinned is None:
+            return read
+        pinned = weakref.ref(self._batch.pinned)
+        return functools.partial(_pinned_or_read, pinned, found.place, self._slot, read)
 
     def _parse(self, name: str, column: Column, raw: bytes) -> Any:
         try:

@@ -79,7 +79,7 @@ def read_ranges(
 
 def _missing(found: NDArray[np.bool_], ranges: Indices) -> tuple[int, int]:
     """The shortest stretch of pages that has all those that are wanted and were not found."""
-    if (count := np.count_nonzero(found)) in (0, len(found)):
+    if (count := int(np.count_nonzero(found))) in (0, len(found)):
         return 0, len(found) - count
     size = len(found) + 1
     opened = np.bincount(ranges[0] // PAGE, minlength=size)
@@ -92,20 +92,16 @@ class _Shared:
     """The room of those who read without a dataset. Threads that race here only get one each."""
 
     def __init__(self) -> None:
-        self._forget()
-        os.register_at_fork(after_in_child=self._forget)
+        self._room = Room(())
+        self._used = 0.0
+        self._place: tuple[object, ...] = ()
 
     def room(self) -> Room:
-        now, place = time.monotonic(), (_cache.folder(), _cache.capacity())
+        now, place = time.monotonic(), (os.getpid(), _cache.folder(), _cache.capacity())
         if now - self._used > _PAUSE_SECONDS or place != self._place:
             self._room = Room(())
         self._used, self._place = now, place
         return self._room
-
-    def _forget(self) -> None:
-        self._room = Room(())
-        self._used = 0.0
-        self._place = ("", 0)
 
 
 _shared = _Shared()

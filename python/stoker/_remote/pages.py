@@ -33,8 +33,8 @@ def count_pages(size: Any) -> Any:
 
 def room_for(size: int) -> int:
     """On the disk, with the checksums."""
-    pages: int = count_pages(size)
-    return (pages + count_pages(pages * _SUM.itemsize)) * PAGE
+    pages = count_pages(size)
+    return int(pages + count_pages(pages * _SUM.itemsize)) * PAGE
 
 
 def _stretches(sums: NDArray[np.uint64]) -> list[list[int]]:
@@ -72,7 +72,7 @@ class Pages:
         for path, place, done, part in self._parts(first, data):
             with suppress(OSError), _opened(path, os.O_RDONLY) as descriptor:
                 stored = np.zeros(count_pages(len(part)), _SUM)
-                os.preadv(descriptor, [stored], place * _SUM.itemsize)
+                os.preadv(descriptor, [stored.data], place * _SUM.itemsize)
                 for low, high in _stretches(stored):
                     held = part[low * PAGE : high * PAGE]
                     os.preadv(descriptor, [held], _TABLE_BYTES + (place + low) * PAGE)

@@ -1,0 +1,192 @@
+"""Fetches what upcoming batches will need, in whatever order their samples come.
+
+Time here is in bytes: a batch's time is the weight of the batches before it.
+"""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._remote.fetcher import Fetcher
+from stoker._remote.needs import NEED, NOT_FETCHED, UNPLANNED, Needs
+from stoker._remote.pieces import Piece, plan
+from stoker._source import Indices
+
+Wanted = TypeVar("Wanted")
+
+# As in python/binding/fetched.c.
+PLACE = np.dtype([("buffer", "<i8"), ("offset", "<u8"), ("size", "<u8")])
+
+# A piece is asked for so long before its first batch, unless that would hold more than the limit.
+LEAD = 256 << 20
+MOST_HELD = 1 << 30
+# How far beyond that batch its other values are looked for: more than a shuffle's window of runs.
+REACH = 896 << 20
+# Planning sorts all that is in reach, so it plans this much more than it must.
+STRIDE = 128 << 20
+# These bound what is in reach where the values are tiny, or the batches are.
+_VALUE_WEIGHT = 1 << 10
+_LEAST_BATCH_WEIGHT = 96 << 10
+
+
+@dataclass(frozen=True, eq=False)
+class Pinned:
+    """A batch's fetched values."""
+
+    buffers: tuple[bytes | memoryview, ...]
+    places: NDArray[np.void]  # by field and slot
+
+    def value(self, field: int, slot: int) -> bytes | None:
+        buffer, offset, size = self.places[field, slot].item()
+        return None if buffer < 0 else bytes(self.buffers[buffer][offset : offset + size])
+
+
+def _weigh(needs: Needs) -> Indices:
+    """Each sample. A member that several fields read counts once."""
+    sizes = np.where(needs["piece"] == UNPLANNED, needs["size"], 0)
+    for index in range(1, needs.shape[1]):
+        same = [
+            needs[name][:, :index] == needs[name][:, [index]]
+            for name in ("object", "start", "size")
+        ]
+        sizes[np.logical_and.reduce(same).any(axis=1), index] = 0
+    weights: Indices = (sizes + _VALUE_WEIGHT).sum(axis=1)
+    return weights
+
+
+class ReadAhead(Generic[Wanted]):
+    """One pass. `locate` gives the needs of several batches, and how many samples each has."""
+
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        batches: Iterator[Wanted],
+        locate: Callable[[list[Wanted]], tuple[Needs, list[int]]],
+        urgent: bool = False,
+    ) -> None:
+        self._fetcher = fetcher
+        self._batches = batches
+        self._locate = locate
+        self._urgent = urgent
+        self._stop = threading.Event()
+        self._upcoming: deque[tuple[Wanted, int, int]] = deque()  # with its samples and time
+        self._needs = np.empty((0, len(fetcher.columns.places)), NEED)
+        self._seen_until = self._planned_until = 0
+        self._batches_seen = self._pieces_planned = 0
+        # A piece is first planned, then launched, then known to have arrived.
+        self._planned: deque[Piece] = deque()
+        self._launched: deque[Piece] = deque()
+        self._arrived: dict[int, tuple[memoryview, int]] = {}  # with its last time
+        self._held = 0
+
+    def take(self, wait: bool) -> tuple[Wanted, Pinned] | None:
+        """The next batch; None after the last. Without `wait`, also None if its bytes are not all
+        there, so a failure is raised only to a caller who has nothing else to do."""
+        if self._batches_seen and not self._upcoming:
+            return None
+        self._fetcher.check()
+        self._advance()
+        if not self._upcoming or not self._receive(self._now, wait):
+            return None
+        wanted, samples, now = self._upcoming.popleft()
+        needs, self._needs = self._needs[:samples], self._needs[samples:]
+        pinned = self._pin(needs, now)
+        self._advance()
+        return wanted, pinned
+
+    def cancel(self) -> None:
+        self._stop.set()
+        # A traceback may keep this object alive.
+        for held in (self._upcoming, self._planned, self._launched, self._arrived):
+            held.clear()
+
+    @property
+    def _now(self) -> int:
+        return self._upcoming[0][2] if self._upcoming else self._seen_until
+
+    def _advance(self) -> None:
+        now = self._now
+        if self._planned_until < now + LEAD:
+            self._planned_until = now + LEAD + STRIDE
+            self._look(self._planned_until + REACH)
+            self._plan()
+        pieces = []
+        while self._planned and self._may_launch(self._planned[0], now):
+            pieces.append(self._planned.popleft())
+            self._held += pieces[-1].size
+        if pieces:
+            self._launched += pieces
+            self._fetcher.launch(pieces, self._urgent)
+
+    def _may_launch(self, piece: Piece, now: int) -> bool:
+        fits = self._held + piece.size <= MOST_HELD
+        return piece.first <= now or (fits and piece.first < now + LEAD)
+
+    def _look(self, until: int) -> None:
+        parts = [self._needs]
+        while self._seen_until < until:
+            # As many as should reach that far, but no more than the few seen so far can vouch for.
+            likely = (until - self._seen_until) * self._batches_seen // max(self._seen_until, 1)
+            count = min(likely, 8 * self._batches_seen) + 1
+            if not (batches := list(itertools.islice(self._batches, count))):
+                break
+            parts.append(self._enter(batches))
+        if len(parts) > 1:
+            self._needs = np.concatenate(parts)
+
+    def _enter(self, batches: list[Wanted]) -> Needs:
+        needs, counts = self._locate(batches)
+        weights = np.add.reduceat(_weigh(needs), np.cumsum([0, *counts[:-1]]))
+        times = np.cumsum(np.append(self._seen_until, np.maximum(weights, _LEAST_BATCH_WEIGHT)))
+        needs["time"] = np.repeat(times[:-1], counts)[:, None]
+        self._upcoming += zip(batches, counts, times[:-1].tolist(), strict=True)
+        self._seen_until = int(times[-1])
+        self._batches_seen += len(batches)
+        return needs
+
+    def _plan(self) -> None:
+        needs = self._needs.reshape(-1)
+        if len(unplanned := np.flatnonzero(needs["piece"] == UNPLANNED)):
+            pieces = plan(needs, unplanned, self._planned_until, self._pieces_planned, self._stop)
+            self._planned += pieces
+            self._pieces_planned += len(pieces)
+
+    def _receive(self, now: int, wait: bool) -> bool:
+        while self._launched and (piece := self._launched[0]).first <= now:
+            if wait and piece.outcome is None:
+                self._fetcher.wait(piece)
+            if wait and isinstance(piece.outcome, BaseException):
+                raise piece.outcome
+            if not isinstance(piece.outcome, memoryview):
+                return False
+            self._arrived[self._launched.popleft().number] = piece.outcome, piece.last
+        return True
+
+    def _pin(self, needs: Needs, now: int) -> Pinned:
+        columns = self._fetcher.columns
+        numbers, indices = np.unique(needs["piece"].ravel(), return_inverse=True)
+        buffers = tuple(
+            b"" if number < 0 else self._use(number, now) for number in numbers.tolist()
+        )
+        places = np.zeros((columns.field_count, len(needs)), PLACE)
+        places["buffer"] = -1
+        absent = needs["piece"] == NOT_FETCHED
+        places["buffer"][columns.places] = np.where(absent, -1, indices.reshape(needs.shape)).T
+        places["offset"][columns.places] = needs["offset"].T
+        places["size"][columns.places] = needs["size"].T
+        return Pinned(buffers, places)
+
+    def _use(self, number: int, now: int) -> memoryview:
+        data, last = self._arrived[number]
+        if last == now:
+            del self._arrived[number]
+            self._held -= len(data)
+        return data

@@ -1,0 +1,142 @@
+"""Which bytes of which remote objects a batch's fields are made of."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker import _cache
+from stoker._remote.bucket import RemoteObject
+from stoker._remote.cached import pages_of, stem_of
+from stoker._remote.pages import VERSION, Pages, count_pages
+from stoker._source import MEMBER_SIZE_BITS, RUN_BYTES, Column, Files, Indices, Members, Storage
+
+# One stored value. The values of one `run` of an object are worth asking for together. The rest is
+# the read-ahead's: when it is wanted, and the piece that will hold it at an offset.
+NEED = np.dtype(
+    [(name, "<i8") for name in ("object", "run", "start", "size", "time", "piece", "offset")]
+)
+Needs = NDArray[np.void]
+
+# In place of a piece. Nothing is fetched for a value that is local, missing or too large.
+NOT_FETCHED, EMPTY, UNPLANNED = -1, -2, -3
+
+
+def is_remote(storage: Storage) -> bool:
+    return isinstance(storage, Members | Files) and storage.objects is not None
+
+
+class _Shards:
+    """Objects that each have cache files of their own."""
+
+    def __init__(self, objects: Sequence[RemoteObject]) -> None:
+        self.objects = objects
+
+    def pages(self, source: RemoteObject, number: int) -> Pages:
+        return pages_of(source, stem_of(source))
+
+    @functools.cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(map(stem_of, self.objects))
+
+
+class _Folder:
+    """Objects that lie end to end in shared cache files, since millions of files would be slow."""
+
+    def __init__(self, files: Files) -> None:
+        assert files.objects is not None
+        self.objects = files.objects
+        self.sizes = np.fromiter((each.size for each in files.objects), np.int64)
+        self._ends = np.cumsum(count_pages(self.sizes))
+        ends = (files.root, files.paths[0], files.paths[len(self.sizes) - 1])
+        self._stem = _cache.stem_for(_cache.DATA, VERSION, *ends, len(self.sizes))
+        self.stems = frozenset([self._stem])
+
+    def pages(self, source: RemoteObject, number: int) -> Pages:
+        return pages_of(source, self._stem, int(self._ends[number - 1]) if number else 0)
+
+
+def _find_members(storage: Members, samples: Indices) -> tuple[Needs, NDArray[np.bool_]]:
+    """Each sample's first member with one of the column's tags, and whether it has one."""
+    ends = storage.sample_ends[samples].astype(np.int64)
+    starts = np.where(samples > 0, storage.sample_ends[samples - 1].astype(np.int64), 0)
+    offsets, packed = storage.members["offset"], storage.members["size_and_tag"]
+    chosen, searching = starts.copy(), np.arange(len(samples))
+    while len(searching := searching[chosen[searching] < ends[searching]]):
+        tags = packed[chosen[searching]] >> np.uint64(MEMBER_SIZE_BITS)
+        searching = searching[~np.isin(tags, storage.tags)]
+        chosen[searching] += 1
+    found = chosen < ends
+    chosen = np.where(found, chosen, starts)
+    needs = np.zeros(len(samples), NEED)
+    needs["object"] = np.searchsorted(storage.block_ends, samples.astype(np.uint64), side="right")
+    needs["run"] = offsets[starts] // RUN_BYTES
+    needs["start"] = offsets[chosen]
+    needs["size"] = np.where(found, packed[chosen] & np.uint64(2**MEMBER_SIZE_BITS - 1), 0)
+    return needs, found
+
+
+class RemoteColumns:
+    """Takes the remote columns among an engine's fields, by their place, and gives all their
+    objects one range of numbers. It holds the stems of their cache files."""
+
+    def __init__(self, columns: Mapping[int, Column], field_count: int, max_bytes: int) -> None:
+        self.places = list(columns)
+        self.field_count = field_count
+        self._storages = [column.storages for column in columns.values()]
+        self._max_bytes = max_bytes
+        self._groups: list[_Shards | _Folder] = []
+        self._firsts = [0]
+        self._group_of: dict[int, int] = {}  # by the identity of its objects
+        for storages in self._storages:
+            for storage in storages:
+                self._add(storage)
+
+    def __contains__(self, stem: object) -> bool:
+        return any(stem in group.stems for group in self._groups)
+
+    def needs(self, sources: Indices, samples: Indices) -> Needs:
+        """A row for each sample, with a need for each of `places`."""
+        needs = np.zeros((len(samples), len(self.places)), NEED)
+        needs["piece"] = NOT_FETCHED
+        for source in np.flatnonzero(np.bincount(sources)).tolist():
+            slots = np.flatnonzero(sources == source)
+            for index, storages in enumerate(self._storages):
+                if is_remote(storages[source]):
+                    needs[slots, index] = self._find(storages[source], samples[slots])
+        return needs
+
+    def open(self, number: int) -> tuple[RemoteObject, Pages]:
+        index = bisect.bisect_right(self._firsts, number) - 1
+        group, number = self._groups[index], number - self._firsts[index]
+        source = group.objects[number]
+        return source, group.pages(source, number)
+
+    def _add(self, storage: Storage) -> None:
+        if not isinstance(storage, Members | Files) or not storage.objects:
+            return
+        if id(storage.objects) not in self._group_of:
+            self._group_of[id(storage.objects)] = len(self._groups)
+            self._groups.append(
+                _Folder(storage) if isinstance(storage, Files) else _Shards(storage.objects)
+            )
+            self._firsts.append(self._firsts[-1] + len(storage.objects))
+
+    def _find(self, storage: Storage, samples: Indices) -> Needs:
+        assert isinstance(storage, Members | Files)
+        index = self._group_of[id(storage.objects)]
+        group = self._groups[index]
+        if isinstance(group, _Folder):
+            needs, found = np.zeros(len(samples), NEED), np.ones(len(samples), bool)
+            needs["object"], needs["size"] = samples, group.sizes[samples]
+        else:
+            assert isinstance(storage, Members)
+            needs, found = _find_members(storage, samples)
+        needs["object"] += self._firsts[index]
+        wanted = found & (needs["size"] <= self._max_bytes)
+        needs["piece"] = np.where(wanted, np.where(needs["size"], UNPLANNED, EMPTY), NOT_FETCHED)
+        return needs
