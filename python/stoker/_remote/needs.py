@@ -14,6 +14,7 @@ from stoker._remote.bucket import RemoteObject
 from stoker._remote.cached import pages_of, stem_of
 from stoker._remote.pages import VERSION, Pages, count_pages
 from stoker._source import MEMBER_SIZE_BITS, RUN_BYTES, Column, Files, Indices, Members, Storage
+from stoker._sources.remote.files import RemoteFiles
 
 # One stored value. The values of one `run` of an object are worth asking for together. The rest is
 # the read-ahead's: when it is wanted, and the piece that will hold it at an offset.
@@ -48,9 +49,9 @@ class _Folder:
     """Objects that lie end to end in shared cache files, since millions of files would be slow."""
 
     def __init__(self, files: Files) -> None:
-        assert files.objects is not None
+        assert isinstance(files.objects, RemoteFiles)
         self.objects = files.objects
-        self.sizes = np.fromiter((each.size for each in files.objects), np.int64)
+        self.sizes = files.objects.sizes
         self._ends = np.cumsum(count_pages(self.sizes))
         ends = (files.root, files.paths[0], files.paths[len(self.sizes) - 1])
         self._stem = _cache.stem_for(_cache.DATA, VERSION, *ends, len(self.sizes))

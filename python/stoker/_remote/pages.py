@@ -75,7 +75,8 @@ class Pages:
                 os.preadv(descriptor, [stored.data], place * _SUM.itemsize)
                 for low, high in _stretches(stored):
                     held = part[low * PAGE : high * PAGE]
-                    os.preadv(descriptor, [held], _TABLE_BYTES + (place + low) * PAGE)
+                    if os.preadv(descriptor, [held], _TABLE_BYTES + (place + low) * PAGE) < len(held):
+                        break
                     sums = np.frombuffer(self._sums(first + done + low, held), _SUM)
                     found[done + low : done + high] = sums == stored[low:high]
                 os.utime(descriptor)
