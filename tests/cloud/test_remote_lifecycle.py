@@ -52,6 +52,19 @@ print(bytes(found.read(0, 4)))
     assert "forked" in after and "spawn" in after
 
 
+def test_a_fork_after_other_code_used_obstore(http):
+    script = """
+from obstore.store import MemoryStore
+MemoryStore().put("a", b"")
+if os.fork() == 0:
+    from stoker._remote import background
+    background._PROBE_SECONDS = 0.1
+    bucket.stat(path)
+os.wait()
+"""
+    assert "was forked" in start(script, http.put("a", b"data")).communicate()[1]
+
+
 def test_ctrl_c_and_exit_while_requests_stall_or_run(http, proxy):
     script = """
 def keep_reading(found):

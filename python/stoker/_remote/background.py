@@ -24,6 +24,11 @@ _POLL_SECONDS = 0.1
 # obstore's threads take the GIL to report a result or a cancellation, and abort the process if
 # the interpreter is finalised meanwhile. Nothing tells when they are done.
 _SETTLE_SECONDS = 0.1
+_PROBE_SECONDS = 10.0
+_FORKED = (
+    "this process was forked from one that had used obstore, which cannot work after that; start "
+    "processes with 'spawn' or 'forkserver', or open remote data only after the fork"
+)
 
 
 class _Background:
@@ -31,6 +36,7 @@ class _Background:
         self._starting = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
         self._inherited = False
+        self._probed = False
         self._exiting = False
         self._quiet_from = 0.0
         os.register_at_fork(after_in_child=self._forked)
@@ -38,10 +44,7 @@ class _Background:
 
     def check(self) -> None:
         if self._inherited:
-            raise StorageError(
-                "this process was forked from one that had used remote data, and obstore "
-                "cannot work after that; use 'spawn', or open the data only after the fork"
-            )
+            raise StorageError(_FORKED)
 
     def run(self, request: Callable[[], Awaitable[Result]], stop: threading.Event | None) -> Result:
         future = asyncio.run_coroutine_threadsafe(self._watch(request), self._started())
@@ -64,6 +67,9 @@ class _Background:
     async def _watch(self, request: Callable[[], Awaitable[Result]]) -> Result:
         self._raise_if_stopped(None)
         try:
+            if not self._probed:
+                await _probe()
+                self._probed = True
             return await request()
         finally:
             self._quiet_from = time.monotonic() + _SETTLE_SECONDS
@@ -85,6 +91,16 @@ class _Background:
         if self._loop is not None and not self._inherited:
             asyncio.run_coroutine_threadsafe(_cancel_the_rest(), self._loop).result()
             time.sleep(max(0.0, self._quiet_from - time.monotonic()))
+
+
+async def _probe() -> None:
+    """Other code may have used obstore before a fork. Then not even its timeouts would fire."""
+    from obstore.store import MemoryStore
+
+    answer = asyncio.ensure_future(MemoryStore().list_with_delimiter_async())
+    await asyncio.wait([answer], timeout=_PROBE_SECONDS)
+    if not answer.done():
+        raise StorageError(_FORKED)
 
 
 async def _cancel_the_rest() -> None:
