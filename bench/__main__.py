@@ -21,6 +21,7 @@ SUITES = {
     "kernels": "resize and normalise alone, beside OpenCV and torchvision",
     "scaling": "one thread against two, CPU time while idle, and memory",
     "reopen": "reopening a very large WebDataset",
+    "cloud": "reading from S3 through a delay, beside WebDataset and LitData",
     "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
     "formats": "decoding PNG, WebP, TIFF, BMP and GIF, beside Pillow",
     "recipes": "the 57 augmentation recipes of arXiv:2609.06635, beside its seven paths",
@@ -66,10 +67,14 @@ def make_parser() -> argparse.ArgumentParser:
         help=f"for loaders: {', '.join(RECIPES)}, of which the last runs only when named and gets "
         "its own page; for recipes: names from recipes.json, or 'common' (default: all)",
     )
-    group = parser.add_argument_group("the loaders suite")
-    group.add_argument("--loaders", nargs="+", choices=LOADERS, help="run these on every recipe")
+    group = parser.add_argument_group("the loaders and cloud suites")
     group.add_argument(
-        "--full", action="store_true", help="run every peer on every recipe, for two epochs"
+        "--loaders", nargs="+", choices=[*LOADERS, "litdata"], help="run these on every recipe"
+    )
+    group.add_argument(
+        "--full",
+        action="store_true",
+        help="run every peer on every recipe, for two epochs; for cloud, in every round",
     )
     parser.add_argument_group("the reopen suite").add_argument(
         "--samples", type=positive, default=10_000_000, help="default: ten million"

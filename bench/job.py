@@ -36,7 +36,7 @@ class Job:
     threads: int
     epochs: int = 1
     batch_size: int = BATCH_SIZE
-    options: dict[str, Any] = field(default_factory=dict)  # More arguments of stoker.Loader.
+    options: dict[str, Any] = field(default_factory=dict)  # More arguments of the loader.
     nhwc: bool = False  # The axes of its batches, which are otherwise NCHW.
     side: int = SIZE
 

@@ -18,6 +18,8 @@ PACKAGES = (
     "torch",
     "torchvision",
     "webdataset",
+    "litdata",
+    "obstore",
     "nvidia-dali-cuda120",
     "spdl",
     "tensorflow-cpu",

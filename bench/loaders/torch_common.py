@@ -25,6 +25,15 @@ def uint8_transform(recipe: str) -> Callable[[torch.Tensor], torch.Tensor]:
     return v2.Compose(geometry(v2, recipe))
 
 
+def bytes_transform(recipe: str) -> Callable[[bytes], torch.Tensor]:
+    transform = uint8_transform(recipe)
+
+    def load(encoded: bytes) -> torch.Tensor:
+        return transform(decode(torch.frombuffer(bytearray(encoded), dtype=torch.uint8)))
+
+    return load
+
+
 def normalize_into(target: torch.Tensor, image: torch.Tensor) -> None:
     """One image at a time, so that the three passes stay in the cache."""
     target.copy_(image).mul_(SCALE).add_(OFFSET)

@@ -1,26 +1,34 @@
 """WebDataset."""
 
-import torch
+from collections.abc import Callable
+from typing import Any
+
 import webdataset
+from torch.utils.data import DataLoader
 
 from bench.job import Epochs, Job
-from bench.loaders.torch_common import data_loader, decode, normalized_epochs, uint8_transform
+from bench.loaders.torch_common import bytes_transform, data_loader, normalized_epochs
 
 SHUFFLE_BUFFER = 1000
 IMAGE_FIELDS = "jpg;jpeg;png;webp"
 
 
-def build(job: Job) -> Epochs:
-    transform = uint8_transform(job.recipe)
-
-    def load(encoded: bytes) -> torch.Tensor:
-        return transform(decode(torch.frombuffer(bytearray(encoded), dtype=torch.uint8)))
-
+def make_loader(job: Job, load: Callable[[bytes], Any]) -> DataLoader[Any]:
     samples = (
-        webdataset.WebDataset(job.paths, shardshuffle=len(job.paths), empty_check=False)
+        webdataset.WebDataset(
+            job.paths,
+            shardshuffle=len(job.paths),
+            empty_check=False,
+            nodesplitter=webdataset.split_by_node,
+            **job.options,
+        )
         .shuffle(SHUFFLE_BUFFER)
         .to_tuple(IMAGE_FIELDS, "cls")
         .map_tuple(load, int)
     )
     # DataLoader collates straight into shared memory, where `.batched()` would copy twice.
-    return normalized_epochs(data_loader(samples, job))
+    return data_loader(samples, job)
+
+
+def build(job: Job) -> Epochs:
+    return normalized_epochs(make_loader(job, bytes_transform(job.recipe)))

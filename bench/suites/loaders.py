@@ -20,6 +20,8 @@ Rounds = dict[str, dict[str, list[Result]]]
 def run(options: Options) -> None:
     options = _with_recipes(options)
     data = options.dataset()
+    if unknown := set(options.loaders or ()) - set(LOADERS):
+        raise BenchError(f"{', '.join(unknown)} runs only in the cloud suite")
     names = [name for name in LOADERS if name in (options.loaders or LOADERS)]
     checks = _check(names, options, data)
     rounds, warm = _run_rounds(options, data, checks)

@@ -1,5 +1,6 @@
 """MinIO and nginx on loopback, for the tests and the benchmarks."""
 
+import json
 import os
 import socket
 import subprocess
@@ -62,6 +63,27 @@ def s3_environment(endpoint):
         "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def cloud_variables():
+    """The names of the developer's own settings, which must not reach a client."""
+    prefixes = ("AWS_", "GOOGLE_", "AZURE_", "LIGHTNING_")
+    return [n for n in os.environ if n.startswith(prefixes) or n.lower().endswith("_proxy")]
+
+
+def loopback_environment():
+    """Gives every client credentials, and a closed port until it is told of another."""
+    nowhere = "http://127.0.0.1:1"
+    return {
+        **s3_environment(nowhere),
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "BOTO_CONFIG": os.devnull,
+        "GOOGLE_BASE_URL": nowhere,
+        "GOOGLE_BEARER_TOKEN": "test-token",
+        "AZURE_STORAGE_ENDPOINT": nowhere,
+        "AZURE_STORAGE_ACCOUNT_KEY": "dGVzdC1rZXk=",
     }
 
 
@@ -143,6 +165,16 @@ class Minio(Server):
         self.client = boto3.Session(ACCESS_KEY, SECRET_KEY, region_name="us-east-1").client(
             "s3", endpoint_url=self.endpoint
         )
+
+    def make_public(self, bucket):
+        statement = {
+            "Effect": "Allow",
+            "Principal": "*",
+            "Action": ["s3:GetObject", "s3:ListBucket"],
+            "Resource": [f"arn:aws:s3:::{bucket}", f"arn:aws:s3:::{bucket}/*"],
+        }
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+        self.client.put_bucket_policy(Bucket=bucket, Policy=policy)
 
 
 class Nginx(Server):

@@ -6,13 +6,12 @@ and `remote` is each in turn. With `s3`, the environment also leads to the proxy
 """
 
 import itertools
-import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from cloud_servers import Minio, Nginx, s3_environment, s3_options
+from cloud_servers import Minio, Nginx, cloud_variables, loopback_environment, s3_options
 from fault_proxy import Proxy
 
 NUMBERS = itertools.count()
@@ -59,14 +58,7 @@ class S3Place(Place):
 
     def make_public(self):
         """Which `gs://` needs, with `gcs_options`, since MinIO knows no Google credentials."""
-        statement = {
-            "Effect": "Allow",
-            "Principal": "*",
-            "Action": ["s3:GetObject", "s3:ListBucket"],
-            "Resource": [f"arn:aws:s3:::{self.name}", f"arn:aws:s3:::{self.name}/*"],
-        }
-        policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
-        self.client.put_bucket_policy(Bucket=self.name, Policy=policy)
+        self.server.make_public(self.name)
 
 
 class HttpPlace(Place):
@@ -96,21 +88,9 @@ class HttpPlace(Place):
 @pytest.fixture(autouse=True)
 def no_real_cloud(monkeypatch):
     """Hides the developer's own settings. A client given none goes to a closed loopback port."""
-    for name in list(os.environ):
-        if name.startswith(("AWS_", "GOOGLE_", "AZURE_")) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    nowhere = "http://127.0.0.1:1"
-    settings = {
-        **s3_environment(nowhere),
-        "AWS_CONFIG_FILE": os.devnull,
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-        "BOTO_CONFIG": os.devnull,
-        "GOOGLE_BASE_URL": nowhere,
-        "GOOGLE_BEARER_TOKEN": "test-token",
-        "AZURE_STORAGE_ENDPOINT": nowhere,
-        "AZURE_STORAGE_ACCOUNT_KEY": "dGVzdC1rZXk=",
-    }
-    for name, value in settings.items():
+    for name in cloud_variables():
+        monkeypatch.delenv(name)
+    for name, value in loopback_environment().items():
         monkeypatch.setenv(name, value)
 
 
