@@ -1,22 +1,25 @@
-"""Loads photos with the usual ImageNet training recipe, prints the rate, and draws one batch."""
+"""Loads photos with the usual ImageNet training recipe, prints the rate, and draws one batch.
+
+It is made of parts of `stoker bench` and `stoker preview`.
+"""
 
 import argparse
+import itertools
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 import stoker
-from stoker import transforms as T
+from stoker._cli.levels import viewable
+from stoker._cli.recipes import DEFAULT_SIZE, make_recipe
+from stoker._cli.sheet import Tile, draw_sheet
+from stoker._cli.timing import Run
 
-MEAN = (0.485, 0.456, 0.406)
-DEVIATION = (0.229, 0.224, 0.225)
 BATCH_SIZE = 64
 SECONDS = 3
-COLUMNS, ROWS, GAP = 8, 4, 4
+SHOWN = 30
 
 SAMPLES = (
     "astronaut.png",
@@ -42,48 +45,22 @@ def open_samples(source: Path, folder: Path) -> stoker.Dataset:
     return stoker.open({"image": paths * REPEATS})
 
 
-def make_loader(data: stoker.Dataset) -> stoker.Loader:
-    recipe = [
-        T.RandomResizedCrop(224),
-        T.RandomHorizontalFlip(),
-        T.ToTensor(),
-        T.Normalize(MEAN, DEVIATION),
-    ]
-    return stoker.Loader(
-        data, BATCH_SIZE, fields=("image",), transform=T.Compose(recipe), shuffle=True
-    )
-
-
-def measure_rate(loader: stoker.Loader) -> float:
-    """Images a second, over as many epochs as fit."""
-    count = 0
-    start = time.perf_counter()
-    while True:
-        for (images,) in loader:
-            count += len(images)
-            if (elapsed := time.perf_counter() - start) >= SECONDS:
-                return count / elapsed
-
-
-def draw(images: np.ndarray) -> Image.Image:
-    """Undoes the normalisation, and lays the batch's first images out in a grid."""
-    levels = (images[: COLUMNS * ROWS].transpose(0, 2, 3, 1) * DEVIATION + MEAN) * 255
-    step = images.shape[-1] + GAP
-    columns, rows = min(len(levels), COLUMNS), -(-len(levels) // COLUMNS)
-    sheet = Image.new("RGB", (columns * step + GAP, rows * step + GAP), "white")
-    for index, pixels in enumerate(levels.round().astype(np.uint8)):
-        row, column = divmod(index, COLUMNS)
-        sheet.paste(Image.fromarray(pixels), (GAP + column * step, GAP + row * step))
-    return sheet
-
-
 def show(data: stoker.Dataset, out: Path) -> None:
-    with make_loader(data) as loader:
+    with stoker.Loader(
+        data,
+        BATCH_SIZE,
+        fields=("image", "index"),
+        transform=make_recipe("train"),
+        shuffle=True,
+    ) as loader:
         print(loader.explain())
-        (images,) = next(iter(loader))
-        rate = measure_rate(loader)
+        images, _ = next(iter(loader))
+        run = Run()
+        run.take(itertools.chain.from_iterable(itertools.repeat(loader)), SECONDS)
+        rate = run.steady_rate()
         print(f"\n{rate:,.0f} images/s on {loader.threads} threads, as {images.dtype} batches")
-    draw(images).save(out)
+    tiles = [Tile(pixels) for pixels in viewable(images[:SHOWN], loader._programs[0])]
+    draw_sheet(tiles, DEFAULT_SIZE).save(out)
     print(f"The start of one augmented batch is in {out}")
 
 

@@ -23,6 +23,14 @@ echo "The package installs and loads pictures"
 "${install[@]}" --quiet
 STOKER_CACHE_DIR=$scratch/cache venv/bin/python "$repository/tests/smoke.py" pictures
 
+echo "The command is installed, and reads those pictures"
+export STOKER_CACHE_DIR=$scratch/cache
+venv/bin/stoker --version | grep '^stoker [0-9]'
+venv/bin/stoker info
+venv/bin/stoker check pictures | grep '^2 samples checked: 0 bad$'
+venv/bin/python -m stoker preview pictures --output sheet.png
+test -s sheet.png
+
 echo "The C library installs, and the example builds against it"
 cmake --install "$repository/build" --prefix prefix >/dev/null
 cmake -S "$repository/examples/c" -B example -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" \

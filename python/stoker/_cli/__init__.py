@@ -23,6 +23,11 @@ from stoker._cli.console import Console
 from stoker._cli.report import CommandError, Report, Status, describe_error, status_of
 
 COMMANDS = {
+    "inspect": "show a dataset's samples, fields, classes, formats and sizes",
+    "check": "decode everything, and list each bad sample with its cause",
+    "preview": "draw a contact sheet of augmented samples",
+    "bench": "measure the rate on your data, and say what limits it",
+    "cache": "show or clear the cache",
     "info": "show the version, SIMD level, codecs, GPU support and extras",
 }
 
@@ -74,17 +79,19 @@ def _make_parser(words: Sequence[str]) -> _Parser:
 def _run(words: Sequence[str]) -> Report:
     parser = _make_parser(words)
     arguments, unknown = parser.parse_known_args(words)
+    parser.prog += f" {arguments.command}" if arguments.command else ""
+    # No value is quoted, since it may be a secret.
     if options := [word.partition("=")[0] for word in unknown if word.startswith("-")]:
-        # Their values are left out, since they may be secrets.
-        parser.prog += f" {arguments.command}" if arguments.command else ""
         parser.error(f"there is no option {options[0]}")
+    if unknown and not isinstance(getattr(arguments, "data", None), list):
+        parser.error("there are too many arguments")
     if unknown:
-        parser.prog += f" {arguments.command}"
-        parser.error("there are too many arguments, or an option stands among the paths")
+        arguments.data += unknown  # argparse takes only the paths that come before any option.
     if arguments.version:
         from stoker._cli.info import version_of
 
-        return Report({"version": version_of("stoker")}, [f"stoker {version_of('stoker')}"])
+        version = version_of("stoker")
+        return Report({"version": version}, [f"stoker {version or '(not installed)'}"])
     if arguments.command is None:
         parser.error(f"name a command: {', '.join(COMMANDS)}")
     # The user's own code may print.

@@ -16,7 +16,7 @@ from stoker._cli.report import Report
 from stoker._cli.text import printable
 
 _HIDDEN = "***"
-_SECRET_NAME = re.compile(r"secret|token|password|credential|sas|key|authorization", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"secret|token|password|credential|sas|key|headers", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(SECRET|TOKEN|KEY)\w*(?<!FILE)")
 _SETTING = re.compile(r"(?:--[\w-]+=)?([\w.-]+)=(.*)", re.DOTALL)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@")

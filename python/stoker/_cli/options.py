@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, get_args
 
 import stoker
 from stoker._cli.report import CommandError, Status, describe_error
+from stoker._remote.options import SECONDS
 from stoker._sources import Layout, Unpaired
+from stoker._sources.names import is_picture, is_shard, suffix_of
+
+# A file of any other suffix may be a shard, and must not go unread.
+_NOT_DATA = {"parquet", "json", "jsonl", "csv", "tsv", "txt", "md", "yaml", "yml", "xml", "idx"}
 
 
 def positive(text: str) -> int:
@@ -35,6 +44,12 @@ def setting(text: str) -> tuple[str, str]:
     return name, value
 
 
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threads", type=positive, metavar="COUNT", help="default: the CPUs that may be used"
+    )
+
+
 def add_storage_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--storage-option",
@@ -46,10 +61,23 @@ def add_storage_options(parser: argparse._ActionsContainer) -> None:
     )
 
 
+def _storage_value(name: str, text: str) -> Any:
+    if name in SECONDS:
+        with suppress(ValueError):
+            return float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
 def storage_options(arguments: argparse.Namespace) -> dict[str, Any] | None:
-    flags = {"true": True, "false": False}
-    given = arguments.storage_option
-    return {name: flags.get(value.lower(), value) for name, value in given} or None
+    """A name with a dot, such as headers.Authorization, is an item of a dict."""
+    options: dict[str, Any] = {}
+    for name, value in arguments.storage_option:
+        group, dot, item = name.partition(".")
+        if not dot:
+            options[name] = _storage_value(name, value)
+        elif isinstance(items := options.setdefault(group, {}), dict):
+            items[item] = value
+    return options or None
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,6 +109,12 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add_storage_options(group)
 
 
+def _beside_the_data(paths: Sequence[str]) -> list[str]:
+    """The tables and documents that a wildcard would have ignored, had the shell left it alone."""
+    beside = [path for path in paths if suffix_of(path) in _NOT_DATA and os.path.isfile(path)]
+    return beside if any(is_shard(path) or is_picture(path) for path in paths) else []
+
+
 def source_of(arguments: argparse.Namespace) -> Any:
     """The first argument of `stoker.open`."""
     if bool(arguments.data) == bool(arguments.column):
@@ -88,12 +122,18 @@ def source_of(arguments: argparse.Namespace) -> Any:
         raise CommandError(f"name the data, by paths or URLs or else with --column{both}")
     if arguments.column:
         return dict(arguments.column)
-    return arguments.data[0] if len(arguments.data) == 1 else arguments.data
+    beside = set(_beside_the_data(arguments.data))
+    paths = [path for path in arguments.data if path not in beside]
+    return paths[0] if len(paths) == 1 else paths
 
 
 def open_data(arguments: argparse.Namespace) -> stoker.Dataset:
+    source = source_of(arguments)
     options = {name: getattr(arguments, name) for name in ("images", "layout", "unpaired")}
     try:
-        return stoker.open(source_of(arguments), **options)
+        data = stoker.open(source, storage_options=storage_options(arguments), **options)
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise CommandError(describe_error(error), Status.NO_DATASET) from error
+    if beside := Counter(map(suffix_of, _beside_the_data(arguments.data))):
+        data._source.ignored = dict(beside + Counter(data.ignored))
+    return data
