@@ -181,13 +181,9 @@ def _image_column(values: Data) -> Column | str:
 def _remote_columns(data: Mapping[str, Data], options: StorageOptions) -> dict[str, Column]:
     """Other URLs often just say where a picture came from. They are files only if they name one
     known kind, in the buckets or on the servers that the pictures are from."""
-    urls = {
-        name: values
-        for name, values in data.items()
-        if isinstance(values, list) and _all_are(values, str) and any(map(is_url, values))
-    }
-    if "image" not in urls:
+    if not _holds_urls(data.get("image")):
         return {}
+    urls = {name: list(values) for name, values in data.items() if _holds_urls(values)}
     pictures = urls.pop("image")
     columns = {"image": Column("image", files_at(pictures, options, "image"))}
     origins = {_origin(url) for url in pictures}
@@ -197,6 +193,10 @@ def _remote_columns(data: Mapping[str, Data], options: StorageOptions) -> dict[s
             if kind != "bytes":
                 columns[name] = Column(kind, files_at(values, options, name), gzipped)
     return columns
+
+
+def _holds_urls(values: Data | None) -> bool:
+    return isinstance(values, list) and _all_are(values, str) and any(map(is_url, values))
 
 
 def _origin(url: str) -> tuple[str, ...]:

@@ -29,6 +29,7 @@ StorageOptions = Mapping[str, Any] | None
 
 # An IPv6 address or a query may hold "::" too.
 _BETWEEN_URLS = re.compile(r"::(?=[A-Za-z][A-Za-z0-9+.-]*://)")
+_SLASHES = re.compile("//+")
 _RANGE = re.compile(r"\{\w+\.\.\w+\}")
 _NO_LISTING = (
     "web servers have no listings, so name the files in a list, or with braces as in "
@@ -90,6 +91,8 @@ def files_at(urls: Sequence[str], options: StorageOptions, column: str) -> Files
 
 def _pattern(url: str, options: StorageOptions, place: RemotePlace, job: Job) -> _Pattern:
     bucket, path = locate(url, options)
+    if bucket.can_list:
+        path = _SLASHES.sub("/", path).removeprefix("/")
     if suffix_of(path) == "json":
         refuse_remote(url)
     if _RANGE.search(bucket.address.query):
