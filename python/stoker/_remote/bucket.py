@@ -58,7 +58,7 @@ class Bucket:
     ) -> builtins.list[RemoteObject]:
         """All the objects in a folder and below it, sorted by path; or enough to have `most`."""
         folder = self._folder(prefix)
-        found: dict[str, Any] = {}
+        found: dict[str, RemoteObject] = {}
         # Only these list in the order of their keys, so that a listing can go on where it broke.
         ordered = self.address.service != "az" and not self.address.host.endswith("--x-s3")
 
@@ -67,18 +67,14 @@ class Bucket:
             async for page in client.store.list(
                 name or None, offset=after, chunk_size=_PAGE_OBJECTS
             ):
-                found.update((meta["path"], meta) for meta in page)
+                found.update((meta["path"], self._object(meta["path"], meta)) for meta in page)
                 if most is not None and len(found) >= most:
                     break
 
         self._request("list", folder, attempt, stop=stop, progress=found)
         # Consoles mark a folder with an empty object, whose final "/" obstore drops.
         folders = {folder, *_parents(found)}
-        return [
-            self._object(path, meta)
-            for path, meta in sorted(found.items())
-            if meta["size"] or path not in folders
-        ]
+        return [found[path] for path in sorted(found) if found[path].size or path not in folders]
 
     def children(
         self, prefix: str = "", stop: threading.Event | None = None
