@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from stoker._cpus import available_cpus
@@ -15,6 +15,8 @@ from stoker._cpus import available_cpus
 _FEWEST_THREADS = 8
 _MOST_THREADS = 32
 REQUESTS_AHEAD = 32
+# A signal that another thread receives does not end a wait, so Ctrl-C is seen only between two.
+_POLL_SECONDS = 0.1
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,7 +50,8 @@ class Job:
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """The results in order; of several failures, the first in that order is raised."""
-        return list(self._pool.map(task, items))
+        futures = [self._pool.submit(task, item) for item in items]
+        return list(map(_result_of, futures))
 
     def ahead(self, request: Callable[[], Result]) -> Future[Result]:
         """Starts what a task will wait for, on a thread that no task takes."""
@@ -60,3 +63,9 @@ class Job:
         if self._bar is not None:
             with self._lock:
                 self._bar.update(amount)
+
+
+def _result_of(future: Future[Result]) -> Result:
+    while not future.done():
+        wait([future], _POLL_SECONDS)
+    return future.result()
