@@ -3,6 +3,7 @@
 import math
 import pickle
 import random
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -176,7 +177,7 @@ def test_writing(s3, proxy, tmp_path):
     (tmp_path / "large").write_bytes(large)
     proxy.fail(503, match="PUT")
     bucket.put("large", tmp_path / "large")
-    with (tmp_path / "small").open("w+b") as file:
+    with tempfile.NamedTemporaryFile(dir=tmp_path) as file:
         file.write(b"small")
         proxy.fail("drop", match="PUT")
         bucket.put("small", file)

@@ -4,6 +4,7 @@ Every client here has test credentials or is told to sign nothing, so none looks
 """
 
 import base64
+import json
 import logging
 import math
 import sys
@@ -79,6 +80,19 @@ def test_keys_replaced_in_their_file_are_picked_up(url, proxy, profiles):
     profiles.write_text(profiles.read_text().replace("eu-north-1", "eu-west-3"))
     proxy.fail(400, body=b"<Error><Code>ExpiredToken</Code></Error>")
     assert found.read(0, 4) == b"data" and "/eu-west-3/" in signed(proxy)
+
+
+def test_credentials_from_a_process(url, proxy, profiles, tmp_path):
+    keys = tmp_path / "keys.json"
+    with profiles.open("a") as file:
+        file.write(
+            f"[profile tool]\nendpoint_url={proxy.endpoint}\ncredential_process=cat {keys}\n"
+        )
+    assert "CredentialRetrievalError" in failure(url, {"profile": "tool"}, RefusedError)
+    keys.write_text(
+        json.dumps({"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY})
+    )
+    assert read(url, {"profile": "tool"}) == b"data"
 
 
 def test_options_outrank_the_environment(s3, url, monkeypatch):

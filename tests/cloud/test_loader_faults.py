@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cloud_servers import ACCESS_KEY, SECRET_KEY
 
 import stoker
-from cloud_servers import ACCESS_KEY, SECRET_KEY
 from samples import encode, labelled_shard, pillow_decode
 
 pytestmark = pytest.mark.full

@@ -35,6 +35,7 @@ class _Background:
     def __init__(self) -> None:
         self._starting = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._used = False
         self._inherited = False
         self._probed = False
         self._exiting = False
@@ -42,9 +43,11 @@ class _Background:
         os.register_at_fork(after_in_child=self._forked)
         atexit.register(self._exit)
 
-    def check(self) -> None:
+    def claim(self) -> None:
+        """Comes before a client is made, whose imports and locks do not survive a fork either."""
         if self._inherited:
             raise StorageError(_FORKED)
+        self._used = True
 
     def run(self, request: Callable[[], Awaitable[Result]], stop: threading.Event | None) -> Result:
         future = asyncio.run_coroutine_threadsafe(self._watch(request), self._started())
@@ -83,8 +86,7 @@ class _Background:
             return self._loop
 
     def _forked(self) -> None:
-        self._starting = threading.Lock()
-        self._inherited = self._loop is not None
+        self._inherited = self._used
 
     def _exit(self) -> None:
         self._exiting = True

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import builtins
-import io
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from stoker._errors import StorageError
+from stoker._forking import fork_gate
 from stoker._remote import versions
 from stoker._remote.failures import CHANGED, ChangedError, ignores_range, is_past_the_end
 from stoker._remote.options import normalise
@@ -115,10 +115,15 @@ class Bucket:
         return RemoteObject(self, path, meta["size"], version + self.address.selection())
 
     def _request(self, verb: str, path: str, attempt: Any, **keywords: Any) -> Any:
-        # Imported late, as asyncio and urllib would slow every `import stoker`.
-        from stoker._remote.retries import request
+        return _requester()(verb, self.address, path, attempt, **keywords)
 
-        return request(verb, self.address, path, attempt, **keywords)
+
+@cache
+def _requester() -> Callable[..., Any]:
+    """Imported late, as asyncio and urllib would slow every `import stoker`."""
+    with fork_gate:
+        from stoker._remote.retries import request
+    return request
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,7 +215,7 @@ async def _describe(client: Client, name: str) -> Any:
 
 
 async def _upload(file: BinaryIO | bytes, client: Client, name: str) -> None:
-    if isinstance(file, io.IOBase):
+    if hasattr(file, "seek"):
         file.seek(0)
     await client.upload_store().put_async(name, file)
 

@@ -122,8 +122,7 @@ class _Clients:
 
     def __init__(self) -> None:
         self._kept: OrderedDict[tuple[Address, str], Client] = OrderedDict()
-        self._new_lock()
-        os.register_at_fork(after_in_child=self._new_lock)
+        self._lock = threading.Lock()
 
     def get(self, address: Address, path: str) -> tuple[Client, str]:
         """The client, and the path to ask it for."""
@@ -137,9 +136,6 @@ class _Clients:
             if len(self._kept) > _CLIENTS_KEPT:
                 self._kept.popitem(last=False)
         return client, "" if in_url else path
-
-    def _new_lock(self) -> None:
-        self._lock = threading.Lock()
 
 
 clients = _Clients()
