@@ -1,7 +1,7 @@
 """The disk cache of remote data never gives a wrong byte, and keeps to its place."""
 
-import errno
 import os
+import resource
 import shutil
 import signal
 import stat
@@ -129,22 +129,32 @@ def test_it_is_private(source, tmp_path, monkeypatch):
         0o700,
         0o600,
     ]
-    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
-    cached.read(source, 0, MB)
-    assert len(source.log) == 2
 
 
-@pytest.mark.parametrize("trouble", ["full", "short writes", "no folder", "no capacity"])
-def test_a_cache_that_cannot_be_written_costs_only_speed(source, trouble, tmp_path, monkeypatch):
-    write = os.pwrite
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_another_users_file_is_not_used(source):
+    cached.read(source, 0, 5000)
+    (path,) = entries()
+    os.chown(path, 1, 1)
+    before = path.read_bytes()
+    assert cached.read(source, 0, MB) == CONTENT[:MB]
+    assert source.log[-1][0] == 0 and path.read_bytes() == before
 
-    def full(*_):
-        raise OSError(errno.ENOSPC, "full")
 
+@pytest.fixture
+def limit_files():
+    """Writing past the limit fails half way, as on a disk that fills."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    yield lambda size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("trouble", ["full", "no folder", "no capacity"])
+def test_a_cache_that_cannot_be_written_costs_only_speed(
+    source, trouble, tmp_path, monkeypatch, limit_files
+):
     if trouble == "full":
-        monkeypatch.setattr(os, "pwrite", full)
-    elif trouble == "short writes":
-        monkeypatch.setattr(os, "pwrite", lambda file, data, at: write(file, data[:5000], at))
+        limit_files(MB // 2)
     elif trouble == "no folder":
         (tmp_path / "file").touch()
         monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / "file" / "cache"))

@@ -36,7 +36,7 @@ extern PyTypeObject *delivery_type;
 extern PyMethodDef tar_functions[];
 extern PyMethodDef mixing_functions[];
 extern PyMethodDef cuda_functions[];
-extern PyMethodDef fetched_functions[];
+extern PyMethodDef pages_functions[];
 
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);

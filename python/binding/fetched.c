@@ -1,4 +1,4 @@
-/* Fetched bytes: lending them to workers without a copy, and checking them page by page. */
+/* Lends fetched bytes to workers, without a copy. */
 #include "binding.h"
 
 #include <stdlib.h>
@@ -92,38 +92,3 @@ bool lend_fetched(PyObject *pinned, size_t count, stoker_fetched *fetched) {
     }
     return lent;
 }
-
-static void sum_pages(stoker_bytes bytes, size_t page_size, uint64_t seed, char *sums) {
-    for (size_t start = 0; start < bytes.size; start += page_size) {
-        const size_t left = bytes.size - start;
-        const stoker_bytes page = {bytes.data + start, left < page_size ? left : page_size};
-        const uint64_t sum = stoker_checksum(page, seed++) | 1;
-        memcpy(sums, &sum, sizeof sum);
-        sums += sizeof sum;
-    }
-}
-
-static PyObject *checksum_pages(PyObject *module, PyObject *arguments) {
-    (void)module;
-    Py_buffer data;
-    Py_ssize_t page_size = 0;
-    unsigned long long seed = 0;
-    if (!PyArg_ParseTuple(arguments, "y*nK", &data, &page_size, &seed)) {
-        return NULL;
-    }
-    const Py_ssize_t pages = (data.len + page_size - 1) / page_size;
-    PyObject *const sums = PyBytes_FromStringAndSize(NULL, pages * (Py_ssize_t)sizeof(uint64_t));
-    if (sums) {
-        char *const start = PyBytes_AsString(sums);
-        PyThreadState *const state = PyEval_SaveThread();
-        sum_pages((stoker_bytes){data.buf, (size_t)data.len}, (size_t)page_size, seed, start);
-        PyEval_RestoreThread(state);
-    }
-    PyBuffer_Release(&data);
-    return sums;
-}
-
-PyMethodDef fetched_functions[] = {
-    {"checksum_pages", checksum_pages, METH_VARARGS, NULL},
-    {NULL, NULL, 0, NULL},
-};

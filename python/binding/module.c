@@ -158,7 +158,7 @@ static bool fill_module(PyObject *module) {
            PyModule_AddFunctions(module, cuda_functions) == 0 &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
            PyModule_AddFunctions(module, mixing_functions) == 0 &&
-           PyModule_AddFunctions(module, fetched_functions) == 0 &&
+           PyModule_AddFunctions(module, pages_functions) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", STOKER_ORDER_VERSION) == 0 &&
            PyModule_AddIntConstant(module, "MAX_PIXELS", STOKER_DEFAULT_MAX_PIXELS) == 0 &&
            PyModule_AddIntConstant(module, "MAX_SCANS", STOKER_DEFAULT_MAX_SCANS) == 0 &&

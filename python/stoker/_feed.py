@@ -150,6 +150,7 @@ class Feed:
         finally:
             if ahead is not None:
                 ahead.cancel()
+                _core.release_free_memory()
             # A traceback may keep these frames, and with them the prefetched batches, alive.
             submitted.clear()
             started.clear()

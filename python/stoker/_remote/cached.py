@@ -6,11 +6,10 @@ import hashlib
 import os
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stoker import _cache
 from stoker._remote.bucket import RemoteObject
@@ -53,23 +52,21 @@ def read(
 def read_ranges(
     source: RemoteObject, pages: Pages, ranges: Indices, room: Room, stop: threading.Event | None
 ) -> Read:
-    """`ranges` has a row of starts, in order, and a row of ends. The data is from the first start
-    to the last end, but what lies between the ranges may be anything."""
-    start, end = int(ranges[0, 0]), int(ranges[1].max())
+    """`ranges` has a row of starts and a row of ends, both in order. The data is from the first
+    start to the last end, but what lies between the ranges may be anything."""
+    start, end = int(ranges[0, 0]), int(ranges[1, -1])
     first = start // PAGE
     origin = first * PAGE
     size = min(count_pages(end) * PAGE, source.size) - origin
     data, found = pages.load(first, size)
-    low, high = _missing(found, ranges - origin)
+    low, high = _missing(found, ranges, origin)
     fetched = 0
     if low < high:
         if len(found) - (high - low) <= _SHARED_PAGES:
             low, high = 0, len(found)
         fresh = source.read(origin + low * PAGE, origin + high * PAGE, stop)
         fetched = len(fresh)
-        with room.claim(room_for(fetched)) as granted, suppress(OSError):
-            if granted:
-                pages.save(first + low, fresh)
+        room.write(room_for(fetched), lambda: pages.save(first + low, fresh))
         if fetched == size:
             data = fresh
         else:
@@ -77,15 +74,20 @@ def read_ranges(
     return Read(data[start - origin : end - origin], fetched, size - fetched)
 
 
-def _missing(found: NDArray[np.bool_], ranges: Indices) -> tuple[int, int]:
+def _missing(found: bytes, ranges: Indices, origin: int) -> tuple[int, int]:
     """The shortest stretch of pages that has all those that are wanted and were not found."""
-    if (count := int(np.count_nonzero(found))) in (0, len(found)):
-        return 0, len(found) - count
-    size = len(found) + 1
-    opened = np.bincount(ranges[0] // PAGE, minlength=size)
-    closed = np.bincount(count_pages(ranges[1]), minlength=size)
-    missing = np.flatnonzero((np.cumsum(opened - closed)[:-1] > 0) & ~found)
-    return (int(missing[0]), int(missing[-1]) + 1) if len(missing) else (0, 0)
+    if 0 not in found:
+        return 0, 0
+    wanted = ranges.T.tolist()
+
+    def search(find: Callable[[int, int, int], int], order: Iterable[list[int]]) -> int:
+        hits = (
+            find(0, (start - origin) // PAGE, count_pages(end - origin)) for start, end in order
+        )
+        return next((page for page in hits if page >= 0), -1)
+
+    low = search(found.find, wanted)
+    return (low, search(found.rfind, reversed(wanted)) + 1) if low >= 0 else (0, 0)
 
 
 class _Shared:

@@ -36,9 +36,12 @@ class _Shards:
 
     def __init__(self, objects: Sequence[RemoteObject]) -> None:
         self.objects = objects
+        self._pages: dict[int, Pages] = {}
 
     def pages(self, source: RemoteObject, number: int) -> Pages:
-        return pages_of(source, stem_of(source))
+        if number not in self._pages:
+            self._pages[number] = pages_of(source, stem_of(source))
+        return self._pages[number]
 
     @functools.cached_property
     def stems(self) -> frozenset[str]:

@@ -21,7 +21,7 @@ _LARGE_PIECE = 4 << 20
 class Piece:
     number: int
     object: int
-    ranges: Indices  # a row of starts, in order, and a row of ends
+    ranges: Indices  # a row of starts and a row of ends, both in order
     span: int  # from the first start to the last end
     size: int  # in memory; if that is less than the span, the ranges are kept without their gaps
     first: int  # the times at which it is first and last wanted
@@ -49,7 +49,8 @@ def _far_from_previous(needs: Needs) -> NDArray[np.bool_]:
     gaps = starts[1:] - starts[:-1] - sizes[:-1]
     tolerated = np.maximum(np.maximum(sizes[1:], sizes[:-1]) // 2, _SMALL_GAP)
     far = _changes(needs["object"])
-    far[1:] |= (gaps > tolerated) | (starts[1:] < starts[:-1])
+    backwards = (np.diff(starts) < 0) | (np.diff(starts + sizes) < 0)
+    far[1:] |= (gaps > tolerated) | backwards
     return far
 
 
@@ -74,7 +75,7 @@ def plan(
     lows = _piece_starts(ordered)
     counts = np.diff(lows, append=len(ordered))
     ranges = np.stack([ordered["start"], ordered["start"] + ordered["size"]])
-    spans = np.maximum.reduceat(ranges[1], lows) - ranges[0, lows]
+    spans = ranges[1, lows + counts - 1] - ranges[0, lows]
     totals = np.add.reduceat(ordered["size"], lows)
     sparse = 2 * totals < spans
     places = np.where(

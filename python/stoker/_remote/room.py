@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Container
 
 from stoker import _cache
 
 # Other processes fill and clear the folder too, so what a listing showed holds only this long.
 _TRUSTED_SECONDS = 2.0
-# Unless the listing itself was slow: this keeps listings to a fiftieth of the time.
+# Unless the listing itself was slow: this keeps such listings to a fiftieth of the time.
 _TRUSTED_LISTINGS = 50
 
 
@@ -21,34 +20,48 @@ class Room:
     def __init__(self, own_stems: Container[str]) -> None:
         self._own_stems = own_stems
         self._since = time.time()
-        self._lock = threading.Lock()
+        self._changed = threading.Condition()
         self._left = 0
         self._full = False
-        self._writing = 0  # granted, and perhaps not yet to be seen in the folder
+        self._writers = 0
         self._trusted_until = 0.0
 
-    @contextmanager
-    def claim(self, size: int) -> Iterator[bool]:
-        with self._lock:
-            if time.monotonic() >= self._trusted_until or (self._left < size and not self._full):
-                self._look(size)
-            granted = size if size <= self._left else 0
-            self._left -= granted
-            self._writing += granted
+    def write(self, size: int, save: Callable[[], bool]) -> None:
+        """Saves so many bytes if there is room."""
+        if not self._claim(size):
+            return
+        saved = False
         try:
-            yield bool(granted)
+            saved = save()
         finally:
-            with self._lock:
-                self._writing -= granted
+            with self._changed:
+                self._writers -= 1
+                if not saved:
+                    self._left, self._full = 0, True
+                self._changed.notify_all()
+
+    def _claim(self, size: int) -> bool:
+        with self._changed:
+            # A listing could not tell how much of what is being written it has counted.
+            self._changed.wait_for(lambda: not (self._writers and self._must_look(size)))
+            if self._must_look(size):
+                self._look(size)
+            if size > self._left:
+                return False
+            self._left -= size
+            self._writers += 1
+            return True
+
+    def _must_look(self, size: int) -> bool:
+        return time.monotonic() >= self._trusted_until or (size > self._left and not self._full)
 
     def _look(self, size: int) -> None:
         start = time.monotonic()
         wanted = max(size, int(_cache.capacity() * _cache.UNTRIMMED_SHARE))
         try:
-            room = _cache.make_room(self._writing + wanted, self._since, self._own_stems)
+            self._left = min(_cache.make_room(wanted, self._since, self._own_stems), wanted)
         except OSError:
-            room = 0
-        self._left = min(room - self._writing, wanted)
+            self._left = 0
         self._full = self._left < size
         end = time.monotonic()
         self._trusted_until = end + max(_TRUSTED_SECONDS, _TRUSTED_LISTINGS * (end - start))
