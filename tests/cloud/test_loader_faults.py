@@ -15,7 +15,7 @@ import pytest
 from cloud_servers import ACCESS_KEY, SECRET_KEY
 
 import stoker
-from samples import encode, labelled_shard, pillow_decode
+from samples import encode, labelled_shard, pillow_decode, run_python
 
 pytestmark = pytest.mark.full
 
@@ -183,3 +183,17 @@ list(stoker.Loader(data, 8))
     child.send_signal(signal.SIGINT)
     assert child.communicate()[1].endswith("KeyboardInterrupt\n")
     assert child.returncode == -signal.SIGINT
+
+
+def test_a_new_pass_works_after_a_fork(s3, shards, pictures, uncached):
+    script = """
+    import os, sys, stoker
+    loader = stoker.Loader(stoker.open(sys.argv[1]), 8, fields=("image", "index"), shuffle=True)
+    next(iter(loader))
+    if os.fork() == 0:
+        print(*sorted(index for _, indices in loader for index in indices))
+        sys.exit()
+    sys.exit(os.wait()[1] != 0)
+    """
+    s3.upload(shards, "data/")
+    assert run_python(script, s3.url("data/")).split() == list(map(str, range(len(pictures))))

@@ -30,26 +30,31 @@ def wait_for(fault, hits, child):
         time.sleep(0.01)
 
 
-def test_a_forked_child_works_or_raises(http):
+def test_a_forked_child_works(http, proxy):
     script = """
-def in_child():
-    if os.fork() == 0:
-        try:
-            print(bucket.stat(path).size, flush=True)
-        except stoker.StorageError as error:
-            print(error, flush=True)
-        sys.exit()
-    assert os.wait()[1] == 0
-in_child()
+from concurrent.futures import ThreadPoolExecutor
 found = bucket.stat(path)
-in_child()
-print(bytes(found.read(0, 4)))
+unpicklable = locate(sys.argv[1], {"headers": threading.Lock()})[0]
+if os.fork() == 0:
+    with ThreadPoolExecutor(4) as pool:
+        print(b"".join(pool.map(found.read, range(4), range(1, 5))), bucket.stat(path) == found)
+    stop = threading.Event()
+    stop.set()
+    for owner, name, stop in (bucket, "x", None), (bucket, "stalls", stop), (unpicklable, "", None):
+        try:
+            owner.stat(name, stop)
+        except stoker.StorageError as error:
+            print(type(error).__name__, error)
+    sys.exit()
+print(os.wait()[1], bytes(found.read(0, 4)))
 """
-    child = start(script, http.put("a", b"data"))
-    output, errors = child.communicate()
-    before, after, parent = output.splitlines()
-    assert (before, parent, errors) == ("4", "b'data'", "")
-    assert "forked" in after and "spawn" in after
+    proxy.fail("stall", match="stalls")
+    # The child's helper shares its standard error, so this also waits for that to end.
+    output, errors = start(script, http.put("a", b"data")).communicate()
+    read, missing, stopped, refused, parent = output.splitlines()
+    assert (read, parent, errors) == ("b'data' True", "0 b'data'", "")
+    assert missing.startswith(f"MissingError cannot open {proxy.endpoint}/x")
+    assert stopped.startswith("StoppedError") and "spawn" in refused
 
 
 def test_a_fork_after_other_code_used_obstore(http):

@@ -16,7 +16,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from stoker._errors import StorageError
-from stoker._remote.failures import StoppedError
+from stoker._remote.failures import FORKED, StoppedError
 
 Result = TypeVar("Result")
 
@@ -25,29 +25,17 @@ _POLL_SECONDS = 0.1
 # the interpreter is finalised meanwhile. Nothing tells when they are done.
 _SETTLE_SECONDS = 0.1
 _PROBE_SECONDS = 10.0
-_FORKED = (
-    "this process was forked from one that had used obstore, which cannot work after that; start "
-    "processes with 'spawn' or 'forkserver', or open remote data only after the fork"
-)
 
 
 class _Background:
     def __init__(self) -> None:
         self._starting = threading.Lock()
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._used = False
-        self._inherited = False
         self._probed = False
         self._exiting = False
         self._quiet_from = 0.0
         os.register_at_fork(after_in_child=self._forked)
         atexit.register(self._exit)
-
-    def claim(self) -> None:
-        """Comes before a client is made, whose imports and locks do not survive a fork either."""
-        if self._inherited:
-            raise StorageError(_FORKED)
-        self._used = True
 
     def run(self, request: Callable[[], Awaitable[Result]], stop: threading.Event | None) -> Result:
         future = asyncio.run_coroutine_threadsafe(self._watch(request), self._started())
@@ -86,11 +74,12 @@ class _Background:
             return self._loop
 
     def _forked(self) -> None:
-        self._inherited = self._used
+        self._loop = None  # Its thread stayed in the parent.
+        self._probed = False
 
     def _exit(self) -> None:
         self._exiting = True
-        if self._loop is not None and not self._inherited:
+        if self._loop is not None:
             asyncio.run_coroutine_threadsafe(_cancel_the_rest(), self._loop).result()
             time.sleep(max(0.0, self._quiet_from - time.monotonic()))
 
@@ -102,7 +91,7 @@ async def _probe() -> None:
     answer = asyncio.ensure_future(MemoryStore().list_with_delimiter_async())
     await asyncio.wait([answer], timeout=_PROBE_SECONDS)
     if not answer.done():
-        raise StorageError(_FORKED)
+        raise StorageError(FORKED)
 
 
 async def _cancel_the_rest() -> None:

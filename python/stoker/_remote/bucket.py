@@ -5,25 +5,22 @@ from __future__ import annotations
 import builtins
 import os
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from stoker._errors import StorageError
-from stoker._forking import fork_gate
 from stoker._remote import versions
-from stoker._remote.failures import CHANGED, ChangedError, ignores_range, is_past_the_end
+from stoker._remote.attempts import Reading, describe
 from stoker._remote.options import normalise
+from stoker._remote.relay import relayed
 from stoker._remote.urls import Address, parse
 
 if TYPE_CHECKING:
     from stoker._remote.clients import Client
 
 _PAGE_OBJECTS = 1000
-# After a failure, this much at a time is kept from the next body, in case that breaks too.
-_KEPT_BYTES = 64 * 1024
 
 
 def locate(url: str, storage_options: Mapping[str, Any] | None = None) -> tuple[Bucket, str]:
@@ -49,10 +46,12 @@ class Bucket:
         """Safe to show."""
         return self.address.root + path
 
+    @relayed
     def stat(self, path: str, stop: threading.Event | None = None) -> RemoteObject:
         """Raises MissingError if there is no such object."""
-        return self._object(path, self._request("open", path, _describe, stop=stop))
+        return self._object(path, self._request("open", path, describe, stop=stop))
 
+    @relayed
     def list(
         self, prefix: str = "", stop: threading.Event | None = None, most: int | None = None
     ) -> builtins.list[RemoteObject]:
@@ -76,6 +75,7 @@ class Bucket:
         folders = {folder, *_parents(found)}
         return [found[path] for path in sorted(found) if found[path].size or path not in folders]
 
+    @relayed
     def children(
         self, prefix: str = "", stop: threading.Event | None = None
     ) -> tuple[builtins.list[RemoteObject], builtins.list[str]]:
@@ -94,13 +94,24 @@ class Bucket:
         )
 
     def put(self, path: str, file: BinaryIO | bytes | str | os.PathLike[str]) -> None:
-        """Stores all of a seekable file. The object appears whole or not at all."""
+        """Stores all of a file, by way of memory. The object appears whole or not at all."""
         if not self.can_list:
             raise StorageError(f"cannot write {self.url(path)}: web servers are only read")
-        with ExitStack() as stack:
-            if isinstance(file, str | os.PathLike):
-                file = stack.enter_context(open(file, "rb"))
-            self._request("write", path, partial(_upload, file))
+        if isinstance(file, str | os.PathLike):
+            file = Path(file).read_bytes()
+        elif not isinstance(file, bytes):
+            file.seek(0)
+            file = file.read()
+        self._put(path, file)
+
+    @relayed
+    def _put(self, path: str, data: bytes, stop: threading.Event | None = None) -> None:
+        self._request(
+            "write",
+            path,
+            lambda client, name: client.upload_store().put_async(name, data),
+            stop=stop,
+        )
 
     def _folder(self, prefix: str) -> str:
         if not self.can_list:
@@ -115,15 +126,10 @@ class Bucket:
         return RemoteObject(self, path, meta["size"], version + self.address.selection())
 
     def _request(self, verb: str, path: str, attempt: Any, **keywords: Any) -> Any:
-        return _requester()(verb, self.address, path, attempt, **keywords)
-
-
-@cache
-def _requester() -> Callable[..., Any]:
-    """Imported late, as asyncio and urllib would slow every `import stoker`."""
-    with fork_gate:
+        # Imported late, as asyncio and urllib would slow every `import stoker`.
         from stoker._remote.retries import request
-    return request
+
+        return request(verb, self.address, path, attempt, **keywords)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +146,7 @@ class RemoteObject:
         """Safe to show."""
         return self.bucket.url(self.path)
 
+    @relayed
     def read(self, start: int, end: int, stop: threading.Event | None = None) -> memoryview:
         """The bytes from start up to end, or to the object's end if that is sooner.
 
@@ -150,74 +157,12 @@ class RemoteObject:
         end = min(end, self.size)
         if start >= end:
             return memoryview(b"")
-        reading = _Reading(self, start, end)
+        reading = Reading(self, start, end)
         return memoryview(
             self.bucket._request(
                 "read", self.path, reading.attempt, stop=stop, progress=reading.kept
             )
         )
-
-
-class _Reading:
-    def __init__(self, source: RemoteObject, start: int, end: int) -> None:
-        self._source = source
-        self._start = start
-        self._end = end
-        self._first_try = True
-        self.kept = bytearray()
-
-    async def attempt(self, client: Client, name: str) -> Any:
-        first_try, self._first_try = self._first_try, False
-        start = self._start + len(self.kept)
-        if start < self._end:
-            reply = await self._ask(client, name, start)
-            if first_try:
-                return self._whole(await reply.bytes_async())
-            async for piece in reply.stream(_KEPT_BYTES):
-                self.kept += piece
-        return self._whole(self.kept)
-
-    async def _ask(self, client: Client, name: str, start: int) -> Any:
-        """The reply's own version is compared, since many web servers ignore If-Match."""
-        try:
-            reply = await client.store.get_async(name, options={"range": (start, self._end)})
-        except Exception as error:
-            if not is_past_the_end(error):
-                raise
-            reply = None
-        expected = self._source.version.removesuffix(self._source.bucket.address.selection())
-        if reply is None or not versions.matches(reply.meta, self._source.size, expected):
-            raise ChangedError(CHANGED)
-        return reply
-
-    def _whole(self, body: Any) -> Any:
-        if len(body) > self._end - self._start:
-            raise StorageError("the server sent more than was asked for")
-        if len(body) < self._end - self._start:
-            raise EOFError
-        return body
-
-
-async def _describe(client: Client, name: str) -> Any:
-    """By GET, since a URL signed for GET refuses HEAD, and HEAD's errors give no reason."""
-    try:
-        reply = await client.store.get_async(name, options={"range": (0, 1)})
-    except Exception as error:
-        if not is_past_the_end(error) and not ignores_range(error):
-            raise
-        # An empty object has no first byte.
-        reply = await client.store.get_async(name)
-        if reply.meta["size"]:
-            raise
-    meta = reply.meta
-    await reply.bytes_async()  # A connection is used again only if its body was read.
-    return meta
-
-
-async def _upload(file: BinaryIO | bytes, client: Client, name: str) -> None:
-    if hasattr(file, "seek"):
-        file.seek(0)
-    await client.upload_store().put_async(name, file)
 
 
 def _parents(paths: Mapping[str, object]) -> set[str]:

@@ -37,6 +37,10 @@ class Failure(NamedTuple):
 
 
 CHANGED = "it was replaced after it was opened; open the data again"
+FORKED = (
+    "this process was forked from one that had used obstore, which cannot work after that; start "
+    "processes with 'spawn' or 'forkserver', or open remote data only after the fork"
+)
 WRONG_REGION = Failure("the bucket is in another region; name it as storage_options['region']")
 
 _STATUS = re.compile(r"status code: (\d{3})|status: (\d{3})")

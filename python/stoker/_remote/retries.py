@@ -45,7 +45,6 @@ def request(
     """`progress` is what the attempts keep between them; its growth renews the patience."""
     action = f"cannot {verb} {address.root}{path}"
     try:
-        background.claim()
         return _repeat(address, path, attempt, stop, _Patience(action, progress))
     except StorageError as error:
         error.args = (f"{action}: {error}",)
