@@ -109,6 +109,20 @@ typedef struct stoker_member {
     uint64_t size_and_tag;
 } stoker_member;
 
+#define STOKER_RECORD_WORD 8
+
+/* What a stored index says about a member; docs/stored-index.md has the details. */
+typedef struct stoker_voucher {
+    uint32_t lead;         /* how many bytes of headers lie before it; with 0 nothing is checked */
+    uint32_t checksum;     /* of those bytes */
+    uint32_t record_start; /* its entry points, in words of its block's file of them */
+    uint32_t record_words;
+} stoker_voucher;
+
+/* STOKER_STORAGE unless the headers before `data` are those that the voucher was made from. */
+STOKER_API stoker_status stoker_voucher_check(const stoker_voucher *voucher, const uint8_t *data,
+                                              stoker_error *error);
+
 /* Samples made of members of large files, the blocks. */
 typedef struct stoker_members {
     stoker_strings paths;        /* one a block */
@@ -119,6 +133,9 @@ typedef struct stoker_members {
     const uint16_t *tags; /* this column is a sample's first member with one of these tags */
     size_t tag_count;
     bool mapped; /* map the blocks instead of reading them */
+
+    const stoker_voucher *vouchers; /* NULL, or one a member, which is checked at each read */
+    stoker_strings record_paths;    /* with vouchers: none, or one a block */
 } stoker_members;
 
 /* One whole file a sample, at root + paths[sample]. */
@@ -240,6 +257,9 @@ STOKER_API stoker_status stoker_tar_read(stoker_tar *tar, int descriptor, uint32
 /* A view that lasts as long as the parser. It is empty until the listing is complete. */
 STOKER_API stoker_tar_listing stoker_tar_list(const stoker_tar *tar);
 
+/* Writes the stoker_tar_role that a file of each name would have. */
+STOKER_API void stoker_tar_name_roles(stoker_strings names, uint8_t *roles);
+
 /* The parts of "a.b/c.seg.PNG". */
 typedef enum stoker_tar_part {
     STOKER_TAR_PART_NAME,      /* all of it */
@@ -260,6 +280,23 @@ typedef struct stoker_tar_groups {
 /* Groups the names that agree in one part. A leading "./" or "/" makes no difference. */
 STOKER_API stoker_status stoker_tar_group(stoker_strings names, stoker_tar_part part,
                                           stoker_tar_groups *groups, stoker_error *error);
+
+/* A record is smaller than its JPEG by at least this factor. */
+#define STOKER_RECORD_RATIO 32
+
+/* Some members of an archive, which lie in a piece of it together with their headers. */
+typedef struct stoker_vouching {
+    stoker_bytes piece;
+    const stoker_range *ranges; /* in the piece */
+    stoker_voucher *vouchers;   /* the caller sets each lead */
+    size_t count;
+    uint8_t *records; /* a JPEG that is small, unusual or damaged, or does not fit, gets none */
+    size_t capacity;
+    size_t written;
+} stoker_vouching;
+
+/* Completes the vouchers, and writes the records, from whose start the vouchers count. */
+STOKER_API stoker_status stoker_vouch(stoker_vouching *job, stoker_error *error);
 
 /* ---- Decoding and transforms ---- */
 
@@ -629,6 +666,8 @@ typedef struct stoker_fetched {
      * That may be after the batch was released, but is before the engine has stopped as well. */
     void (*release)(void *context);
     void *context;
+
+    const stoker_bytes *records; /* NULL, or each value's entry points from a stored index */
 } stoker_fetched;
 
 /* As stoker_engine_submit_mixed. It takes `fetched` over, and releases it after a failure too. */

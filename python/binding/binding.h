@@ -34,6 +34,7 @@ extern PyTypeObject *courier_type;
 extern PyTypeObject *delivery_type;
 
 extern PyMethodDef tar_functions[];
+extern PyMethodDef vouching_functions[];
 extern PyMethodDef mixing_functions[];
 extern PyMethodDef cuda_functions[];
 extern PyMethodDef pages_functions[];

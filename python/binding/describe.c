@@ -32,9 +32,10 @@ static int to_strings(PyObject *described, void *result) {
 static bool describe_members(PyObject *described, stoker_members *members) {
     int mapped = 0;
     const bool parsed = PyArg_ParseTuple(
-        described, "O&O&O&O&O&O&np", to_strings, &members->paths, to_pointer, &members->stamps,
+        described, "O&O&O&O&O&O&np|O&O&", to_strings, &members->paths, to_pointer, &members->stamps,
         to_pointer, &members->block_ends, to_pointer, &members->sample_ends, to_pointer,
-        &members->members, to_pointer, &members->tags, &members->tag_count, &mapped);
+        &members->members, to_pointer, &members->tags, &members->tag_count, &mapped, to_pointer,
+        &members->vouchers, to_strings, &members->record_paths);
     members->mapped = mapped;
     return parsed;
 }

@@ -80,11 +80,14 @@ bool lend_fetched(PyObject *pinned, size_t count, stoker_fetched *fetched) {
     if (!PyArg_ParseTuple(pinned, "O!y*", &PyTuple_Type, &buffers, &places)) {
         return false;
     }
-    loan *const self = calloc(1, sizeof *self + count * sizeof *self->values);
-    const bool lent = self && view_buffers(self, buffers) && find_values(self, &places, count);
+    /* As many records may follow the values. */
+    const size_t total = (size_t)places.len > count * sizeof(place) ? 2 * count : count;
+    loan *const self = calloc(1, sizeof *self + total * sizeof *self->values);
+    const bool lent = self && view_buffers(self, buffers) && find_values(self, &places, total);
     PyBuffer_Release(&places);
     if (lent) {
-        *fetched = (stoker_fetched){self->values, end_loan, self};
+        *fetched = (stoker_fetched){self->values, end_loan, self,
+                                    total > count ? self->values + count : NULL};
     } else if (self) {
         end_loan(self);
     } else {

@@ -157,6 +157,7 @@ static bool fill_module(PyObject *module) {
     return delivery_type && add_type(module, &engine_spec) && add_type(module, &lazy_bytes_spec) &&
            PyModule_AddFunctions(module, cuda_functions) == 0 &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
+           PyModule_AddFunctions(module, vouching_functions) == 0 &&
            PyModule_AddFunctions(module, mixing_functions) == 0 &&
            PyModule_AddFunctions(module, pages_functions) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", STOKER_ORDER_VERSION) == 0 &&

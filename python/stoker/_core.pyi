@@ -127,4 +127,13 @@ def tar_list_fetched(
 def tar_group(text: memoryview, ends: memoryview, part: int, /) -> tuple[bytes, bytes, bytes]:
     """Each name's group as a uint32, and the groups' text and ends."""
 
+def tar_roles(text: memoryview, ends: memoryview, /) -> bytes:
+    """The role that a file of each name would have."""
+
+def check_leads(data: memoryview, leads: NDArray[Any], /) -> None:
+    """Raises ValueError unless each int64 row of a start, a length and a checksum fits."""
+
+def vouch(piece: bytes, ranges: NDArray[Any], vouchers: NDArray[Any], /) -> bytes:
+    """As stoker_vouch. Gives the records."""
+
 def release_free_memory() -> None: ...

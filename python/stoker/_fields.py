@@ -84,6 +84,7 @@ def _describe_strings(strings: Strings) -> tuple[Any, ...]:
 
 
 def _describe_members(storage: Members) -> tuple[Any, ...]:
+    vouching = storage.vouching
     return (
         _describe_strings(storage.paths),
         storage.stamps,
@@ -93,6 +94,7 @@ def _describe_members(storage: Members) -> tuple[Any, ...]:
         np.array(storage.tags, np.uint16),
         len(storage.tags),
         storage.mapped,
+        *((vouching.vouchers, _describe_strings(vouching.record_paths)) if vouching else ()),
     )
 
 

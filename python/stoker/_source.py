@@ -19,6 +19,9 @@ from stoker._remote import RemoteObject, is_url
 STAMP = np.dtype([("size", "<u8"), ("modified_ns", "<i8")])
 MEMBER = np.dtype([("offset", "<u8"), ("size_and_tag", "<u8")])
 MEMBER_SIZE_BITS = 48
+# The layout of stoker_voucher, whose records are counted in words.
+VOUCHER = np.dtype([(name, "<u4") for name in ("lead", "checksum", "record_start", "record_words")])
+RECORD_WORD = 8
 
 Indices = NDArray[np.int64]
 
@@ -52,6 +55,18 @@ class Strings:
 
 
 @dataclass(frozen=True, eq=False)
+class Vouching:
+    """What a stored index adds to Members."""
+
+    vouchers: NDArray[np.void]  # one a member
+    record_paths: Strings  # one a local block
+    # One a remote block: its file of records, and the start, size and checksum of a range that is
+    # to be checked at the first read.
+    record_objects: Sequence[Any] = ()
+    probes: Sequence[tuple[int, int, int]] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Members:
     """Ranges of large files; see stoker_members in stoker.h."""
 
@@ -64,6 +79,7 @@ class Members:
     mapped: bool
     # For remote data, each block's object. Its path is then a URL to show, and its time is 0.
     objects: Sequence[RemoteObject] | None = None
+    vouching: Vouching | None = None
 
     def holds(self, sample: int) -> bool:
         """Whether the sample has a member for this column."""

@@ -48,12 +48,12 @@ static stoker_decode_options with_defaults(stoker_decode_options options) {
 }
 
 scan *decoder_prepare(decoder *self, stoker_bytes encoded, stoker_decode_options options,
-                      entry_store *store, uint64_t sample, arena *memory) {
+                      entry_sources sources, arena *memory) {
     if (holds_objects(options) || !jpeg_codec.matches(encoded)) {
         return NULL;
     }
     return jpeg_prepare(&self->states[JPEG_STATE], encoded, with_defaults(options).max_pixels,
-                        store, sample, memory);
+                        sources, memory);
 }
 
 void decoder_survey(decoder *self, arena *memory, const workspace *space) {

@@ -21,7 +21,7 @@ typedef struct opened_image {
 
 /* Looks at an image ahead of opening it; see jpeg_prepare. NULL if that is of no use. */
 scan *decoder_prepare(decoder *self, stoker_bytes encoded, stoker_decode_options options,
-                      entry_store *store, uint64_t sample, arena *memory);
+                      entry_sources sources, arena *memory);
 
 /* Surveys together all the prepared images that are waiting. */
 void decoder_survey(decoder *self, arena *memory, const workspace *space);

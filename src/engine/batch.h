@@ -63,6 +63,13 @@ static inline const stoker_bytes *batch_fetched(const stoker_batch *batch, size_
     return batch->fetched.values ? &batch->fetched.values[field * batch->count + slot] : NULL;
 }
 
+/* Empty if the batch brought none for this value. */
+static inline stoker_bytes batch_record(const stoker_batch *batch, size_t field, size_t slot) {
+    const stoker_bytes *const records = batch->fetched.records;
+    const size_t index = field * batch->count + slot;
+    return records && records[index].data ? records[index] : (stoker_bytes){NULL, 0};
+}
+
 /* Where one value goes. */
 typedef struct destination {
     stoker_batch *batch;

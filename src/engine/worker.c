@@ -107,9 +107,13 @@ stoker_status errand_fetch(const errand *task, size_t field, size_t slot, pictur
     }
     if (field_is_decoded(wanted) && !input->stored.has_shape) {
         stopwatch_enter(&self->images.space.watch, STOKER_STAGE_SURVEY);
-        input->prepared =
-            decoder_prepare(&self->images.codecs, input->stored.bytes, wanted->recipe.decode,
-                            column->entry_points, item.sample, &self->stored);
+        const stoker_bytes record =
+            column->reader.column->kind == STOKER_COLUMN_FETCHED
+                ? batch_record(task->batch, (size_t)(column - columns), slot)
+                : column_fetch_record(&column->reader, item.sample, &self->blocks, &self->stored);
+        const entry_sources sources = {record, column->entry_points, item.sample};
+        input->prepared = decoder_prepare(&self->images.codecs, input->stored.bytes,
+                                          wanted->recipe.decode, sources, &self->stored);
     }
     return STOKER_OK;
 }

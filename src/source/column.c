@@ -78,6 +78,11 @@ static const stoker_member *member_of(const stoker_members *members, uint64_t sa
     return NULL;
 }
 
+static stoker_voucher voucher_of(const stoker_members *members, const stoker_member *member) {
+    return member && members->vouchers ? members->vouchers[member - members->members]
+                                       : (stoker_voucher){0};
+}
+
 static stoker_status fail_without_member(stoker_error *error) {
     return FAIL(error, STOKER_BAD_SAMPLE, "the sample has no such member");
 }
@@ -92,19 +97,34 @@ static stoker_status fetch_member(const column_reader *reader, uint64_t sample, 
     const uint64_t block = block_of(members, sample);
     const uint64_t block_size = members->stamps[block].size;
     const uint64_t size = member->size_and_tag & ((UINT64_C(1) << STOKER_MEMBER_SIZE_BITS) - 1);
-    if (member->offset > block_size || size > block_size - member->offset) {
+    const stoker_voucher voucher = voucher_of(members, member);
+    if (member->offset > block_size || size > block_size - member->offset ||
+        voucher.lead > member->offset) {
         return FAIL(error, STOKER_STORAGE, "the file ends before this member does");
     }
     RETURN_IF_FAILED(check_stored_size(size, reader->max_bytes, error));
+    const uint8_t *mapping = NULL;
     if (reader->mappings) {
-        const uint8_t *start = NULL;
-        RETURN_IF_FAILED(block_map(&reader->mappings[block], members, block, &start, error));
-        if (start) {
-            *bytes = (stoker_bytes){start + member->offset, size};
-            return STOKER_OK;
-        }
+        RETURN_IF_FAILED(block_map(&reader->mappings[block], members, block, &mapping, error));
     }
-    return block_read(open, members, block, member->offset, size, memory, bytes, error);
+    if (!mapping) {
+        RETURN_IF_FAILED(block_read(open, members, block, member->offset - voucher.lead,
+                                    voucher.lead + size, memory, bytes, error));
+    }
+    *bytes = (stoker_bytes){mapping ? mapping + member->offset : bytes->data + voucher.lead, size};
+    return stoker_voucher_check(&voucher, bytes->data, error);
+}
+
+stoker_bytes column_fetch_record(const column_reader *reader, uint64_t sample, open_blocks *open,
+                                 arena *memory) {
+    const stoker_members *const members = &reader->column->members;
+    if (reader->column->kind != STOKER_COLUMN_MEMBERS || members->record_paths.count == 0) {
+        return (stoker_bytes){NULL, 0};
+    }
+    const stoker_voucher voucher = voucher_of(members, member_of(members, sample));
+    return voucher.record_words
+               ? block_read_record(open, members, block_of(members, sample), &voucher, memory)
+               : (stoker_bytes){NULL, 0};
 }
 
 /* Copies the items under `from`, from `axis` inwards; from `dense_axis` on they are one piece. */

@@ -27,4 +27,8 @@ stoker_status column_fetch(const column_reader *reader, uint64_t sample,
                            const stoker_bytes *fetched, open_blocks *open, arena *memory,
                            stored_value *value, stoker_error *error);
 
+/* The entry points that a stored index has for the sample's member, unchecked; or nothing. */
+stoker_bytes column_fetch_record(const column_reader *reader, uint64_t sample, open_blocks *open,
+                                 arena *memory);
+
 #endif

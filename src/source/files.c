@@ -83,9 +83,9 @@ size_t open_blocks_share(size_t workers) {
 }
 
 static void close_place(struct open_block *place) {
-    if (place->stamp) {
+    if (place->name) {
         close(place->descriptor);
-        place->stamp = NULL;
+        place->name = NULL;
     }
 }
 
@@ -95,18 +95,47 @@ void open_blocks_close(open_blocks *open) {
     }
 }
 
+/* Files of one list have consecutive numbers, so that they do not compete for a place. */
+static stoker_status open_place(open_blocks *open, const void *name, size_t number,
+                                stoker_strings paths, uint64_t block, struct open_block **opened,
+                                stoker_error *error) {
+    struct open_block *const place = &open->places[number % MAX(open->limit, 1)];
+    if (place->name != name) {
+        close_place(place);
+        RETURN_IF_FAILED(open_path("", paths, block, &place->descriptor, error));
+        place->name = name;
+    }
+    *opened = place;
+    return STOKER_OK;
+}
+
+/* By address, so that the first blocks of several sources do not all take one place. */
+static size_t number_of(const stoker_stamp *stamp) {
+    return (uintptr_t)stamp / sizeof *stamp;
+}
+
+stoker_bytes block_read_record(open_blocks *open, const stoker_members *members, uint64_t block,
+                               const stoker_voucher *voucher, arena *memory) {
+    const stoker_strings paths = members->record_paths;
+    const size_t number = number_of(&members->stamps[block]) + paths.count;
+    struct open_block *place = NULL;
+    stoker_bytes record = {NULL, 0};
+    stoker_error ignored;
+    if (open_place(open, &paths.ends[block], number, paths, block, &place, &ignored) == STOKER_OK) {
+        (void)read_range(place->descriptor, (uint64_t)voucher->record_start * STOKER_RECORD_WORD,
+                         (size_t)voucher->record_words * STOKER_RECORD_WORD, memory, &record,
+                         &ignored);
+    }
+    return record;
+}
+
 stoker_status block_read(open_blocks *open, const stoker_members *members, uint64_t block,
                          uint64_t offset, size_t size, arena *memory, stoker_bytes *bytes,
                          stoker_error *error) {
     const stoker_stamp *const stamp = &members->stamps[block];
-    /* By address, so that the first blocks of several sources do not all take one place. */
-    const size_t number = (uintptr_t)stamp / sizeof *stamp;
-    struct open_block *const place = &open->places[number % MAX(open->limit, 1)];
-    if (place->stamp != stamp) {
-        close_place(place);
-        RETURN_IF_FAILED(open_path("", members->paths, block, &place->descriptor, error));
-        place->stamp = stamp;
-    }
+    struct open_block *place = NULL;
+    RETURN_IF_FAILED(
+        open_place(open, stamp, number_of(stamp), members->paths, block, &place, error));
     stoker_status status = read_range(place->descriptor, offset, size, memory, bytes, error);
     /* Checking afterwards also covers a write that came during the read. */
     if (status == STOKER_OK) {

@@ -12,7 +12,7 @@ enum { MOST_OPEN_BLOCKS = 64 };
 /* The blocks that one worker keeps open. All zeros keeps one. */
 typedef struct open_blocks {
     struct open_block {
-        const stoker_stamp *stamp; /* names the block; NULL in an empty place */
+        const void *name; /* the address of what describes the file; NULL in an empty place */
         int descriptor;
     } places[MOST_OPEN_BLOCKS];
     size_t limit;
@@ -26,6 +26,10 @@ void open_blocks_close(open_blocks *open);
 stoker_status block_read(open_blocks *open, const stoker_members *members, uint64_t block,
                          uint64_t offset, size_t size, arena *memory, stoker_bytes *bytes,
                          stoker_error *error);
+
+/* Reads a member's record into the arena. Empty after any failure, which costs only a survey. */
+stoker_bytes block_read_record(open_blocks *open, const stoker_members *members, uint64_t block,
+                               const stoker_voucher *voucher, arena *memory);
 
 /* A block's mapping, made by the first worker that needs it. */
 typedef _Atomic(uint8_t *) block_mapping;

@@ -55,6 +55,12 @@ stoker_tar_role tar_name_role(text_view name) {
     return is_listed(stem, NOTES, COUNT_OF(NOTES)) ? STOKER_TAR_NOTE : STOKER_TAR_DATA;
 }
 
+void stoker_tar_name_roles(stoker_strings names, uint8_t *roles) {
+    for (uint64_t i = 0; i < names.count; i++) {
+        roles[i] = (uint8_t)tar_name_role(text_at(names, i));
+    }
+}
+
 static text_view last_part(text_view extension) {
     size_t start = extension.length;
     while (start > 0 && extension.start[start - 1] != '.') {

@@ -152,7 +152,7 @@ def test_a_signature_is_sent_and_never_shown_or_kept(http, shards):
     assert all(SECRET in request.target for request in http.proxy.log)
     http.proxy.reset()
     assert len(shades(stoker.open(http.url("s-{00..02}.tar?Signature=new")))) == 12
-    assert http.proxy.bytes() <= 3
+    assert http.proxy.bytes(r"\.tar") <= 3
     for entry in Path(_cache.folder()).iterdir():
         assert b"hush" not in entry.read_bytes()
     for attempt in (
@@ -250,7 +250,7 @@ def test_scans_at_once_share_the_work(http, tmp_path, monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         opened = list(pool.map(stoker.open, [http.url("s-{00..23}.tar")] * 3))
     assert [shades(data) for data in opened] == [list(range(24))] * 3
-    assert http.proxy.bytes() == sum(path.stat().st_size + 3 for path in folder.iterdir())
+    assert http.proxy.bytes(r"\.tar") == sum(path.stat().st_size + 3 for path in folder.iterdir())
     assert not list(Path(_cache.folder()).glob("*claim*"))
 
 

@@ -26,6 +26,8 @@ COMMANDS = {
     "inspect": "show a dataset's samples, fields, classes, formats and sizes",
     "check": "decode everything, and list each bad sample with its cause",
     "preview": "draw a contact sheet of augmented samples",
+    "index": "write an index beside shards, so that training starts at once",
+    "pack": "turn a folder into WebDataset shards",
     "bench": "measure the rate on your data, and say what limits it",
     "cache": "show or clear the cache",
     "info": "show the version, SIMD level, codecs, GPU support and extras",

@@ -180,8 +180,8 @@ class ReadAhead(Generic[Wanted]):
         places["buffer"] = -1
         absent = needs["piece"] == NOT_FETCHED
         places["buffer"][columns.places] = np.where(absent, -1, indices.reshape(needs.shape)).T
-        places["offset"][columns.places] = needs["offset"].T
-        places["size"][columns.places] = needs["size"].T
+        places["offset"][columns.places] = (needs["offset"] + needs["lead"]).T
+        places["size"][columns.places] = (needs["size"] - needs["lead"]).T
         return Pinned(buffers, places)
 
     def _use(self, number: int, now: int) -> memoryview:

@@ -9,10 +9,14 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
 from stoker._remote.cached import read_ranges
 from stoker._remote.needs import RemoteColumns
 from stoker._remote.pieces import Piece
 from stoker._remote.room import Room
+from stoker._remote.vouched import NoPointsError, check_leads
+from stoker._source import Indices
 
 STATS = ("fetched_bytes", "disk_cache_bytes", "fetch_wait_seconds")
 
@@ -131,9 +135,22 @@ class Fetcher:
         # If the system refuses another thread, those that it has allowed will do.
         with suppress(RuntimeError):
             self._call_for_help()
+        try:
+            data = self._read(piece, piece.ranges, piece.leads)
+        except NoPointsError:
+            return memoryview(bytes(piece.size))
+
+        def check(start: int, size: int, checksum: int) -> None:
+            self._read(piece, np.array([[start], [start + size]]), np.array([[size], [checksum]]))
+
+        self.columns.probe(piece.object, check)
+        return piece.keep(data)
+
+    def _read(self, piece: Piece, ranges: Indices, leads: Indices) -> memoryview:
         source, pages = self.columns.open(piece.object)
-        read = read_ranges(source, pages, piece.ranges, self._room, piece.stop)
+        read = read_ranges(source, pages, ranges, self._room, piece.stop)
         with self._changed:
             self.stats["fetched_bytes"] += read.fetched
             self.stats["disk_cache_bytes"] += read.from_disk
-        return piece.keep(read.data)
+        check_leads(source.url, read.data, ranges[0] - ranges[0, 0], leads)
+        return read.data

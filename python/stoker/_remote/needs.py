@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,14 +13,23 @@ from stoker import _cache
 from stoker._remote.bucket import RemoteObject
 from stoker._remote.cached import pages_of, stem_of
 from stoker._remote.pages import VERSION, Pages, count_pages
-from stoker._source import MEMBER_SIZE_BITS, RUN_BYTES, Column, Files, Indices, Members, Storage
+from stoker._source import (
+    MEMBER_SIZE_BITS,
+    RECORD_WORD,
+    RUN_BYTES,
+    Column,
+    Files,
+    Indices,
+    Members,
+    Storage,
+)
 from stoker._sources.remote.files import RemoteFiles
 
 # One stored value. The values of one `run` of an object are worth asking for together. The rest is
 # the read-ahead's: when it is wanted, and the piece that will hold it at an offset.
-NEED = np.dtype(
-    [(name, "<i8") for name in ("object", "run", "start", "size", "time", "piece", "offset")]
-)
+# With a stored index, the range begins with a `lead` of headers that must have the `checksum`.
+_STORED = ("object", "run", "start", "size", "lead", "checksum")
+NEED = np.dtype([(name, "<i8") for name in (*_STORED, "time", "piece", "offset")])
 Needs = NDArray[np.void]
 
 # In place of a piece. Nothing is fetched for a value that is local, missing or too large.
@@ -31,12 +40,25 @@ def is_remote(storage: Storage) -> bool:
     return isinstance(storage, Members | Files) and storage.objects is not None
 
 
+def _record_objects(storage: Storage) -> Sequence[RemoteObject]:
+    if isinstance(storage, Members) and storage.objects and storage.vouching:
+        return storage.vouching.record_objects
+    return ()
+
+
+def _has_records(column: Column) -> bool:
+    return column.kind == "image" and any(map(_record_objects, column.storages))
+
+
 class _Shards:
     """Objects that each have cache files of their own."""
 
-    def __init__(self, objects: Sequence[RemoteObject]) -> None:
+    def __init__(
+        self, objects: Sequence[RemoteObject], probes: Sequence[tuple[int, int, int]] = ()
+    ) -> None:
         self.objects = objects
         self._pages: dict[int, Pages] = {}
+        self.probes = {number: probe for number, probe in enumerate(probes) if probe[1]}
 
     def pages(self, source: RemoteObject, number: int) -> Pages:
         if number not in self._pages:
@@ -64,8 +86,11 @@ class _Folder:
         return pages_of(source, self._stem, int(self._ends[number - 1]) if number else 0)
 
 
-def _find_members(storage: Members, samples: Indices) -> tuple[Needs, NDArray[np.bool_]]:
-    """Each sample's first member with one of the column's tags, and whether it has one."""
+def _find_members(
+    storage: Members, samples: Indices, records: bool
+) -> tuple[Needs, NDArray[np.bool_]]:
+    """Each sample's first member with one of the column's tags, or else that member's record of
+    entry points; and whether it has one."""
     ends = storage.sample_ends[samples].astype(np.int64)
     starts = np.where(samples > 0, storage.sample_ends[samples - 1].astype(np.int64), 0)
     offsets, packed = storage.members["offset"], storage.members["size_and_tag"]
@@ -81,17 +106,27 @@ def _find_members(storage: Members, samples: Indices) -> tuple[Needs, NDArray[np
     needs["run"] = offsets[starts] // RUN_BYTES
     needs["start"] = offsets[chosen]
     needs["size"] = np.where(found, packed[chosen] & np.uint64(2**MEMBER_SIZE_BITS - 1), 0)
+    if storage.vouching and records:
+        vouchers = storage.vouching.vouchers[chosen]
+        needs["start"] = vouchers["record_start"].astype(np.int64) * RECORD_WORD
+        needs["size"] = np.where(found, vouchers["record_words"].astype(np.int64) * RECORD_WORD, 0)
+    elif storage.vouching:
+        vouchers = storage.vouching.vouchers[chosen]
+        needs["lead"], needs["checksum"] = vouchers["lead"], vouchers["checksum"]
     return needs, found
 
 
 class RemoteColumns:
     """Takes the remote columns among an engine's fields, by their place, and gives all their
-    objects one range of numbers. It holds the stems of their cache files."""
+    objects one range of numbers. It holds the stems of their cache files. Stored entry points are
+    fetched as further fields, whose places follow those of all the real ones."""
 
     def __init__(self, columns: Mapping[int, Column], field_count: int, max_bytes: int) -> None:
-        self.places = list(columns)
-        self.field_count = field_count
-        self._storages = [column.storages for column in columns.values()]
+        recorded = {field_count + place: one for place, one in columns.items() if _has_records(one)}
+        self.places = [*columns, *recorded]
+        self.field_count = 2 * field_count if recorded else field_count
+        self._storages = [column.storages for column in (*columns.values(), *recorded.values())]
+        self._real = len(columns)
         self._max_bytes = max_bytes
         self._groups: list[_Shards | _Folder] = []
         self._firsts = [0]
@@ -110,37 +145,60 @@ class RemoteColumns:
         for source in np.flatnonzero(np.bincount(sources)).tolist():
             slots = np.flatnonzero(sources == source)
             for index, storages in enumerate(self._storages):
-                if is_remote(storages[source]):
-                    needs[slots, index] = self._find(storages[source], samples[slots])
+                records = index >= self._real
+                if (_record_objects if records else is_remote)(storages[source]):
+                    needs[slots, index] = self._find(storages[source], samples[slots], records)
         return needs
 
     def open(self, number: int) -> tuple[RemoteObject, Pages]:
-        index = bisect.bisect_right(self._firsts, number) - 1
-        group, number = self._groups[index], number - self._firsts[index]
+        group, number = self._locate(number)
         source = group.objects[number]
         return source, group.pages(source, number)
+
+    def probe(self, number: int, check: Callable[[int, int, int], None]) -> None:
+        """Has `check` look at the object's probe, until that has once succeeded."""
+        group, number = self._locate(number)
+        if isinstance(group, _Shards) and (probe := group.probes.get(number)):
+            check(*probe)
+            group.probes.pop(number, None)
+
+    def _locate(self, number: int) -> tuple[_Shards | _Folder, int]:
+        index = bisect.bisect_right(self._firsts, number) - 1
+        return self._groups[index], number - self._firsts[index]
 
     def _add(self, storage: Storage) -> None:
         if not isinstance(storage, Members | Files) or not storage.objects:
             return
-        if id(storage.objects) not in self._group_of:
-            self._group_of[id(storage.objects)] = len(self._groups)
-            self._groups.append(
-                _Folder(storage) if isinstance(storage, Files) else _Shards(storage.objects)
-            )
-            self._firsts.append(self._firsts[-1] + len(storage.objects))
+        if id(storage.objects) in self._group_of:
+            return
+        if isinstance(storage, Files):
+            self._add_group(_Folder(storage))
+            return
+        self._add_group(
+            _Shards(storage.objects, storage.vouching.probes if storage.vouching else ())
+        )
+        if records := _record_objects(storage):
+            self._add_group(_Shards(records))
 
-    def _find(self, storage: Storage, samples: Indices) -> Needs:
+    def _add_group(self, group: _Shards | _Folder) -> None:
+        self._group_of[id(group.objects)] = len(self._groups)
+        self._groups.append(group)
+        self._firsts.append(self._firsts[-1] + len(group.objects))
+
+    def _find(self, storage: Storage, samples: Indices, records: bool) -> Needs:
         assert isinstance(storage, Members | Files)
-        index = self._group_of[id(storage.objects)]
+        index = self._group_of[id(_record_objects(storage) if records else storage.objects)]
         group = self._groups[index]
         if isinstance(group, _Folder):
             needs, found = np.zeros(len(samples), NEED), np.ones(len(samples), bool)
             needs["object"], needs["size"] = samples, group.sizes[samples]
         else:
             assert isinstance(storage, Members)
-            needs, found = _find_members(storage, samples)
+            needs, found = _find_members(storage, samples, records)
         needs["object"] += self._firsts[index]
         wanted = found & (needs["size"] <= self._max_bytes)
+        needs["lead"] *= wanted
+        needs["start"] -= needs["lead"]
+        needs["size"] += needs["lead"]
         needs["piece"] = np.where(wanted, np.where(needs["size"], UNPLANNED, EMPTY), NOT_FETCHED)
         return needs

@@ -22,6 +22,7 @@ class Piece:
     number: int
     object: int
     ranges: Indices  # a row of starts and a row of ends, both in order
+    leads: Indices  # likewise, a row of lengths and a row of checksums
     span: int  # from the first start to the last end
     size: int  # in memory; if that is less than the span, the ranges are kept without their gaps
     first: int  # the times at which it is first and last wanted
@@ -90,9 +91,10 @@ def plan(
     needs["piece"][unplanned] = np.repeat(numbers, counts)
     needs["offset"][unplanned] = places - np.repeat(places[lows], counts)
 
-    sizes = np.where(sparse, totals, spans)
-    table = np.stack([numbers, ordered["object"][lows], lows, counts, spans, sizes, firsts, lasts])
+    leads = np.stack([ordered["lead"], ordered["checksum"]])
+    sizes, highs = np.where(sparse, totals, spans), lows + counts
+    table = np.stack([numbers, ordered["object"][lows], lows, highs, spans, sizes, firsts, lasts])
     return [
-        Piece(own, source, ranges[:, low : low + count], span, size, first, last, stop)
-        for own, source, low, count, span, size, first, last in table.T[chosen].tolist()
+        Piece(own, source, ranges[:, low:high], leads[:, low:high], span, size, first, last, stop)
+        for own, source, low, high, span, size, first, last in table.T[chosen].tolist()
     ]

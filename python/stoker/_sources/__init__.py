@@ -21,7 +21,7 @@ from stoker._sources.remote.urls import StorageOptions, expand_urls, urls_among
 from stoker._sources.tar import TarSource
 from stoker._sources.tar_layout import Layout
 
-__all__ = ["Io", "Layout", "StorageOptions", "Unpaired", "open_source"]
+__all__ = ["Io", "Layout", "StorageOptions", "Unpaired", "look_around", "open_source"]
 
 Io = Literal["pread", "mmap"]
 Unpaired = Literal["raise", "skip"]
@@ -78,7 +78,7 @@ def _open(
         return ColumnSource(source, options), []
     if hasattr(source, "__arrow_c_stream__"):
         raise NotImplementedError("tables are not supported yet; pass a dict of their columns")
-    return _open_found(_look_around(source, options), layout, io)
+    return _open_found(look_around(source, options), layout, io)
 
 
 def _describe(source: object) -> str:
@@ -86,7 +86,7 @@ def _describe(source: object) -> str:
     return repr(source) if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
 
 
-def _look_around(source: object, options: StorageOptions) -> Inventory:
+def look_around(source: object, options: StorageOptions) -> Inventory:
     if urls := urls_among(entries_of(source)):
         place = RemotePlace()
         return take_inventory(expand_urls(urls, options, place), place)

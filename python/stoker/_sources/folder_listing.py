@@ -47,6 +47,12 @@ def list_files(base: str, top: str) -> Index:
     return _cached("files", base, top, _build_files)
 
 
+def list_every_file(base: str) -> list[str]:
+    """Without the cache, and with those that have no dot in their name."""
+    directories, _ = _walk(base, "", lambda name: True)
+    return [path for one in directories for path in strings.unpack(one.files)]
+
+
 def _cached(kind: str, base: str, top: str, build: Callable[[str, str], Index]) -> Index:
     def is_current(index: Index) -> bool:
         # Adding, removing or renaming an entry changes the times of its directory.

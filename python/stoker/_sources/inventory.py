@@ -11,6 +11,7 @@ from itertools import pairwise
 from stoker._sources import strings
 from stoker._sources.index import Index
 from stoker._sources.names import (
+    INDEX_FOLDER,
     describe_ignored,
     is_picture,
     is_shard,
@@ -36,6 +37,8 @@ class Inventory:
 
 
 def take_inventory(matches: Sequence[Match], place: Place) -> Inventory:
+    # A shell's wildcard also matches a stored index.
+    matches = [each for each in matches if not _is_stored_index(each.path)] or matches
     folders = {path: place.real_folder(path) for path, _ in matches if place.is_folder(path)}
     _refuse_nesting(folders)
     found = Inventory(place, shared_folder(list(folders.values())))
@@ -57,6 +60,11 @@ def take_inventory(matches: Sequence[Match], place: Place) -> Inventory:
     if len(present) > 1:
         raise ValueError(f"the paths hold both {' and '.join(present)}; open one kind at a time")
     return found
+
+
+def _is_stored_index(path: str) -> bool:
+    *_, folder, name = f"/{path.rstrip('/')}".split("/")
+    return name == INDEX_FOLDER or (folder == INDEX_FOLDER and not is_shard(name))
 
 
 def _refuse_nesting(folders: dict[str, str]) -> None:

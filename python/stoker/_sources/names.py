@@ -12,6 +12,9 @@ PICTURE_SUFFIXES = frozenset(
 )
 _SHARD_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 
+# Holds the stored index of the shards beside it.
+INDEX_FOLDER = "_stoker"
+
 # src/source/tar_names.c has the same junk, for archives.
 _JUNK = frozenset(
     {".ds_store", ".ipynb_checkpoints", ".appledouble", ".git", "__macosx", "@eadir", "lost+found"}
@@ -47,7 +50,7 @@ def is_shard(name: str) -> bool:
 
 def is_junk(name: str) -> bool:
     """Whether an operating system or a tool left this file or folder behind."""
-    return name.startswith("._") or name.lower() in _JUNK
+    return name.startswith("._") or name.lower() in _JUNK or name == INDEX_FOLDER
 
 
 def kind_of(extension: str) -> tuple[Kind, bool]:

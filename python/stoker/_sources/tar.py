@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import MEMBER, STAMP, Column, Indices, Members, Source
+from stoker._source import MEMBER, STAMP, Column, Indices, Members, Source, Vouching
 from stoker._sources import strings
 from stoker._sources.index import Index, cached
 from stoker._sources.names import kind_of
@@ -17,6 +17,8 @@ from stoker._sources.tar_index import build_index
 from stoker._sources.tar_layout import Layout
 from stoker._sources.tar_shards import Shards
 from stoker._sources.unpacking import COPY_TIME_NS
+from stoker._stored_index.reading import StoredIndexes
+from stoker._stored_index.vouching import vouching_of
 
 
 class TarSource(Source):
@@ -24,15 +26,18 @@ class TarSource(Source):
         self, shards: Shards, layout: Layout | None, mapped: bool, ignored: Counter[str]
     ) -> None:
         self._shards = shards
-        self._index = _index_of(shards, layout)
+        stored = StoredIndexes(shards)
+        self._index = _index_of(shards, layout, stored)
         facts = self._index.facts
         _make_copies(self._shards, facts["compressed"])
         self._keys = self._index.strings("keys")
         self.size = len(self._keys)
-        self.columns = _columns(self._index, self._shards, mapped)
+        self.columns = _columns(
+            self._index, shards, mapped, vouching_of(self._index, stored.groups)
+        )
         self.default_fields = tuple(facts["default_fields"])
         self.absent = facts["absent"]
-        self.classes = tuple(facts["classes"]) if facts["classes"] else None
+        self.classes = tuple(facts["classes"] or facts.get("class_names", ())) or None
         self.ignored = dict(ignored + Counter(facts["ignored"]))
         self.fingerprint = facts["fingerprint"]
         self.notes: list[str] = facts["notes"]
@@ -48,11 +53,13 @@ class TarSource(Source):
         return self._shards.copies.restore()
 
 
-def _index_of(shards: Shards, layout: Layout | None) -> Index:
+def _index_of(shards: Shards, layout: Layout | None, stored: StoredIndexes) -> Index:
+    def is_current(index: Index) -> bool:
+        same_shards = np.array_equal(index.arrays["states"], shards.states.ravel())
+        return same_shards and index.facts.get("stored") == stored.versions
+
     return cached(
-        ["tar", shards.paths, layout],
-        lambda index: np.array_equal(index.arrays["states"], shards.states.ravel()),
-        lambda: build_index(shards, layout),
+        ["tar", shards.paths, layout], is_current, lambda: build_index(shards, layout, stored)
     )
 
 
@@ -71,7 +78,9 @@ def _stamps(index: Index, shards: Shards) -> NDArray[np.void]:
     return stamps
 
 
-def _columns(index: Index, shards: Shards, mapped: bool) -> dict[str, Column]:
+def _columns(
+    index: Index, shards: Shards, mapped: bool, vouching: Vouching | None
+) -> dict[str, Column]:
     arrays = index.arrays
     paths = strings.pack(shards.copies.paths.get(n, path) for n, path in enumerate(shards.paths))
     stamps = _stamps(index, shards)
@@ -84,7 +93,7 @@ def _columns(index: Index, shards: Shards, mapped: bool) -> dict[str, Column]:
     columns = {}
     for field, extensions in index.facts["fields"].items():
         tags = tuple(tag_of[extension] for extension in extensions)
-        storage = Members(paths, stamps, *ends, members, tags, mapped, objects)
+        storage = Members(paths, stamps, *ends, members, tags, mapped, objects, vouching)
         kind, gzipped = kind_of(extensions[0])
         columns[field] = by_tags.setdefault(tags, Column(kind, storage, gzipped))
     if index.facts["classes"]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,51 +19,77 @@ from stoker._sources.parallel import Job
 from stoker._sources.remote.claims import share_out
 from stoker._sources.remote.scanning import SHARDS_AT_ONCE, identify, scan
 from stoker._sources.states import MODIFIED, SIZE, settle, state_of
+from stoker._sources.tar_class_list import name_classes
 from stoker._sources.tar_classes import label_by_folder, one_sample_each
 from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
 from stoker._sources.tar_listing import Listing, read_listing
 from stoker._sources.tar_samples import Samples, group_by_key, unify_fields
 from stoker._sources.tar_shards import Shards
 from stoker._sources.tar_strays import drop_strays, note_links, take_census
+from stoker._stored_index.reading import StoredIndexes
 
 # Someone may clear the cache between the unpacking of a shard and the opening of its copy.
 _UNPACK_ATTEMPTS = 3
 
 
-def build_index(shards: Shards, layout: Layout | None) -> Index:
-    sizes = np.zeros(len(shards.paths), np.uint64)
+def build_index(shards: Shards, layout: Layout | None, stored: StoredIndexes) -> Index:
+    sizes = shards.states[:, SIZE].astype(np.uint64)
     notes: list[str] = []
+    if not shards.objects:
+        settle(shards.states)
+    known = stored.listings(notes)
     threads = SHARDS_AT_ONCE if shards.objects else 0
     with Job("Indexing", int(shards.states[:, SIZE].sum()), "B", threads) as job:
-        listings = _list_all(shards, sizes, job)
+        listings = _list_all(shards, known, sizes, job)
+        class_lists = [listing.class_list for listing in listings]
         samples, facts, arrays = _group(listings, layout, notes, job)
     if not any(shard.keys for shard in samples):
         raise ValueError(f"{shards.names[0]} holds no samples{describe_ignored(facts['ignored'])}")
     arrays |= _join(samples)
     facts["fingerprint"] = fingerprint([facts["extensions"], facts["classes"]], arrays.values())
-    facts |= {"notes": notes, "compressed": sorted(shards.copies.paths)}
+    facts |= {"notes": notes, "compressed": sorted(shards.copies.paths), "stored": stored.versions}
+    name_classes(facts, class_lists, shards.names, partial(_read_first, shards))
+    arrays |= stored.vouchers(samples)
     return Index(facts, arrays | {"block_sizes": sizes, "states": shards.states.ravel()})
 
 
-def _list_all(shards: Shards, sizes: NDArray[np.uint64], job: Job) -> list[Listing]:
-    """Also notes in `sizes` how large the files are that workers will read."""
+def _list_all(
+    shards: Shards, known: dict[int, Listing], sizes: NDArray[np.uint64], job: Job
+) -> list[Listing]:
+    """Empties `known`. Also notes in `sizes` how large the files are that workers will read."""
+    job.advance(int(sizes[list(known)].sum()))
+    numbers = [number for number in range(len(sizes)) if number not in known]
     if shards.objects:
-        return _list_remote(shards, shards.objects, sizes, job)
-    settle(shards.states)
-    numbers = range(len(shards.paths))
-    shards.copies.find(numbers)
-    return job.map(lambda number: _list(shards, number, sizes, job), numbers)
+        scanned = _list_remote(shards, shards.objects, numbers, sizes, job)
+    else:
+        shards.copies.find(numbers)
+        scanned = job.map(lambda number: _list(shards, number, sizes, job), numbers)
+    known.update(zip(numbers, scanned, strict=True))
+    return [known.pop(number) for number in range(len(sizes))]
+
+
+def _read_first(shards: Shards, start: int, end: int) -> bytes:
+    if shards.objects and 0 not in shards.copies.paths:
+        return bytes(shards.objects[0].read(start, end))
+    with open(shards.copies.paths.get(0, shards.paths[0]), "rb") as file:
+        return os.pread(file.fileno(), end - start, start)
 
 
 def _list_remote(
-    shards: Shards, objects: Sequence[RemoteObject], sizes: NDArray[np.uint64], job: Job
+    shards: Shards,
+    objects: Sequence[RemoteObject],
+    numbers: list[int],
+    sizes: NDArray[np.uint64],
+    job: Job,
 ) -> list[Listing]:
-    examples: dict[bool, str] = {}
+    # Only plain shards have a stored index.
+    indexed = set(range(len(objects))).difference(numbers)
+    examples = {False: shards.names[min(indexed)]} if indexed else {}
 
     def list_one(number: int) -> Listing:
         shards.copies.find([number])
         listing = (
-            None if number in shards.copies.paths else scan(objects[number], job, len(objects))
+            None if number in shards.copies.paths else scan(objects[number], job, len(numbers))
         )
         examples[listing is None] = shards.names[number]
         if len(examples) > 1:
@@ -70,10 +97,10 @@ def _list_remote(
                 f"{examples[True]} is compressed and {examples[False]} is not; open each kind by "
                 "itself and join the two with stoker.mix, or store all as plain .tar"
             )
-        sizes[number] = objects[number].size
         return listing or _list(shards, number, sizes, job)
 
-    return share_out(job, list_one, list(map(identify, objects)))
+    keys = [identify(objects[number]) for number in numbers]
+    return share_out(job, lambda place: list_one(numbers[place]), keys)
 
 
 def _open(shards: Shards, number: int, job: Job) -> int:

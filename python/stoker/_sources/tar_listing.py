@@ -15,6 +15,7 @@ from stoker import _core
 from stoker._source import MEMBER, MEMBER_SIZE_BITS, Strings
 from stoker._sources import strings
 from stoker._sources.names import PICTURE_SUFFIXES
+from stoker._sources.tar_class_list import MEMBER_NAME, ClassList
 
 TAG_SHIFT = np.uint64(MEMBER_SIZE_BITS)
 SIZE_MASK = np.uint64((1 << MEMBER_SIZE_BITS) - 1)
@@ -71,6 +72,7 @@ class Listing:
     directories: Strings  # the folders that have an entry or a file, in any number of spellings
     links: Strings  # those that were left out because they do not lead to a file
     ignored: Counter[str]
+    class_list: ClassList | None = None
 
     def only(self, chosen: Mask) -> Listing:
         """The same with some members, and the others counted as ignored."""
@@ -87,6 +89,12 @@ class Listing:
 
 
 def read_listing(shard: str, descriptor: int, report: Callable[[int], None]) -> Listing:
+    return make_listing(shard, *parse_shard(shard, descriptor, report))
+
+
+def parse_shard(
+    shard: str, descriptor: int, report: Callable[[int], None]
+) -> tuple[NDArray[np.void], Strings]:
     """`report` hears how far reading has come, and may raise to stop it."""
     try:
         parsed = _core.tar_list(descriptor, os.fstat(descriptor).st_size, report)
@@ -94,12 +102,14 @@ def read_listing(shard: str, descriptor: int, report: Callable[[int], None]) -> 
         raise OSError(f"{shard}: {error}") from None
     except ValueError as error:
         raise explain_damage(shard, os.pread(descriptor, MAGIC_LENGTH, 0), error) from None
-    return make_listing(shard, *as_arrays(*parsed))
+    return as_arrays(*parsed)
 
 
 def make_listing(shard: str, members: NDArray[np.void], names: Strings) -> Listing:
     """From what the parser found."""
     roles = (members["size_and_tag"] >> TAG_SHIFT).astype(np.uint8)
+    if class_list := _find_class_list(members, names):
+        roles[0] = Role.JUNK
     is_file = roles <= Role.OTHER
     files = strings.select(names, is_file)
     members = members[is_file]
@@ -114,13 +124,23 @@ def make_listing(shard: str, members: NDArray[np.void], names: Strings) -> Listi
     links = strings.select(files, ~has_data)
     keyed = roles[is_file] != Role.OTHER
     useful = (keyed | pictures) & has_data
-    listing = Listing(shard, files, members, pictures, keyed, directories, links, Counter())
+    listing = Listing(
+        shard, files, members, pictures, keyed, directories, links, Counter(), class_list
+    )
     listing = listing.only(useful)
     notes = (documents & (roles[is_file] == Role.NOTE))[useful]
     if not notes.any():
         return listing
     # A README is data only if its key has other members.
     return listing.only(shared_with(group(listing.names, Part.KEY)[0], ~notes))
+
+
+def _find_class_list(members: NDArray[np.void], names: Strings) -> ClassList | None:
+    if not names or not MEMBER_NAME.fullmatch(names[0]):
+        return None
+    return ClassList(
+        names[0], int(members["offset"][0]), int(members["size_and_tag"][0] & SIZE_MASK)
+    )
 
 
 def _as_strings(text: bytes, ends: bytes) -> Strings:

@@ -1,5 +1,6 @@
 #include "codec/jpeg/jpeg.h"
 
+#include "codec/jpeg/record.h"
 #include "codec/jpeg/region.h"
 #include "codec/jpeg/survey.h"
 #include "codec/jpeg/turbo.h"
@@ -47,13 +48,16 @@ static scan *parse(const jpeg_state *self, stoker_bytes encoded, uint64_t max_pi
     return image;
 }
 
-scan *jpeg_prepare(void **state, stoker_bytes encoded, uint64_t max_pixels, entry_store *store,
-                   uint64_t sample, arena *memory) {
+scan *jpeg_prepare(void **state, stoker_bytes encoded, uint64_t max_pixels, entry_sources sources,
+                   arena *memory) {
     jpeg_state *const self = state_of(state);
     scan *const image = parse(self, encoded, max_pixels, memory);
     entry_ticket ticket = {.image = image};
-    if (image && image->state == SCAN_UNSURVEYED && image->worth_storing && store) {
-        entry_store_load(store, sample, encoded, image, &ticket);
+    if (image && image->state == SCAN_UNSURVEYED) {
+        record_load(sources.record, encoded, image, memory);
+    }
+    if (image && image->state == SCAN_UNSURVEYED && image->worth_storing && sources.store) {
+        entry_store_load(sources.store, sources.sample, encoded, image, &ticket);
     }
     if (image && image->state == SCAN_UNSURVEYED) {
         size_t place = self->waiting_count++;

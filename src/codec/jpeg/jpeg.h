@@ -7,11 +7,18 @@
 
 extern const codec jpeg_codec;
 
-/* Parses a JPEG's headers and looks its entry points up; `store` may be NULL. If that leaves it
+/* Where an image's entry points may be found, in this order. */
+typedef struct entry_sources {
+    stoker_bytes record; /* from a stored index; may be empty */
+    entry_store *store;  /* may be NULL */
+    uint64_t sample;
+} entry_sources;
+
+/* Parses a JPEG's headers and looks its entry points up. If that leaves it
  * unsurveyed it waits, with at most MOST_WAITING in all, and jpeg_survey must be called while it is
  * still in `memory`. NULL if memory is short. */
-scan *jpeg_prepare(void **state, stoker_bytes encoded, uint64_t max_pixels, entry_store *store,
-                   uint64_t sample, arena *memory);
+scan *jpeg_prepare(void **state, stoker_bytes encoded, uint64_t max_pixels, entry_sources sources,
+                   arena *memory);
 
 /* Surveys the waiting images and stores their entry points. After a failure an image stays
  * unsurveyed, and the failure comes again, to be reported, when it is opened. */

@@ -1,0 +1,1 @@
+"""The index that users store beside their shards. docs/stored-index.md describes it."""
