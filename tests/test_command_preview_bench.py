@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import textwrap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -108,6 +109,8 @@ def test_preview_writes_captions_and_leaves_bad_samples_out(tmp_path):
     samples = {"a": {"png": PLAIN, "txt": b"a\x1b cat " * 99}, "b": {"png": PLAIN}}
     captions = run_json("preview", write_shard("a.tar", samples))["samples"]
     assert [each["caption"][:6] for each in captions] == ["a\x1b cat", "b"]
+    captions = run_json("preview", "a.tar", "--caption=index")["samples"]
+    assert [each["caption"] for each in captions] == ["0", "1"]
     write_shard("b.tar", {"a": {"png": b"no"}})
     assert run("preview", "b.tar").status == 1
 
@@ -222,14 +225,16 @@ def test_bench_gives_up_on_a_batch_that_takes_too_long(monkeypatch):
 def test_bench_leaves_the_cache_as_it_was():
     write_shard("a.tar", {"0": {"jpg": encode(pixels(300, 300))}})
     folder = _cache.folder()
-    outcome = run("bench", "a.tar", "--seconds=0.01", "--batch-size=1", "--no-torch")
+    outcome = run("bench", "a.tar", "--seconds=0.01", "--no-torch")
+    assert "in batches of 1 " in outcome.out
     assert "later epochs" in outcome.out
     assert _cache.folder() == folder
     assert run_json("cache")["kinds"].keys() == {"index"}
 
 
-def test_a_rate_leaves_the_start_out_once_there_are_enough_batches():
-    assert timing.Run(arrivals=[9, 10], indices=[[0, 1]] * 2).steady_rate() == 4 / 10
-    assert timing.Run(arrivals=[9, 10, 11, 12], indices=[[0, 1]] * 4).steady_rate() == 2
-    pairs = timing.Run(arrivals=[9, 9, 10, 10, 11, 11, 12, 12], indices=[[0]] * 8)
-    assert pairs.steady_rate(at_once=2) == 2
+def test_a_steady_rate_is_of_whole_rounds_after_the_first(monkeypatch):
+    clock = SimpleNamespace(perf_counter=iter([0, 8, 9, 10, 10, 11, 11, 12]).__next__)
+    monkeypatch.setattr(timing, "time", clock)
+    measured = timing.Run(at_once=2)
+    measured.take([([0, 1, 2],)] * 99, 1.5)
+    assert (measured.steady_rate(), measured.overall_rate()) == (6, 18 / 11)

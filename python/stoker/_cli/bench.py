@@ -74,7 +74,7 @@ def _workload(arguments: argparse.Namespace) -> Workload:
         recipe,
         arguments.size,
         transform,
-        arguments.batch_size,
+        min(arguments.batch_size, len(data)),
         arguments.threads or available_cpus(),
     )
 

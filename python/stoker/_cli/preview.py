@@ -96,7 +96,7 @@ def _picture_field(source: Source, chosen: str | None, targets: dict[str, Any]) 
     name = chosen or next((each for each in pictures if each not in targets), None)
     if name is None:
         raise CommandError("the data has no pictures; `stoker inspect` shows its fields")
-    if source.column(name).kind != "image":
+    if name in source.identity or source.column(name).kind != "image":
         raise CommandError(f"{name!r} is not a picture; `stoker inspect` shows the fields")
     return name
 

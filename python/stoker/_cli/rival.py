@@ -133,7 +133,7 @@ def _time(work: Workload, prepare: Prepare, seconds: float, advance: Advance) ->
         timeout=seconds + GRACE_SECONDS,
         multiprocessing_context="fork",
     )
-    run = Run()
+    run = Run(at_once=work.threads)
     run.take(loader, seconds, advance)
     return run
 
@@ -148,7 +148,7 @@ def compare(work: Workload, seconds: float, advance: Advance) -> dict[str, Any]:
     for name, prepare in ways.items():
         try:
             run = _time(work, prepare, seconds / len(ways), advance)
-            rates[name] = run.steady_rate(work.threads) or 0
+            rates[name] = run.steady_rate() or 0
         except Exception as error:
             # A worker's error comes with its traceback, whose last line is the cause.
             failure = (str(error).strip() or repr(error)).splitlines()[-1]

@@ -12,6 +12,7 @@ from stoker import BadSampleError, Dataset, Loader
 from stoker._cli.levels import viewable
 from stoker._cli.sheet import Tile
 from stoker._cli.stored import named_columns
+from stoker._source import IDENTITY
 from stoker._target_kinds import Boxes, Keypoints, Target
 
 _LONGEST_CAPTION = 500
@@ -25,10 +26,13 @@ class Captions:
         source = data._source
         texts = [names[0] for each, names in named_columns(source).items() if each.kind == "text"]
         usual = [name for name in ("label", "captions", *texts[:1]) if name in source.columns]
-        self._names = [] if chosen == "key" else [chosen] if chosen else usual
+        self._numbered = chosen == "index"
+        self._names = [] if chosen in IDENTITY else [chosen] if chosen else usual
         self._columns = [source.column(name) for name in self._names]
 
     def of(self, sample: int) -> str:
+        if self._numbered:
+            return str(sample)
         parts = [
             self._text(name, sample)
             for name, column in zip(self._names, self._columns, strict=True)

@@ -15,8 +15,6 @@ from stoker._source import Indices
 
 # A measurement's time runs from its first batch. It is cut off once it is this much overdue.
 GRACE_SECONDS = 10.0
-# The start is left out of a rate only if this many times as many batches came in all.
-_STEADY_AFTER = 4
 
 Advance = Callable[[float], object]
 
@@ -27,6 +25,7 @@ def _unwatched(seconds: float) -> None:
 
 @dataclass
 class Run:
+    at_once: int = 1  # the batches that the loader makes side by side: a round
     # For each batch, the seconds since the start, and its samples' indices.
     arrivals: list[float] = field(default_factory=list)
     indices: list[Any] = field(default_factory=list)
@@ -44,20 +43,22 @@ class Run:
     def overall_rate(self) -> float | None:
         return self.samples / self.arrivals[-1] if self.arrivals else None
 
-    def steady_rate(self, at_once: int = 1) -> float | None:
-        """Without the start, in which the loader makes `at_once` batches side by side."""
-        if len(self.arrivals) < _STEADY_AFTER * at_once:
+    def steady_rate(self) -> float | None:
+        """Without the first round, which includes the loader's start."""
+        if len(self.arrivals) <= self.at_once:
             return self.overall_rate()
-        steady = sum(map(len, self.indices[at_once:]))
-        return steady / (self.arrivals[-1] - self.arrivals[at_once - 1])
+        steady = sum(map(len, self.indices[self.at_once :]))
+        return steady / (self.arrivals[-1] - self.arrivals[self.at_once - 1])
 
     def take(self, batches: Iterable[Any], seconds: float, advance: Advance = _unwatched) -> None:
-        """Each batch ends with its samples' indices."""
+        """Batches end with their samples' indices. The time is for whole rounds after the first."""
         start, shown = time.perf_counter(), 0.0
         for *_, indices in batches:
             self.arrivals.append(time.perf_counter() - start)
             self.indices.append(np.array(indices))
-            used = min(self.arrivals[-1] - self.arrivals[0], seconds)
+            if len(self.arrivals) % self.at_once:
+                continue
+            used = min(self.arrivals[-1] - self.arrivals[self.at_once - 1], seconds)
             advance(used - shown)
             if (shown := used) == seconds:
                 break
@@ -98,6 +99,6 @@ def time_loader(loader: Loader, seconds: float, steady: bool, advance: Advance =
                 raise
         finally:
             timer.cancel()
-    start = marks[-1] if steady and len(run.arrivals) >= _STEADY_AFTER else marks[0]
+    start = marks[-1] if steady and len(run.arrivals) > 1 else marks[0]
     run.usage = {name: total - start[name] for name, total in _usage(loader).items()}
     return run
