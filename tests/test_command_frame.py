@@ -135,6 +135,14 @@ def test_a_mistake_shows_no_secret(words):
     assert SECRET not in outcome.out + outcome.err
 
 
+def test_what_only_resembles_a_secret_is_shown(tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+    write_files(tmp_path, {"testing/a.png": b"junk"})
+    (found,) = run_json("check", tmp_path, status=1)["bad"]
+    assert found["key"] == "testing/a.png"
+    assert "'keypoints'" in run("check", tmp_path, "--target", "keypoints=keypoints").err
+
+
 def test_storage_options_get_their_types():
     given = {"anon": "True", "retry_timeout": "5", "key": "123", "headers.X-A": "b=c"}
     arguments = type("Arguments", (), {"storage_option": given.items()})

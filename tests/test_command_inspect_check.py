@@ -131,6 +131,17 @@ def test_check_compares_targets_with_their_image(tmp_path):
     assert run("check", shard, "--target", "b.json=boxes:xywh").status == 0
 
 
+@pytest.mark.parametrize("captions", [False, True])
+def test_check_finds_a_bad_picture_of_a_coco_file(tmp_path, captions):
+    content = coco_files.document()
+    if captions:
+        content["annotations"] = [{"id": 1, "image_id": 9, "caption": "a dog"}]
+    path = coco_files.write_coco(tmp_path, content)
+    (tmp_path / "a.jpg").write_bytes(b"junk")
+    (found,) = run_json("check", path, status=1)["bad"]
+    assert (found["key"], found["field"]) == ("a.jpg", "image")
+
+
 def after_opening(monkeypatch, change):
     open_data = check.open_data
     monkeypatch.setattr(check, "open_data", lambda given: (open_data(given), change())[0])

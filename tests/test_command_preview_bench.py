@@ -98,6 +98,9 @@ def test_preview_draws_targets_where_the_transform_took_them(boxes, targets):
 def test_preview_draws_cocos_objects(tmp_path):
     document = run_json("preview", coco_files.write_coco(tmp_path / "coco"), "--size", 32)
     assert document["targets"] == {"boxes": "boxes:xyxy", "labels": "labels", "masks": "masks"}
+    content = coco_files.document() | {"annotations": [{"image_id": 9, "caption": "a dog"}]}
+    document = run_json("preview", coco_files.write_coco(tmp_path, content), "--size", 32)
+    assert {each["caption"] for each in document["samples"]} == {"a dog", "a.jpg", "empty.jpg"}
 
 
 def test_preview_writes_captions_and_leaves_bad_samples_out(tmp_path):

@@ -10,13 +10,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import TextIO
 
 from stoker._cli.report import Report
 from stoker._cli.text import printable
 
 _HIDDEN = "***"
-_SECRET_NAME = re.compile(r"secret|token|password|credential|sas|key|headers", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(secret|token|password|credentials?|key|headers)(?![a-z])", re.I)
 _SECRET_VARIABLE = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(SECRET|TOKEN|KEY)\w*(?<!FILE)")
 _SETTING = re.compile(r"(?:--[\w-]+=)?([\w.-]+)=(.*)", re.DOTALL)
 _URL_PASSWORD = re.compile(r"(?<=://)[^/\s:]*:[^/\s]*@")
@@ -63,22 +63,23 @@ class Console:
     def __init__(self, words: Sequence[str]) -> None:
         self._json = "--json" in words
         self._secrets = _secrets_among(words)
-        self._warnings: list[str] = []
+        self._warnings: dict[str, None] = {}  # each once, in order
 
     def show(self, report: Report) -> None:
         error = report.error and _with_options(report.error)
         if self._json:
-            document = {**report.document, "warnings": self._warnings}
+            document = {**report.document, "warnings": list(map(self._hide, self._warnings))}
             if error:
-                document["error"] = {"kind": report.status.name.lower(), "message": error}
-            _write(sys.stdout, [json.dumps(self._hide_within(document), indent=2)])
+                kind = report.status.name.lower()
+                document["error"] = {"kind": kind, "message": self._hide(error)}
+            _write(sys.stdout, [json.dumps(document, indent=2)])
         else:
-            _write(sys.stdout, map(self._safe, report.lines))
+            _write(sys.stdout, map(printable, report.lines))
         if error:
             self.complain(f"stoker: error: {error}")
 
     def complain(self, *lines: str) -> None:
-        _write(sys.stderr, map(self._safe, lines))
+        _write(sys.stderr, (printable(self._hide(line)) for line in lines))
 
     @contextmanager
     def showing_warnings(self) -> Iterator[None]:
@@ -93,23 +94,15 @@ class Console:
 
     def _warn(self, message: str) -> None:
         if (message := _with_options(message)) not in self._warnings:
-            self._warnings.append(message)
+            self._warnings[message] = None
             self.complain(f"stoker: warning: {message}")
 
-    def _safe(self, line: str) -> str:
-        return printable(self._hide(line))
-
     def _hide(self, text: str) -> str:
+        """For messages, which may quote anything. Results name URLs only in their safe form, and
+        must stay exact even where a weak secret is also part of a path."""
         for secret in self._secrets:
             text = text.replace(secret, _HIDDEN)
         return _URL_QUERY.sub(r"\1", _URL_PASSWORD.sub("", text))
-
-    def _hide_within(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: self._hide_within(each) for name, each in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._hide_within(each) for each in value]
-        return self._hide(value) if isinstance(value, str) else value
 
 
 @contextmanager

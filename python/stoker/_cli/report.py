@@ -24,7 +24,7 @@ class Status(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Report:
-    """The same facts for programs and for people. The console makes both safe to show."""
+    """The same facts for programs and for people. Neither may hold a secret, such as a raw URL."""
 
     document: dict[str, Any]
     lines: list[str]
