@@ -199,7 +199,7 @@ def test_cache_shows_and_clears_only_stokers_files(tmp_path):
     os.symlink(tmp_path / "a.tar.gz", os.path.join(folder, others[2]))
 
     shown = run_json("cache")
-    assert shown["kinds"].keys() == cache.KINDS.keys() - {"data"}
+    assert shown["kinds"].keys() == {"entries", "index", "unpacked"} <= cache.KINDS.keys()
     assert shown["bytes"] == sum(kind["bytes"] for kind in shown["kinds"].values()) > 0
     assert run("cache", "clear", "--kind", "indx").status == 2
     assert run_json("cache", "clear", "--kind", "index")["kinds"].keys() == {"index"}

@@ -3,6 +3,7 @@
 import gzip
 
 import numpy as np
+import pytest
 
 import coco_files
 from archives import labelled, picture, write_files, write_tar

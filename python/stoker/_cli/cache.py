@@ -22,6 +22,7 @@ EXAMPLES = """\
 """
 
 KINDS = {
+    "claim": "marks of remote data that a process is indexing",
     "data": "copies of remote data",
     "entries": "entry points of JPEGs",
     "index": "indexes of datasets",
