@@ -659,11 +659,11 @@ STOKER_API stoker_status stoker_engine_submit_mixed(stoker_engine *engine, const
 /* A batch's values of the STOKER_COLUMN_FETCHED columns. One without data is a bad sample: too
  * large if its size is over `max_bytes`, and otherwise missing. */
 typedef struct stoker_fetched {
-    const stoker_bytes
-        *values; /* values[field * count + slot]; those of other columns are not read */
+    /* values[field * count + slot]; those of other columns are not read. */
+    const stoker_bytes *values;
 
     /* Called once, when no worker can read the values any more, on any thread and under no lock.
-     * That may be after the batch was released, but is before the engine has stopped as well. */
+     * It may follow stoker_batch_release, but has happened once the engine has also stopped. */
     void (*release)(void *context);
     void *context;
 

@@ -165,6 +165,13 @@ def test_a_cache_that_cannot_be_written_costs_only_speed(
     assert len(source.log) == 2
 
 
+def test_without_capacity_it_is_still_read_and_not_emptied(tmp_path, monkeypatch):
+    data = blobs(tmp_path, "a", 1)
+    epoch(data)
+    monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
+    assert [epoch(data), epoch(data)] == [0, 0]
+
+
 def test_it_leaves_the_disk_some_room(tmp_path, monkeypatch):
     data = blobs(tmp_path, "a", 6)
     usage = shutil.disk_usage(tmp_path)

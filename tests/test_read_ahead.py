@@ -60,7 +60,7 @@ def fetched(objects):
 
 ORDERS = {
     "in turn": {},
-    "shuffled": {"shuffle": True},
+    "shuffled": {"shuffle": "full"},
     "weights": {"weights": np.arange(COUNT) % 7 == 0, "samples_per_epoch": 30},
     "one rank": {"shuffle": True, "rank": 1, "world_size": 4},
 }
@@ -84,6 +84,13 @@ def test_neighbours_share_a_request(shards, uncached):
     data, objects = far_away(*shards)
     batches(data, shuffle=True)
     assert sum(len(each.log) for each in objects) <= 6
+
+
+def test_the_reach_grows_with_the_window(tmp_path, short_sighted, uncached):
+    samples = {f"{i}": {"bin": blob(0)} for i in range(180)}
+    data, (shard,) = far_away(write_shard(tmp_path / "a.tar", samples))
+    batches(data, shuffle=stoker.RunShuffle(streams=1, window=18))
+    assert len(shard.log) <= 18
 
 
 def test_fields_that_are_not_asked_for_are_not_fetched(shards, uncached):
@@ -135,7 +142,7 @@ def test_pieces_are_let_go(shards, short_sighted, uncached):
 
     for each in objects:
         each.read = tracked(each)
-    loader = stoker.Loader(data, 2, shuffle=True, samples_per_epoch=4 * COUNT, threads=2)
+    loader = stoker.Loader(data, 2, shuffle="full", samples_per_epoch=4 * COUNT, threads=2)
     held = [sum(len(piece) for piece in list(alive.values())) for _ in loader]
     assert 0 < max(held) < COUNT * SIZE
     for _ in loader:

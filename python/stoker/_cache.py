@@ -135,7 +135,8 @@ def growing_path(kind: str, *key: object) -> str | None:
 def trim_cache() -> None:
     """For the owner of a growing entry, once it has grown."""
     with suppress(OSError):
-        _evict(folder(), capacity())
+        if limit := capacity():
+            _evict(folder(), limit)
 
 
 def make_room(wanted: int, since: float, kept: Container[str]) -> int:

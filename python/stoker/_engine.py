@@ -140,7 +140,11 @@ class Engine:
         _stop(self._core)
 
     def read_ahead(
-        self, batches: Iterator[Wanted], items_of: Callable[[Wanted], Items], urgent: bool = False
+        self,
+        batches: Iterator[Wanted],
+        items_of: Callable[[Wanted], Items],
+        window: int = 0,
+        urgent: bool = False,
     ) -> ReadAhead[Wanted] | None:
         """None if all the data is local."""
         if (fetcher := self.fetcher) is None:
@@ -151,7 +155,7 @@ class Engine:
             items = self._by_source(np.concatenate(parts))
             return fetcher.columns.needs(items["source"], items["sample"]), list(map(len, parts))
 
-        return ReadAhead(fetcher, batches, locate, urgent)
+        return ReadAhead(fetcher, batches, locate, window, urgent)
 
     def submit(self, items: Items, urgent: bool = False, pinned: Pinned | None = None) -> Ticket:
         """Remote values that do not come pinned are fetched first."""

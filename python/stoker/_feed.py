@@ -102,11 +102,12 @@ class Feed:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_engine": None, "_transport": None, "open_passes": 0}
 
-    def batches(self, requests: Iterator[Request]) -> Iterator[Any]:
+    def batches(self, requests: Iterator[Request], window: int = 0) -> Iterator[Any]:
         """Submits requests `prefetch` ahead of the batch that it hands over. For remote data it
-        takes them much further ahead, and submits each once its bytes are there."""
+        takes them much further ahead, and submits each once its bytes are there; `window` is as
+        for a ReadAhead."""
         engine = self.running_engine()
-        ahead = engine.read_ahead(requests, operator.attrgetter("items"))
+        ahead = engine.read_ahead(requests, operator.attrgetter("items"), window)
         submitted: deque[tuple[Request, Ticket]] = deque()
         started: deque[Finish] = deque()
 

@@ -169,9 +169,11 @@ class Loader:
         require_callback(self.world_size)
         self._feed.running_engine()
         current = self._progress.begin()
+        runs = current.order.runs
+        window = runs.shuffle._window_bytes // self.world_size if runs else 0
         finished = False
         try:
-            yield from self._feed.batches(self._requests(current))
+            yield from self._feed.batches(self._requests(current), window)
             finished = True
         finally:
             self._progress.end(current, finished)

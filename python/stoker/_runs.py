@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._arguments import whole
-from stoker._source import Indices, Source
+from stoker._source import RUN_BYTES, Indices, Source
 from stoker._sources.joined import JoinedSource, opened_sources
 
 # The layout of stoker_run.
@@ -30,6 +30,11 @@ class RunShuffle:
     def __post_init__(self) -> None:
         object.__setattr__(self, "streams", whole("streams", self.streams, 1, _MOST_STREAMS))
         object.__setattr__(self, "window", whole("window", self.window, 1, 2**32 - 1))
+
+    @property
+    def _window_bytes(self) -> int:
+        """About how much a whole job is in the middle of."""
+        return self.streams * self.window * RUN_BYTES
 
     @functools.cached_property
     def seats(self) -> NDArray[np.uint16]:

@@ -425,6 +425,56 @@ static void test_invalid_requests(void) {
     stoker_engine_destroy(engine);
 }
 
+static atomic_int loans_ended;
+
+static void end_loan(void *values) {
+    free(values);
+    atomic_fetch_add(&loans_ended, 1);
+}
+
+/* The labels in reverse, except that the first is missing. */
+static stoker_fetched lend_labels(void) {
+    stoker_bytes *const values = calloc((size_t)FIELDS * BATCH, sizeof *values);
+    CHECK(values);
+    for (size_t slot = 1; slot < BATCH; slot++) {
+        values[(size_t)LABEL * BATCH + slot] = labels[BATCH - slot];
+    }
+    return (stoker_fetched){values, end_loan, values};
+}
+
+static void test_fetched_values(void) {
+    const stoker_column fetched[FIELDS] = {columns[IMAGE],
+                                           {.kind = STOKER_COLUMN_FETCHED, .samples = SAMPLES}};
+    const stoker_engine_options options = {.fields = plain_fields,
+                                           .field_count = FIELDS,
+                                           .columns = fetched,
+                                           .source_count = 1,
+                                           .threads = 3};
+    const stoker_item items[BATCH] = {{0}};
+    stoker_engine *engine = NULL;
+    stoker_batch *batch = NULL;
+    stoker_error error;
+    CHECK(stoker_engine_create(&options, &engine, &error) == STOKER_OK);
+    CHECK(stoker_engine_submit_fetched(engine, items, 0, false, NULL, lend_labels(), &batch,
+                                       &error) == STOKER_INVALID);
+    for (int abandoned = 0; abandoned <= BATCHES; abandoned++) {
+        stoker_batch_release(batch);
+        CHECK(stoker_engine_submit_fetched(engine, items, BATCH, false, NULL, lend_labels(), &batch,
+                                           &error) == STOKER_OK);
+    }
+    CHECK(stoker_batch_wait(batch, PATIENCE_MS));
+    size_t field = 0;
+    CHECK(stoker_batch_status(batch, 0, &field, &error) == STOKER_BAD_SAMPLE && field == LABEL);
+    stoker_buffer *const stack = stoker_batch_take_stack(batch, LABEL).buffer;
+    for (int64_t slot = 1; slot < BATCH; slot++) {
+        CHECK(((const int64_t *)stoker_buffer_data(stack))[slot] == BATCH - slot);
+    }
+    stoker_buffer_release(stack);
+    stoker_batch_release(batch);
+    stoker_engine_destroy(engine);
+    CHECK(atomic_load(&loans_ended) == BATCHES + 2);
+}
+
 int main(void) {
     generate_samples();
     test_order_is_a_permutation();
@@ -437,5 +487,6 @@ int main(void) {
     test_threads_change_no_mix();
     test_stop_leaves_no_half_mixed_batch();
     test_invalid_mixing();
+    test_fetched_values();
     return 0;
 }

@@ -6,7 +6,8 @@ from on_device import FINISH, TRAIN, assert_as_on_cpu, labelled
 
 import stoker
 from annotated import KINDS, scene
-from samples import encode, photos, picture
+from far_away import far_away
+from samples import encode, labelled_shard, photos, picture
 from stoker import transforms as T
 
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("gpu")]
@@ -127,3 +128,10 @@ def test_a_quarter_of_the_bytes_is_pinned():
     with stoker.Loader(stoker.open({"image": images}), 64, **options) as loader:
         list(loader)
         assert images.nbytes < loader.stats()["pinned_bytes"] < 1.5 * images.nbytes
+
+
+def test_remote_data_with_a_bad_sample(tmp_path):
+    pictures = photos(14, 64, 100)
+    pictures[5] = pictures[5][:700]
+    data, _ = far_away(labelled_shard(tmp_path / "a.tar", pictures))
+    assert_as_on_cpu(data, transform=TRAIN, shuffle=True, on_error="replace")

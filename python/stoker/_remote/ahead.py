@@ -28,8 +28,10 @@ PLACE = np.dtype([("buffer", "<i8"), ("offset", "<u8"), ("size", "<u8")])
 # A piece is asked for so long before its first batch, unless that would hold more than the limit.
 LEAD = 256 << 20
 MOST_HELD = 1 << 30
-# How far beyond that batch its other values are looked for: more than a shuffle's window of runs.
+# How far beyond that batch its other values are looked for: more than the default window of runs.
 REACH = 896 << 20
+# Both grow with a wider window, to these multiples of it.
+_REACH_WINDOWS, _HELD_WINDOWS = 7 / 6, 4 / 3
 # Planning sorts all that is in reach, so it plans this much more than it must.
 STRIDE = 128 << 20
 # These bound what is in reach where the values are tiny, or the batches are.
@@ -63,19 +65,23 @@ def _weigh(needs: Needs) -> Indices:
 
 
 class ReadAhead(Generic[Wanted]):
-    """One pass. `locate` gives the needs of several batches, and how many samples each has."""
+    """One pass. `locate` gives the needs of several batches, and how many samples each has.
+    `window` is the bytes among which the order shuffles, if it keeps to such a window."""
 
     def __init__(
         self,
         fetcher: Fetcher,
         batches: Iterator[Wanted],
         locate: Callable[[list[Wanted]], tuple[Needs, list[int]]],
-        urgent: bool = False,
+        window: int,
+        urgent: bool,
     ) -> None:
         self._fetcher = fetcher
         self._batches = batches
         self._locate = locate
         self._urgent = urgent
+        self._reach = max(REACH, int(window * _REACH_WINDOWS))
+        self._most_held = max(MOST_HELD, int(window * _HELD_WINDOWS))
         self._stop = threading.Event()
         self._upcoming: deque[tuple[Wanted, int, int]] = deque()  # with its samples and time
         self._needs = np.empty((0, len(fetcher.columns.places)), NEED)
@@ -116,7 +122,7 @@ class ReadAhead(Generic[Wanted]):
         now = self._now
         if self._planned_until < now + LEAD:
             self._planned_until = now + LEAD + STRIDE
-            self._look(self._planned_until + REACH)
+            self._look(self._planned_until + self._reach)
             self._plan()
         pieces = []
         while self._planned and self._may_launch(self._planned[0], now):
@@ -127,7 +133,7 @@ class ReadAhead(Generic[Wanted]):
             self._fetcher.launch(pieces, self._urgent)
 
     def _may_launch(self, piece: Piece, now: int) -> bool:
-        fits = self._held + piece.size <= MOST_HELD
+        fits = self._held + piece.size <= self._most_held
         return piece.first <= now or (fits and piece.first < now + LEAD)
 
     def _look(self, until: int) -> None:

@@ -7,7 +7,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -94,7 +93,12 @@ class Fetcher:
                 self._changed.notify()
                 return
         # A thread counts itself, so that a failure or a Ctrl-C here leaves the count right.
-        threading.Thread(target=self._work, name="stoker-fetch", daemon=True).start()
+        try:
+            threading.Thread(target=self._work, name="stoker-fetch", daemon=True).start()
+        except RuntimeError:
+            # If the system refuses another thread, those that it has allowed will do.
+            if not self._threads:
+                raise
 
     def _work(self) -> None:
         with self._changed:
@@ -132,9 +136,7 @@ class Fetcher:
         return True
 
     def _fetch(self, piece: Piece) -> memoryview:
-        # If the system refuses another thread, those that it has allowed will do.
-        with suppress(RuntimeError):
-            self._call_for_help()
+        self._call_for_help()
         try:
             data = self._read(piece, piece.ranges, piece.leads)
         except NoPointsError:
