@@ -254,6 +254,12 @@ STOKER_API stoker_status stoker_tar_feed(stoker_tar *tar, uint64_t offset, stoke
 STOKER_API stoker_status stoker_tar_read(stoker_tar *tar, int descriptor, uint32_t milliseconds,
                                          stoker_error *error);
 
+/* These two list an archive part by part. The first is for a new parser, and takes the offset of a
+ * header. The second completes the listing with the members whose headers have been fed. Links
+ * reach only within a part. While the archive's size is unknown, give it as INT64_MAX. */
+STOKER_API stoker_status stoker_tar_begin_at(stoker_tar *tar, uint64_t offset, stoker_error *error);
+STOKER_API stoker_status stoker_tar_end_here(stoker_tar *tar, stoker_error *error);
+
 /* A view that lasts as long as the parser. It is empty until the listing is complete. */
 STOKER_API stoker_tar_listing stoker_tar_list(const stoker_tar *tar);
 

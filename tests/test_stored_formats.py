@@ -177,3 +177,28 @@ def test_a_version_3_state_gives_the_same_samples(tmp_path, kind, streams, windo
     loader.load_state_dict(state)
     assert loader.state_dict() == state
     assert [batch.tolist() for (batch,) in loader] == [indices]
+
+
+def test_a_version_4_state_gives_the_same_samples(tmp_path):
+    sizes = [(7 * number % 11 + 1) * 90_000 for number in range(90)]
+    paths = [write_hollow_shard(tmp_path / f"{n}.tar", sizes[5 * n :]) for n in range(6)]
+    options = {"shuffle": True, "samples_per_epoch": 1000, "rank": 1, "world_size": 2}
+    loader = stoker.Loader(stoker.open(paths, stream=True), 6, fields=["key"], **options)
+    state = {
+        "version": 4,
+        "order": "streamed",
+        "order_version": 1,
+        "shuffle": True,
+        "seed": 7,
+        "samples_per_epoch": 1000,
+        "fingerprint": "9209b9283670de47",
+        "epoch": 0,
+        "position": 300,
+        "rank": 1,
+        "world_size": 2,
+        "bookmark": [0, 1, 39, 3],
+        "unfinished": [[4, 18874368, 18656256], [3, 20971520, 20368896], [0, 20971520, 20910080]],
+    }
+    loader.load_state_dict(state)
+    assert loader.state_dict() == state
+    assert next(iter(loader)) == (["00040", "00083", "00073", "00045", "00062", "00067"],)

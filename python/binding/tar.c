@@ -117,6 +117,41 @@ static PyObject *tar_list_fetched(PyObject *module, PyObject *arguments) {
     return listing;
 }
 
+/* Also says up to where the bytes must reach before the parser could go on. */
+static stoker_status parse_part(stoker_tar *tar, stoker_bytes bytes, uint64_t offset,
+                                uint64_t *wanted_end, stoker_error *error) {
+    stoker_status status = stoker_tar_begin_at(tar, offset, error);
+    if (status == STOKER_OK && stoker_tar_wanted(tar).size <= bytes.size) {
+        status = stoker_tar_feed(tar, offset, bytes, error);
+    }
+    *wanted_end = stoker_tar_wanted(tar).offset + stoker_tar_wanted(tar).size;
+    return status == STOKER_OK ? stoker_tar_end_here(tar, error) : status;
+}
+
+static PyObject *tar_list_part(PyObject *module, PyObject *arguments) {
+    (void)module;
+    Py_buffer data;
+    unsigned long long offset;
+    unsigned long long size;
+    if (!PyArg_ParseTuple(arguments, "y*KK", &data, &offset, &size)) {
+        return NULL;
+    }
+    stoker_tar *tar;
+    stoker_error error;
+    uint64_t wanted_end = 0;
+    PyThreadState *const thread = PyEval_SaveThread();
+    stoker_status status = stoker_tar_create(size, &tar, &error);
+    if (status == STOKER_OK) {
+        const stoker_bytes bytes = {data.buf, (size_t)data.len};
+        status = parse_part(tar, bytes, offset, &wanted_end, &error);
+    }
+    PyEval_RestoreThread(thread);
+    PyBuffer_Release(&data);
+    PyObject *const listing = status == STOKER_OK ? listing_of(tar) : raise_status(status, &error);
+    stoker_tar_destroy(tar);
+    return listing ? Py_BuildValue("NK", listing, (unsigned long long)wanted_end) : NULL;
+}
+
 static PyObject *fill_groups(stoker_strings names, stoker_tar_part part, stoker_tar_groups groups) {
     stoker_error error;
     PyThreadState *const thread = PyEval_SaveThread();
@@ -168,6 +203,7 @@ static PyObject *release_free_memory(PyObject *module, PyObject *unused) {
 PyMethodDef tar_functions[] = {
     {"tar_list", tar_list, METH_VARARGS, NULL},
     {"tar_list_fetched", tar_list_fetched, METH_VARARGS, NULL},
+    {"tar_list_part", tar_list_part, METH_VARARGS, NULL},
     {"tar_group", tar_group, METH_VARARGS, NULL},
     {"release_free_memory", release_free_memory, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

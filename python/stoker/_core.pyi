@@ -124,6 +124,9 @@ def tar_list_fetched(
 ) -> tuple[bytes, bytes, bytes]:
     """Likewise. `fetch(offset, size)` gives the archive's bytes from there on, at least so many."""
 
+def tar_list_part(data: bytes, offset: int, size: int, /) -> tuple[tuple[bytes, bytes, bytes], int]:
+    """Likewise, for the headers in data that begins with one. Also how far the next one reaches."""
+
 def tar_group(text: memoryview, ends: memoryview, part: int, /) -> tuple[bytes, bytes, bytes]:
     """Each name's group as a uint32, and the groups' text and ends."""
 

@@ -70,8 +70,10 @@ class Dataset:
         index = operator.index(index)
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no sample {index} among {len(self)}")
-        samples = self._samples(np.array([index % len(self)]))
-        sample = int(samples[0])
+        return self._whole_sample(int(self._samples(np.array([index % len(self)]))[0]))
+
+    def _whole_sample(self, sample: int) -> dict[str, Any]:
+        samples = np.array([sample])
         values: dict[Column, Any] = {}
         result = {}
         for name, column in self._source.columns.items():
@@ -159,6 +161,7 @@ def open(
     layout: Any = None,
     io: Literal["pread", "mmap"] = "pread",
     storage_options: Mapping[str, Any] | None = None,
+    stream: bool = False,
 ) -> Dataset:
     """Opens tar shards, an image folder, a COCO file, or a dict of columns or of folders.
     docs/sources.md and docs/annotations.md have the rules.
@@ -166,12 +169,18 @@ def open(
     `source` is a path or a URL, a glob, a brace pattern or a list of them, or a dict. `layout` says
     how to read a tar that can be read in two ways. `io="mmap"` reads local shards without a copy,
     at the price of a crash if one is truncated while in use. `storage_options` overrides the usual
-    credentials and endpoints for URLs; see docs/cloud.md.
+    credentials and endpoints for URLs; see docs/cloud.md, also for `stream=True`, which reads
+    shards from front to back without an index.
 
     `images` is the folder of a COCO file's images. `unpaired="skip"` leaves out the files that
     lack a partner in another folder, or the COCO annotations whose image is not listed.
     """
-    return Dataset(
+    kind = Dataset
+    if stream:
+        from stoker._stream.dataset import Stream
+
+        kind = Stream
+    return kind(
         open_source(
             source,
             images=images,
@@ -179,5 +188,6 @@ def open(
             layout=layout,
             io=io,
             storage_options=storage_options,
+            stream=stream,
         )
     )

@@ -22,7 +22,8 @@ from stoker._mixing import Mix, pack
 from stoker._remote.ahead import Pinned, ReadAhead
 from stoker._remote.fetcher import Fetcher
 from stoker._remote.needs import Needs, RemoteColumns, is_remote
-from stoker._source import Column, Joined
+from stoker._source import Column, Joined, Streamed
+from stoker._stream import shelf
 
 # The layout of stoker_item.
 ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
@@ -109,6 +110,8 @@ class Engine:
         self._max_bytes = max_bytes
         storages = (field.column.storage for field in fields)
         self._joined = next((each for each in storages if isinstance(each, Joined)), None)
+        firsts = [field.column.storages[0] for field in fields]
+        self._streamed = firsts if any(isinstance(each, Streamed) for each in firsts) else None
         # The programs that have callables share one list of them.
         lists = (field.recipe.program.callables for field in fields if field.recipe)
         parsers = {
@@ -207,6 +210,8 @@ class Engine:
         return Hook(self._work)
 
     def _fetch(self, items: Items) -> Pinned | None:
+        if self._streamed:
+            return shelf.pin(self._streamed, items["sample"])
         ahead = self.fetcher and self.read_ahead(iter([items]), np.asarray, urgent=True)
         if not ahead:
             return None

@@ -27,6 +27,7 @@ from stoker._source import (
     Mapped,
     Members,
     Storage,
+    Streamed,
     Strings,
     Values,
 )
@@ -111,6 +112,8 @@ def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple
     assert not isinstance(storage, Joined)
     if isinstance(storage, Mapped):
         return _MAPPED, sys.maxsize, ()
+    if isinstance(storage, Streamed):
+        return _FETCHED, sys.maxsize, ()
     if isinstance(storage, Members):
         kind = _MEMBERS if storage.objects is None else _FETCHED
         return kind, len(storage.sample_ends), _describe_members(storage)
@@ -199,7 +202,7 @@ class Field:
     def _describe_store(self) -> tuple[bytes | None, int]:
         """Where the entry points of its JPEGs are kept, and how large that file may grow."""
         pictures = self.column.kind == "image" and not isinstance(
-            self.column.storage, Ragged | Mapped
+            self.column.storage, Ragged | Mapped | Streamed
         )
         if not pictures or not self.cache_key or holds_pixels(self.column.storage):
             return None, 0

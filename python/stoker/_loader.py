@@ -21,7 +21,7 @@ from stoker._engine import Items, Loaded
 from stoker._feed import Feed, Load, Request
 from stoker._map.collation import MappedCollator
 from stoker._map.selection import MappedSelection
-from stoker._order import Schedule
+from stoker._order import Schedule, Step
 from stoker._outputs import OUTPUTS, Output, fit_axes
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
@@ -30,6 +30,8 @@ from stoker._recipe import Mode, Recipe
 from stoker._sampling import Shuffle, check_full_batches, choose_order, names_its_order, with_runs
 from stoker._selection import Selection
 from stoker._source import Indices
+from stoker._stream.dataset import Stream
+from stoker._stream.epochs import Epochs
 from stoker._trainer import require_callback
 from stoker.transforms._compose import compile_views
 
@@ -107,7 +109,13 @@ class Loader:
             "on_error": on_error,
             "max_bad_share": max_bad_share,
         }
-        order = choose_order(data, shuffle, seed, weights, samples_per_epoch, reading)
+        self._stream: Epochs | None = None
+        ordering = shuffle, seed, weights, samples_per_epoch
+        if isinstance(data, Stream):
+            self._stream = Epochs(data, self.rank, self.world_size, max_bytes)
+            order = self._stream.choose_order(*ordering, cached=bool(cache_bytes))
+        else:
+            order = choose_order(data, *ordering, reading)
         self._keeps_shuffle = names_its_order(shuffle)
         self._schedule = Schedule(
             0, order.length, self.batch_size, self.rank, self.world_size, bool(drop_last)
@@ -155,7 +163,12 @@ class Loader:
 
     def __len__(self) -> int:
         """The steps of a whole epoch, the same on every rank."""
+        if self._stream:
+            self._stream.require_length()
         return len(self._schedule)
+
+    def __bool__(self) -> bool:
+        return True
 
     def __enter__(self) -> Self:
         return self
@@ -190,12 +203,16 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """A few numbers and strings that say which batches have been handed over."""
+        if self._stream:
+            return self._stream.save(self._progress.order, self._progress.reached)
         return self._progress.save(self.dataset._fingerprint)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a state, with its seed and its kind of shuffle. Any
-        rank's state serves all."""
-        if state:
+        rank's state serves all, except for a stream."""
+        if state and self._stream:
+            self._progress.go_to(*self._stream.restore(self._progress.order, state))
+        elif state:
             reshuffle = None if self._keeps_shuffle else functools.partial(with_runs, self.dataset)
             self._progress.restore(state, self.dataset._fingerprint, reshuffle)
 
@@ -206,10 +223,18 @@ class Loader:
     def explain(self) -> str:
         """Says what the loader will do, and which transforms run natively."""
         order = self._progress.order
+        if self._stream:
+            (data, kind), steps = self._stream.describe(order), "steps"
+        else:
+            data, kind, steps = (
+                f"{order.samples:,} samples",
+                order.describe(),
+                f"{len(self):,} steps",
+            )
         lines = [
-            f"data: {order.samples:,} samples; fields {', '.join(self._selection.names)}",
-            f"order: {order.describe()}; rank {self.rank} of {self.world_size}; "
-            f"{len(self):,} steps of up to {self.batch_size}",
+            f"data: {data}; fields {', '.join(self._selection.names)}",
+            f"order: {kind}; rank {self.rank} of {self.world_size}; "
+            f"{steps} of up to {self.batch_size}",
             f"threads: {self.threads}; kernels: {_core.simd_level()}; prefetch: {self.prefetch}",
         ]
         if isinstance(self._selection, MappedSelection):
@@ -228,6 +253,8 @@ class Loader:
     def close(self) -> None:
         """Stops the workers for good. Batches that were handed over stay valid."""
         self._feed.close()
+        if self._stream:
+            self._stream.close()
 
     def _steps_left(self) -> int:
         """Those of the next pass, which are fewer than `len` if it goes on from a state."""
@@ -238,33 +265,38 @@ class Loader:
         items["sample"] = self.dataset._samples(items["sample"])
         return items
 
+    def _steps(self, current: Pass, schedule: Schedule) -> Iterator[Step]:
+        count, items = len(schedule), functools.partial(self._items, current)
+        for step in range(count):
+            bounds = schedule.boundary(step), schedule.boundary(step + 1)
+            yield Step(schedule.positions(step), items, *bounds, step == count - 1)
+
+    def _hand_over(self, current: Pass, step: Step) -> None:
+        self._progress.hand_over(current, step)
+        if self._stream and self._progress.reached is current.reached:
+            self._stream.hand_over(current, step)
+
     def _requests(self, current: Pass) -> Iterator[Request]:
         seats = current.order.seats(self.world_size)
         schedule = replace(self._schedule, start=current.start.position, seats=seats)
-        steps = len(schedule)
-        share = (schedule.boundary(steps) - schedule.start) // self.world_size
+        share = (schedule.boundary(len(schedule)) - schedule.start) // self.world_size
         bad = BadSamples(self._on_error, self._max_bad_share, share, self.world_size > 1)
 
-        def mend(positions: Indices, loaded: Loaded, load: Load) -> Loaded:
+        def mend(step: Step, loaded: Loaded, load: Load) -> Loaded:
             before = bad.count
-            loaded = bad.mend(loaded, positions, lambda *which: load(self._items(current, *which)))
+            loaded = bad.mend(loaded, step.positions, lambda *which: load(step.items(*which)))
             self._feed.counts["bad_samples"] += bad.count - before
             return loaded
 
-        for step in range(steps):
-            positions, draws = schedule.positions(step), None
+        for step in (self._stream.steps if self._stream else self._steps)(current, schedule):
+            draws = None
             if self._batch_transform is not None:
                 draws = self._batch_transform.draw(
-                    current.order.seed, current.start.epoch, self.rank, schedule.boundary(step)
+                    current.order.seed, current.start.epoch, self.rank, step.start
                 )
             yield Request(
-                self._items(current, positions, 0),
+                step.items(step.positions, 0),
                 draws,
-                functools.partial(mend, positions),
-                functools.partial(
-                    self._progress.hand_over,
-                    current,
-                    schedule.boundary(step + 1),
-                    step == steps - 1,
-                ),
+                functools.partial(mend, step),
+                functools.partial(self._hand_over, current, step),
             )

@@ -13,6 +13,7 @@ from stoker._dataset import Dataset
 from stoker._source import Source
 from stoker._sources.joined import JoinedSource
 from stoker._sources.joined_fields import Labels
+from stoker._stream.dataset import Stream, refuse
 from stoker._weights import Share, checked_weights
 
 
@@ -71,6 +72,8 @@ def mix(
         raise TypeError(f"mix takes a list of datasets from stoker.open(), not {datasets!r:.200}")
     if not datasets:
         raise ValueError("mix needs at least one dataset")
+    if any(isinstance(dataset, Stream) for dataset in datasets):
+        refuse("a mix", "open all the shards as one stream")
     if not isinstance(part_field, str | None):
         raise TypeError(f"part_field must be a field's name or None, not {part_field!r}")
     parts = [(dataset._source, dataset._indices) for dataset in datasets]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -131,3 +133,13 @@ class Schedule:
         line = np.argsort(self.seats[np.arange(first, end) % len(self.seats)], kind="stable")
         low, high = (len(line) * rank // self.world_size for rank in (self.rank, self.rank + 1))
         return first + np.sort(line[low:high])
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    positions: Indices  # this rank's
+    items: Callable[[Indices, int], Items]  # at some of those, and an attempt as in `Order.items`
+    start: int
+    end: int
+    last: bool
+    bookmark: Any = None  # where a stream is after it

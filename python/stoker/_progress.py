@@ -8,19 +8,19 @@ from typing import Any
 
 from stoker import _core
 from stoker._arguments import whole
-from stoker._order import Order
+from stoker._order import Order, Step
 from stoker._runs import RunShuffle
 from stoker._source import RUN_BYTES
 
 # The versions of a state, which every later Stoker must load. The second adds weights and the
 # length of an epoch, and is written only for those: a reader of the first would ignore them. The
-# third adds the parameters of a shuffle by runs, likewise.
-_PLAIN, _SAMPLED, _BY_RUNS = 1, 2, 3
+# third adds the parameters of a shuffle by runs, likewise. The fourth is a stream's.
+_PLAIN, _SAMPLED, _BY_RUNS, STREAMED = range(1, 5)
 _NO_WEIGHTS = "none"
 _OF_RUNS = ("run_bytes", "streams", "window")
 
 # What must agree between a state and its loader.
-_REMEDIES = {
+REMEDIES = {
     "order_version": "upgrade Stoker",
     "samples": "open the same data",
     "fingerprint": "open the same data",
@@ -40,6 +40,7 @@ Reshuffle = Callable[[Order, RunShuffle | None], Order]
 class Place:
     epoch: int
     position: int = 0
+    bookmark: Any = None  # for a stream, within an epoch
 
 
 @dataclass(eq=False)
@@ -75,12 +76,13 @@ class Progress:
         self.reached = self.upcoming
         return self._open[-1]
 
-    def hand_over(self, current: Pass, position: int, last: bool) -> None:
+    def hand_over(self, current: Pass, step: Step) -> None:
         current.batches += 1
         if current not in self._open:
             return
         epoch = current.start.epoch
-        self.reached = current.reached = Place(epoch + 1) if last else Place(epoch, position)
+        place = Place(epoch + 1) if step.last else Place(epoch, step.end, step.bookmark)
+        self.reached = current.reached = place
         if current.batches > self._uncounted_batches:
             self._count(current)
         if current.batches > 1:
@@ -112,16 +114,20 @@ class Progress:
     ) -> None:
         """With `reshuffle`, a shuffled order becomes the kind that the state has."""
         order = self.order
-        if state.get("version", _PLAIN) not in (_PLAIN, _SAMPLED, _BY_RUNS):
-            raise ValueError(f"the state has version {state['version']!r}; upgrade Stoker")
         if reshuffle is not None and order.shuffle:
             order = reshuffle(order, _run_shuffle_of(state))
-        _check_state(state, _state_of(order, self.reached, fingerprint))
+        ours = _in_full(_state_of(order, self.reached, fingerprint))
+        if state.get("order") != "runs":
+            ours = {key: value for key, value in ours.items() if key not in _OF_RUNS}
+        check_state(_in_full(state), ours, REMEDIES)
         place = Place(
             whole("the state's epoch", state["epoch"]),
             whole("the state's position", state["position"], 0, order.length - 1),
         )
-        self.order = replace(order, seed=state["seed"])
+        self.go_to(place, replace(order, seed=state["seed"]))
+
+    def go_to(self, place: Place, order: Order) -> None:
+        self.order = order
         self.upcoming = self.reached = self._restored = place
         self._open.clear()
 
@@ -158,13 +164,21 @@ def _in_full(state: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**state, "samples_per_epoch": state.get("samples"), "weights": _NO_WEIGHTS}
 
 
-def _check_state(state: Mapping[str, Any], ours: Mapping[str, Any]) -> None:
-    state, ours = _in_full(state), _in_full(ours)
-    needed = [key for key in ours if key not in _OF_RUNS or state.get("order") == "runs"]
-    if missing := [key for key in needed if key not in state]:
+def check_state(
+    state: Mapping[str, Any], ours: Mapping[str, Any], remedies: Mapping[str, str]
+) -> None:
+    version = state.get("version", _PLAIN)
+    if version not in (_PLAIN, _SAMPLED, _BY_RUNS, STREAMED):
+        raise ValueError(f"the state has version {version!r}; upgrade Stoker")
+    if "version" in state and (version == STREAMED) != (ours["version"] == STREAMED):
+        raise ValueError(
+            f"the state is of data that was opened with stream={version == STREAMED}; open it so "
+            "again, or begin an epoch afresh with set_epoch() instead of loading the state"
+        )
+    if missing := [key for key in ours if key not in state]:
         raise ValueError(f"this is not a Stoker loader's state: it lacks {', '.join(missing)}")
-    for key, remedy in _REMEDIES.items():
-        if key in needed and state[key] != ours[key]:
+    for key, remedy in remedies.items():
+        if key in ours and state[key] != ours[key]:
             raise ValueError(
                 f"the state has {key} {state[key]!r} and this loader {ours[key]!r}; {remedy}, "
                 f"or begin an epoch afresh with set_epoch() instead of loading the state"

@@ -141,7 +141,16 @@ class Mapped:
     may_agree: bool = False  # whether pictures of one size are to make one array
 
 
-Storage = Members | Files | Values | Ragged | Joined | Mapped | NDArray[Any]
+@dataclass(frozen=True, eq=False)
+class Streamed:
+    """Members of shards that are being read from front to back; see _stream/shelf.py."""
+
+    column: int
+    tags: tuple[str, ...]
+    holds: Callable[[int], bool]
+
+
+Storage = Members | Files | Values | Ragged | Joined | Mapped | Streamed | NDArray[Any]
 
 # How a stored value is read:
 #   image    encoded bytes, which may be Ragged; or pixels (uint8, uint16 or float32) in an NHWC
@@ -181,7 +190,7 @@ class Column:
 
     def holds(self, sample: int) -> bool:
         ((storage, number),) = self._stored(np.array([sample]))
-        return not isinstance(storage, Members) or storage.holds(number)
+        return not isinstance(storage, Members | Streamed) or storage.holds(number)
 
     def objects(self, samples: Indices) -> list[Any]:
         """The values of a column of objects."""

@@ -83,6 +83,10 @@ def _count_skipped_batches(trainer: Any) -> None:
 
 
 def _begin_epoch_of(state: State, loader: Loader) -> None:
+    if state.get("world_size", 1) > 1:
+        # A stream's state is rank 0's alone, and the ranks must deal the shards alike.
+        loader.set_epoch(state["epoch"])
+        return
     try:
         loader.load_state_dict(state)
     except ValueError:

@@ -57,6 +57,7 @@ def _twin(loader: Loader) -> Loader:
     twin = copy.copy(loader)
     twin._progress = copy.copy(loader._progress)
     twin._progress._open = []
+    twin._stream = copy.copy(loader._stream)
     twin._feed = copy.copy(loader._feed)
     twin._feed.counts = Counter()
     twin._feed.prefetch = 1

@@ -45,14 +45,26 @@ static stoker_status want_header(stoker_tar *tar, uint64_t offset, stoker_error 
     return STOKER_OK;
 }
 
+stoker_status stoker_tar_begin_at(stoker_tar *tar, uint64_t offset, stoker_error *error) {
+    if (tar->step != STEP_HEADER || tar->wanted.offset != 0 || offset > tar->size) {
+        return FAIL(error, STOKER_INVALID, "the tar parser cannot begin at byte %" PRIu64, offset);
+    }
+    return want_header(tar, offset, error);
+}
+
+stoker_status stoker_tar_end_here(stoker_tar *tar, stoker_error *error) {
+    if (tar->step != STEP_DONE) {
+        RETURN_IF_FAILED(tar_catalog_finish(&tar->catalog, error));
+        tar->step = STEP_DONE;
+        tar->wanted.size = 0;
+    }
+    return STOKER_OK;
+}
+
 static stoker_status want_padding(stoker_tar *tar, uint64_t offset, stoker_error *error) {
     tar->step = STEP_PADDING;
     tar->wanted = (stoker_range){offset, MIN(tar->size - offset, TAR_BLOCK)};
-    if (tar->wanted.size == 0) {
-        RETURN_IF_FAILED(tar_catalog_finish(&tar->catalog, error));
-        tar->step = STEP_DONE;
-    }
-    return STOKER_OK;
+    return tar->wanted.size == 0 ? stoker_tar_end_here(tar, error) : STOKER_OK;
 }
 
 /* Stopping at the first zeros, as most readers do, would silently lose whatever follows them. */

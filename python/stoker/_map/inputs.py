@@ -11,7 +11,7 @@ import numpy as np
 
 from stoker._fields import Field
 from stoker._recipe import Recipe
-from stoker._source import Column, Indices, Joined, Mapped, Members, Source
+from stoker._source import Column, Indices, Joined, Mapped, Members, Source, Streamed
 from stoker._sources.joined import JoinedSource
 
 NO_PLACE = -1
@@ -55,7 +55,9 @@ def _columns_seen(data: Source, number: int, opened: Source) -> Mapping[str, Col
 
 
 def _same_member(one: Column, other: Column) -> bool:
-    if isinstance(one.storage, Members) and isinstance(other.storage, Members):
+    if isinstance(one.storage, Members | Streamed) and isinstance(
+        other.storage, Members | Streamed
+    ):
         return not set(one.storage.tags).isdisjoint(other.storage.tags)
     return one is other
 

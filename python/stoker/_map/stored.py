@@ -20,7 +20,7 @@ from stoker._map.encoded import Encoded
 from stoker._map.inputs import Input, Inputs, Opened
 from stoker._pixels import is_tensor
 from stoker._remote.ahead import Pinned
-from stoker._source import MEMBER_SIZE_BITS, Column, Indices, Members
+from stoker._source import MEMBER_SIZE_BITS, Column, Indices, Members, Streamed
 
 # Once the map has used a member up to this size, workers read that field before they take the
 # GIL. A larger one is worth asking for each time, in case the map needs it only now and then.
@@ -124,6 +124,8 @@ class Stored:
         if found is None:
             return name in self.data.identity
         storage = found.column.storage
+        if isinstance(storage, Streamed):
+            return storage.holds(self._number)
         if found.place in self._raw or not isinstance(storage, Members):
             return True
         if self._tags is None:

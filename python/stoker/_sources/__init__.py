@@ -38,13 +38,19 @@ def open_source(
     layout: Layout | None = None,
     io: Io = "pread",
     storage_options: StorageOptions = None,
+    stream: bool = False,
 ) -> Source:
     if layout is not None and layout not in get_args(Layout):
         raise ValueError(f'layout must be "webdataset", "folders" or None, not {layout!r}')
     if io not in get_args(Io):
         raise ValueError(f'io must be "pread" or "mmap", not {io!r}')
     skip_unpaired = one_of("unpaired", unpaired, get_args(Unpaired)) == "skip"
-    opened, notes = _open(source, images, skip_unpaired, layout, io, storage_options)
+    if not stream:
+        opened, notes = _open(source, images, skip_unpaired, layout, io, storage_options)
+    elif images is not None or skip_unpaired or io != "pread":
+        raise ValueError("images=, unpaired= and io= do not go with stream=True")
+    else:
+        opened, notes = _open_stream(source, layout, storage_options)
     for note in notes:
         warnings.warn(note, stacklevel=_USER_LEVEL)
     return opened
@@ -79,6 +85,18 @@ def _open(
     if hasattr(source, "__arrow_c_stream__"):
         raise NotImplementedError("tables are not supported yet; pass a dict of their columns")
     return _open_found(look_around(source, options), layout, io)
+
+
+def _open_stream(
+    source: object, layout: Layout | None, options: StorageOptions
+) -> tuple[Source, list[str]]:
+    from stoker._stream.source import StreamSource
+
+    other_kind = isinstance(source, Mapping) or annotation_path(source)
+    if other_kind or not (found := look_around(source, options)).shards:
+        raise ValueError("stream=True is for tar shards; leave it out for other data")
+    stream = StreamSource(found.place.shards(found.shards), layout, found.ignored)
+    return stream, found.notes + stream.notes
 
 
 def _describe(source: object) -> str:

@@ -40,7 +40,7 @@ def drop_strays(listings: list[Listing], census: Census, notes: list[str]) -> No
     """
     if census.apart.keys() <= census.sidecars.keys():
         return
-    strays = [_find_odd(listing, census) for listing in listings]
+    strays = [find_odd(listing, census) for listing in listings]
     if sum(map(np.count_nonzero, strays)) >= census.pictures:
         return
     emptied = [one for one, odd in zip(listings, strays, strict=True) if len(odd) and odd.all()]
@@ -74,7 +74,7 @@ def _count(listing: Listing) -> Census:
     )
 
 
-def _find_odd(listing: Listing, census: Census) -> Mask:
+def find_odd(listing: Listing, census: Census) -> Mask:
     suffixes, table = group(listing.names, Part.SUFFIX)
     usual = np.array([suffix in census.sidecars for suffix in strings.unpack(table)], bool)
     return ~shared_with(group(listing.names, Part.KEY)[0], usual[suffixes] | listing.pictures)
