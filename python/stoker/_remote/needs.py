@@ -110,6 +110,8 @@ def _find_members(
         vouchers = storage.vouching.vouchers[chosen]
         needs["start"] = vouchers["record_start"].astype(np.int64) * RECORD_WORD
         needs["size"] = np.where(found, vouchers["record_words"].astype(np.int64) * RECORD_WORD, 0)
+        # One run's records are too few for a request of their own.
+        needs["run"] = needs["start"] // RUN_BYTES
     elif storage.vouching:
         vouchers = storage.vouching.vouchers[chosen]
         needs["lead"], needs["checksum"] = vouchers["lead"], vouchers["checksum"]
