@@ -8,16 +8,19 @@ import shutil
 import struct
 import tarfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import samples
 import stoker
 from archives import column, labelled, link, picture, write_tar
 from command_line import run, run_json
 from indexed import epoch, forget, jpegs, shard_of, three_shards
-from samples import REPOSITORY, pillow_decode, write_shard
+from samples import REPOSITORY, encode, pillow_decode, write_shard
 from stoker import _core
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -240,6 +243,37 @@ def test_bad_entry_points_cost_surveys_and_are_written_again(folder):
         assert epoch(stoker.open(folder)) == (ALL, 4)
     run_json("index", folder)
     assert contents(folder) == before
+
+
+def forge(folder, file, spacing, entries):
+    """Gives the one JPEG of 1.tar this record."""
+    rest = struct.pack("<Q", spacing) + entries
+    record = struct.pack("<Q", _core.checksum(rest, _core.checksum(file))) + rest
+    points = b"STOKEREP" + struct.pack("<Q", 1) + record
+    (folder / "_stoker/1.tar.points").write_bytes(points)
+
+    def change(entry, table):
+        entry["points"][1] = len(points)
+        struct.pack_into("<II", table, 24, 2, len(record) // 8)
+
+    rewrite(folder, change)
+    loader = stoker.Loader(stoker.open(folder), 1, fields=["image"], threads=1)
+    return next(iter(loader))[0][0], loader.stats()["surveyed"]
+
+
+def test_a_record_may_have_any_spacing_and_a_forged_one_does_no_harm(tmp_path, monkeypatch):
+    monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
+    file = encode(samples.picture(64, 320), quality=98, restart_marker_blocks=7)
+    run_json("index", write_shard(tmp_path / "1.tar", {"a": {"jpg": file}}))
+    _, spacing, *entries = np.fromfile(tmp_path / "_stoker/1.tar.points", "<u8", offset=16).tolist()
+    wider = np.array(entries[::3], "<u8").tobytes()
+    for claimed, surveyed in ((3 * spacing, 0), (spacing, 1), (0, 1), (2**32 + 3 * spacing, 1)):
+        image, count = forge(tmp_path, file, claimed, wider)
+        assert_array_equal(image, pillow_decode(file))
+        assert count == surveyed
+    positions = np.random.default_rng(0).integers(0, 8 * len(file), 4 * 20, np.uint64)
+    with suppress(stoker.StorageError):
+        assert forge(tmp_path, file, 1, positions.tobytes())[1] == 0
 
 
 def test_index_skips_what_is_current_and_keeps_other_shards(folder):

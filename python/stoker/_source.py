@@ -61,7 +61,7 @@ class Vouching:
     vouchers: NDArray[np.void]  # one a member
     record_paths: Strings  # one a local block
     # One a remote block: its file of records, and the start, size and checksum of a range that is
-    # to be checked at the first read.
+    # to be checked along with its last sample.
     record_objects: Sequence[Any] = ()
     probes: Sequence[tuple[int, int, int]] = ()
 

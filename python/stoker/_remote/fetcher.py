@@ -8,13 +8,11 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-import numpy as np
-
 from stoker._remote.cached import read_ranges
 from stoker._remote.needs import RemoteColumns
 from stoker._remote.pieces import Piece
 from stoker._remote.room import Room
-from stoker._remote.vouched import NoPointsError, check_leads
+from stoker._remote.vouched import NoPointsError, add_probe, check_leads
 from stoker._source import Indices
 
 STATS = ("fetched_bytes", "disk_cache_bytes", "fetch_wait_seconds")
@@ -137,16 +135,13 @@ class Fetcher:
 
     def _fetch(self, piece: Piece) -> memoryview:
         self._call_for_help()
+        probe = self.columns.probe(piece.object, int(piece.ranges[1, -1]))
+        reads = add_probe(piece.ranges, piece.leads, probe)
         try:
-            data = self._read(piece, piece.ranges, piece.leads)
+            data, *_ = (self._read(piece, ranges, leads) for ranges, leads in reads)
         except NoPointsError:
             return memoryview(bytes(piece.size))
-
-        def check(start: int, size: int, checksum: int) -> None:
-            self._read(piece, np.array([[start], [start + size]]), np.array([[size], [checksum]]))
-
-        self.columns.probe(piece.object, check)
-        return piece.keep(data)
+        return piece.keep(data[: piece.span])
 
     def _read(self, piece: Piece, ranges: Indices, leads: Indices) -> memoryview:
         source, pages = self.columns.open(piece.object)

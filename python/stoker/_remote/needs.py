@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from stoker import _cache
 from stoker._remote.bucket import RemoteObject
 from stoker._remote.cached import pages_of, stem_of
 from stoker._remote.pages import VERSION, Pages, count_pages
+from stoker._remote.vouched import Probe
 from stoker._source import (
     MEMBER_SIZE_BITS,
     RECORD_WORD,
@@ -50,15 +51,25 @@ def _has_records(column: Column) -> bool:
     return column.kind == "image" and any(map(_record_objects, column.storages))
 
 
+def _probes(storage: Members) -> dict[int, tuple[int, Probe]]:
+    """Those that are left to check, by block, each with where the block's last sample begins."""
+    found = {}
+    for block, probe in enumerate(storage.vouching.probes if storage.vouching else ()):
+        if probe[1] and (samples := int(storage.block_ends[block])):
+            first = storage.sample_ends[samples - 2] if samples > 1 else 0
+            found[block] = int(storage.members["offset"][first]), probe
+    return found
+
+
 class _Shards:
     """Objects that each have cache files of their own."""
 
     def __init__(
-        self, objects: Sequence[RemoteObject], probes: Sequence[tuple[int, int, int]] = ()
+        self, objects: Sequence[RemoteObject], probes: Mapping[int, tuple[int, Probe]] | None = None
     ) -> None:
         self.objects = objects
         self._pages: dict[int, Pages] = {}
-        self.probes = {number: probe for number, probe in enumerate(probes) if probe[1]}
+        self.probes = probes or {}
 
     def pages(self, source: RemoteObject, number: int) -> Pages:
         if number not in self._pages:
@@ -157,12 +168,13 @@ class RemoteColumns:
         source = group.objects[number]
         return source, group.pages(source, number)
 
-    def probe(self, number: int, check: Callable[[int, int, int], None]) -> None:
-        """Has `check` look at the object's probe, until that has once succeeded."""
+    def probe(self, number: int, end: int) -> Probe | None:
+        """What is to be checked along with a read of the object up to `end`."""
         group, number = self._locate(number)
-        if isinstance(group, _Shards) and (probe := group.probes.get(number)):
-            check(*probe)
-            group.probes.pop(number, None)
+        due, probe = (
+            group.probes.get(number, (0, None)) if isinstance(group, _Shards) else (0, None)
+        )
+        return probe if end >= due else None
 
     def _locate(self, number: int) -> tuple[_Shards | _Folder, int]:
         index = bisect.bisect_right(self._firsts, number) - 1
@@ -176,9 +188,7 @@ class RemoteColumns:
         if isinstance(storage, Files):
             self._add_group(_Folder(storage))
             return
-        self._add_group(
-            _Shards(storage.objects, storage.vouching.probes if storage.vouching else ())
-        )
+        self._add_group(_Shards(storage.objects, _probes(storage)))
         if records := _record_objects(storage):
             self._add_group(_Shards(records))
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 _UNKNOWN = "unknown-"
+# Matches every version of the right size, for an object whose bytes are checked in another way.
+ANY = _UNKNOWN
 
 
 def describe(meta: Mapping[str, Any]) -> str:

@@ -11,8 +11,8 @@ from stoker._stored_index import format
 from stoker._stored_index.format import Entry, Extent
 from stoker._stored_index.places import Readable
 
-# It holds the contents for a thousand shards.
-_FIRST_READ = 256 << 10
+# It holds the contents for four thousand shards.
+_FIRST_READ = 1 << 20
 _LONGEST_READ = 2 << 20
 _LONGEST_GAP = 64 << 10
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import stat
-import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -47,11 +46,11 @@ class IndexFolder:
     def show(self, name: str) -> str:
         return self.bucket.url(self.path + name) if self.bucket else self.path + name
 
-    def find(self, name: str, stop: threading.Event | None = None) -> Readable | None:
+    def find(self, name: str) -> Readable | None:
         """S3 refuses to say that an object is missing to someone who may not list the bucket."""
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
             if self.bucket:
-                return self.bucket.stat(self.path + name, stop)
+                return self.bucket.stat(self.path + name)
             status = os.stat(self.path + name)
             if stat.S_ISREG(status.st_mode) and os.access(self.path + name, os.R_OK):
                 return LocalFile(self.path + name, status.st_size, str(state_of(status)))

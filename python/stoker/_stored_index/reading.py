@@ -28,7 +28,7 @@ from stoker._stored_index.places import (
 from stoker._stored_index.vouching import SHARD_FACTS, describe_missing_points
 
 # Opening probes about so many remote shards of a folder, and all of them if one of those fails.
-# The others are probed when they are first read.
+# The others are probed when their last sample is read.
 _PROBED_AT_FIRST = 16
 
 _Listed = list[tuple[Shard, Entry]]
@@ -72,8 +72,8 @@ class StoredIndexes:
             if entry := self._entries.get(number):
                 offsets, vouchers = self._vouchers.pop(number)
                 parts.append(vouchers[np.searchsorted(offsets, shard.members["offset"])])
-                probe = (0, 0, 0) if number in self._probed else entry.probes[-1]
-                facts[number] = entry.points.size, entry.points.checksum, *probe
+                start, size, checksum = (0, 0, 0) if number in self._probed else entry.probes[-1]
+                facts[number] = *entry.points[1:], start, size, checksum % 2**32
             else:
                 parts.append(np.zeros(len(shard.members), VOUCHER))
         joined = np.concatenate([part.view(np.uint32) for part in parts])

@@ -6,16 +6,16 @@ import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from stoker._remote import ChangedError, MissingError, RemoteObject
+from stoker._remote import Bucket, ChangedError, MissingError, RefusedError, RemoteObject, versions
 from stoker._remote.vouched import NoPointsError
 from stoker._source import VOUCHER, Vouching
 from stoker._sources import strings
 from stoker._sources.index import Index
-from stoker._stored_index.places import IndexFolder, Neighbours, Shard
+from stoker._stored_index.places import Neighbours
 
 # One a shard, and zeros for one that was scanned. The probe is the one that opening left out.
 SHARD_FACTS = np.dtype(
@@ -39,33 +39,28 @@ def describe_missing_points(shown: str) -> str:
     )
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class RemotePoints:
-    """A file of entry points, with the manners of a RemoteObject. The index gives its size and
-    version, so it is only looked for once the disk cache lacks some of it."""
+    """A file of entry points, with the manners of a RemoteObject. It is never looked up. The index
+    has its size, its checksum is the disk cache's version, and the records check themselves."""
 
-    folder: IndexFolder
-    name: str
-    size: int
+    source: RemoteObject
     version: str
-    # Shared by a dataset's files, so that one warning does for all.
-    missed: set[str]
-    _found: list[RemoteObject] = field(default_factory=list)
+    missed: set[str]  # shared by a dataset's files, so that one warning does for all
 
     @property
     def url(self) -> str:
-        return self.folder.show(self.name)
+        return self.source.url
+
+    @property
+    def size(self) -> int:
+        return self.source.size
 
     def read(self, start: int, end: int, stop: threading.Event | None = None) -> memoryview:
         """Raises NoPointsError if the file is not there as the index describes it."""
-        if not self._found and self.url not in self.missed:
-            found = self.folder.find(self.name, stop)
-            if isinstance(found, RemoteObject) and found.size == self.size:
-                self._found[:] = [found]
-        for found in self._found[:1]:
-            with suppress(ChangedError, MissingError):
-                return found.read(start, end, stop)
-        self._found.clear()
+        if self.url not in self.missed:
+            with suppress(ChangedError, MissingError, RefusedError):
+                return self.source.read(start, end, stop)
         if not self.missed:
             logging.getLogger("stoker").warning("%s", describe_missing_points(self.url))
         self.missed.add(self.url)
@@ -77,15 +72,19 @@ def vouching_of(index: Index, groups: Sequence[Neighbours]) -> Vouching | None:
         return None
     vouchers = index.arrays["vouchers"].view(VOUCHER)
     facts = index.arrays["shard_facts"].view(SHARD_FACTS)
-    pairs = ((group.folder, shard) for group in groups for shard in group.shards)
-    placed: list[tuple[IndexFolder, Shard]] = sorted(pairs, key=lambda pair: pair[1].number)
-    if groups[0].folder.bucket is None:
-        paths = (folder.show(shard.points_name) for folder, shard in placed)
+    paths = [""] * len(facts)
+    buckets: dict[int, Bucket] = {}
+    for group in groups:
+        for shard in group.shards:
+            paths[shard.number] = group.folder.path + shard.points_name
+            if group.folder.bucket:
+                buckets[shard.number] = group.folder.bucket
+    if not buckets:
         return Vouching(vouchers, strings.pack(paths))
     missed: set[str] = set()
     points = [
-        RemotePoints(folder, shard.points_name, size, f"{checksum:016x}", missed)
-        for (folder, shard), (size, checksum, *_) in zip(placed, facts.tolist(), strict=True)
+        RemotePoints(RemoteObject(buckets[n], paths[n], size, versions.ANY), f"{digest:x}", missed)
+        for n, (size, digest) in enumerate(facts[["points_size", "points_checksum"]].tolist())
     ]
-    probes = [(start, size, checksum % 2**32) for _, _, start, size, checksum in facts.tolist()]
+    probes = facts[["probe_start", "probe_size", "probe_checksum"]].tolist()
     return Vouching(vouchers, strings.pack([]), points, probes)

@@ -11,7 +11,7 @@ from stoker._sources.parallel import Job
 
 Location = tuple[Bucket, str]
 
-REQUESTS_AT_ONCE = 64
+REQUESTS_AT_ONCE = 128
 
 # So many names in one folder are looked for in its listing. Its pages of 1,000 come one after
 # another, so it is given up once asking for each name would have been as quick.
