@@ -99,8 +99,14 @@ def test_packs_of_different_classes_share_no_labels(photos, tmp_path):
     run_json("pack", photos, tmp_path / "one")
     (photos / "a").rename(photos / "z")
     run_json("pack", photos, tmp_path / "two")
-    with pytest.raises(ValueError, match="packed from different classes"):
-        stoker.Loader(stoker.open([tmp_path / "one", tmp_path / "two"]), 1, fields=["label"])
+    with pytest.warns(UserWarning, match="packed from different classes"):
+        both = stoker.open([tmp_path / "one", tmp_path / "two"])
+    one, two = stoker.open(tmp_path / "one"), stoker.open(tmp_path / "two")
+    for data in (both, stoker.mix([one, two])):
+        with pytest.raises(ValueError, match="different classes"):
+            stoker.Loader(data, 1, fields=["label"])
+    alike = stoker.mix([two, stoker.open(photos)])
+    assert class_names(alike) == class_names(two) + class_names(stoker.open(photos))
 
 
 def test_the_shuffle_is_seeded(photos, tmp_path):

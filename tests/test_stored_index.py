@@ -287,6 +287,16 @@ def test_index_skips_what_is_current_and_keeps_other_shards(folder):
     assert len(run_json("index", folder, "--force")["indexed"]) == 4
 
 
+def test_a_failed_run_keeps_what_it_has_saved(tmp_path, monkeypatch):
+    three_shards(tmp_path)
+    (tmp_path / "_stoker/2.tar.points").mkdir(parents=True)
+    monkeypatch.setattr("stoker._stored_index.writing._LEAST_UNSAVED", 0)
+    assert "2.tar.points" in run_json("index", tmp_path, status=4)["error"]["message"]
+    (tmp_path / "_stoker/2.tar.points").rmdir()
+    assert run_json("index", tmp_path)["indexed"] == [str(tmp_path / "2.tar")]
+    assert len(os.listdir(tmp_path / "_stoker")) == 4
+
+
 def test_index_names_the_shards_that_it_cannot_take(tmp_path):
     good, cut, packed = three_shards(tmp_path)
     cut.write_bytes(cut.read_bytes()[:9000])

@@ -1,5 +1,6 @@
 """The stored index behind URLs."""
 
+import pickle
 import shutil
 
 import pytest
@@ -39,6 +40,22 @@ def test_an_uploaded_index_spares_the_scan_and_the_surveys(folder, remote):
     forget()
     names = [remote.url("2.tar"), remote.url("0.tar")]
     assert epoch(stoker.open(names, storage_options=remote.options)) == (ALL[8:] + ALL[:4], 0)
+
+
+def test_it_works_in_a_mix_and_after_pickling(folder, http):
+    http.upload(folder)
+    remote = pickle.loads(pickle.dumps(open_three(http)))
+    labels, surveyed = epoch(
+        stoker.mix([remote, stoker.open(folder / "0.tar")], labels="numbers"), shuffle=True
+    )
+    assert (sorted(labels), surveyed) == (sorted(ALL + ALL[:4]), 0)
+
+
+def test_a_server_that_balks_at_the_index_is_scanned(folder, http):
+    http.upload(folder)
+    http.proxy.fail(400, match="_stoker")
+    with pytest.warns(UserWarning, match="no index could be found.*400"):
+        assert epoch(open_three(http)) == (ALL, 12)
 
 
 def test_a_name_that_a_url_must_escape(tmp_path, http):

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from stoker._sources.names import INDEX_FOLDER, is_shard
+from stoker._sources.names import INDEX_FOLDER, is_junk, is_shard
 from stoker._stored_index.format import INDEX_NAME, POINTS_ENDING
 from stoker._stored_index.places import UNFINISHED_MARK, sync_folder
 
@@ -50,9 +50,10 @@ class Destination:
     def earlier_shards(self) -> list[str]:
         """Those that the new pack replaces. Raises if it may not."""
         names = os.listdir(self._folder) if os.path.lexists(self._folder) else []
-        shards = sorted(name for name in names if is_shard(name) and not name.startswith("._"))
+        shards = sorted(name for name in names if is_shard(name) and not is_junk(name))
         own = re.compile(rf"{re.escape(self._name)}-\d{{6,}}\.tar")
-        if other := next((name for name in shards if not own.fullmatch(name)), None):
+        folders = {name for name in shards if os.path.isdir(os.path.join(self._folder, name))}
+        if other := next((n for n in shards if n in folders or not own.fullmatch(n)), None):
             raise ValueError(
                 f"{self._folder} holds other shards, such as {other}, which would be mixed with "
                 "the new ones; give each pack a folder of its own"
@@ -82,11 +83,12 @@ class Destination:
         mark = os.path.join(self._index_folder, UNFINISHED_MARK)
         open(mark, "w").close()
         sync_folder(self._index_folder)
+        # Deleting large files takes long, so that is left until the mark has gone.
         for name in earlier:
-            os.unlink(os.path.join(self._folder, name))
+            os.rename(os.path.join(self._folder, name), self._staged(f"{name}.earlier"))
         for name in os.listdir(self._index_folder):
             if name == INDEX_NAME or name.endswith(POINTS_ENDING):
-                os.unlink(os.path.join(self._index_folder, name))
+                os.rename(os.path.join(self._index_folder, name), self._staged(f"{name}.earlier"))
         for name in index_files:
             os.rename(self._staged(name), os.path.join(self._index_folder, name))
         for name in reversed(shards):

@@ -161,7 +161,9 @@ class JoinedFields:
             )
         if source.classes == self.classes:
             return column
-        if self.classes is None or column is not source.columns.get("label"):
+        # Labels that are members of shards are not at hand, to be numbered anew.
+        at_hand = column is source.columns.get("label") and _array(column) is not None
+        if self.classes is None or not at_hand:
             raise _UnlikeError(f"the parts of the mix have different classes; {_KEEP_NUMBERS}")
         numbers = {label: number for number, label in enumerate(self.classes)}
         table = np.array([numbers[label] for label in source.classes or ()], np.int64)

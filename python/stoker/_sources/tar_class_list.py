@@ -46,6 +46,7 @@ def name_classes(
             f"{one} and {other} were packed from different classes, so their numbers differ in "
             'meaning; pack them together, or ask for "cls"'
         )
+        facts["notes"].append(f'there is no "label": {facts["absent"]["label"]}')
     elif lists[0] and all(lists):
         name, offset, size = lists[0]
         content = read_first_shard(offset, offset + min(size, _LARGEST))

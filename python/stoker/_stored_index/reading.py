@@ -42,7 +42,8 @@ class StoredIndexes:
         self.groups = group_by_folder(shards)
         for group in self.groups:
             refuse_unfinished(group.folder)
-        self._files = at_once(lambda group: group.folder.find(format.INDEX_NAME), self.groups)
+        self._failures: list[str] = []
+        self._files = at_once(self._find, self.groups)
         self._entries: dict[int, Entry] = {}
         self._vouchers: dict[int, tuple[NDArray[np.uint64], NDArray[np.void]]] = {}
         self._probed: set[int] = set()
@@ -55,6 +56,7 @@ class StoredIndexes:
     def listings(self, notes: list[str]) -> dict[int, Listing]:
         """Of the shards that need no scan, by number."""
         found: dict[int, Listing] = {}
+        notes += self._failures[:1]
         pairs = zip(self.groups, self._files, strict=True)
         indexed = [(group, file) for group, file in pairs if file]
         for listings, note in at_once(lambda pair: self._read_folder(*pair), indexed):
@@ -78,6 +80,14 @@ class StoredIndexes:
                 parts.append(np.zeros(len(shard.members), VOUCHER))
         joined = np.concatenate([part.view(np.uint32) for part in parts])
         return {"vouchers": joined, "shard_facts": facts.view(np.uint64)}
+
+    def _find(self, group: Neighbours) -> Readable | None:
+        """A web server may give any answer about a path that it does not know."""
+        try:
+            return group.folder.find(format.INDEX_NAME)
+        except OSError as error:
+            self._failures.append(f"the shards were scanned, as no index could be found: {error}")
+            return None
 
     def _read_folder(
         self, group: Neighbours, file: Readable

@@ -34,6 +34,7 @@ from stoker._stored_index.places import (
 _DOWNLOAD_PIECE = 8 << 20
 # The index is also written after this share of the bytes, so that little is lost to an interrupt.
 _SAVING_SHARE = 0.1
+_LEAST_UNSAVED = 1 << 30
 
 
 @dataclass(eq=False)
@@ -96,37 +97,38 @@ class _Indexer:
         self._job = job
         self._cores = cores
         self._lock = threading.Lock()
+        self._changes: dict[str, Described | None] = {}  # to the folder at hand
         self._unsaved = 0
-        self._saving_bytes = max(shards.states[:, SIZE].sum() * _SAVING_SHARE, 1 << 30)
+        self._saving_bytes = max(shards.states[:, SIZE].sum() * _SAVING_SHARE, _LEAST_UNSAVED)
         room = shutil.disk_usage(tempfile.gettempdir()).free // 2 if shards.objects else 0
         largest = max(int(shards.states[:, SIZE].max()), 1)
         self._temporary_files = threading.Semaphore(max(room // largest, 1))
 
     def update(self, group: Neighbours) -> None:
-        """Other shards' entries stay, so that a folder can be indexed a part at a time."""
-        stored, whole = _read_stored(group.folder, self._force)
-        before = dict(stored)
+        folder = group.folder
+        known, whole = _read_stored(folder, self._force)
+        self._changes = {}
         shards = {shard.name: shard for shard in group.shards}.values()
-        self._job.map(lambda shard: self._update_shard(group.folder, shard, stored), shards)
-        if stored != before or (stored and not whole):
-            self.outcome.written += self._save(group.folder, stored)
-        if stored:
-            self.outcome.files.append(group.folder.show(format.INDEX_NAME))
+        self._job.map(lambda one: self._update_shard(folder, one, known.get(one.name)), shards)
+        if self._changes or (known and not whole):
+            self.outcome.written += self._save(folder)
+        if known or self._changes:
+            self.outcome.files.append(folder.show(format.INDEX_NAME))
 
-    def _save(self, folder: IndexFolder, stored: dict[str, Described]) -> int:
-        pieces = format.pack_index(stored)
+    def _save(self, folder: IndexFolder) -> int:
+        """Other shards keep the entries that they have by now, perhaps from another command."""
+        merged = {**_read_stored(folder, self._force)[0], **self._changes}
+        pieces = format.pack_index({name: each for name, each in merged.items() if each})
         folder.put(format.INDEX_NAME, pieces)
         self._unsaved = 0
         return sum(map(len, pieces))
 
-    def _update_shard(
-        self, folder: IndexFolder, shard: Shard, stored: dict[str, Described]
-    ) -> None:
+    def _update_shard(self, folder: IndexFolder, shard: Shard, known: Described | None) -> None:
         try:
-            made = self._describe(folder, shard, None if self._force else stored.get(shard.name))
+            made = self._describe(folder, shard, None if self._force else known)
         except ValueError as error:
             with self._lock:
-                stored.pop(shard.name, None)
+                self._changes |= {shard.name: None} if known else {}
                 self.outcome.failed[shard.shown] = str(error).removeprefix(f"{shard.shown}: ")
             return
         if made is None:
@@ -136,13 +138,13 @@ class _Indexer:
         if made.points:
             folder.put(shard.points_name, [made.points])
         with self._lock:
-            stored[shard.name] = made.entry, made.table
+            self._changes[shard.name] = made.entry, made.table
             self.outcome.indexed.append(shard.shown)
             self.outcome.recorded += made.recorded
             self.outcome.written += len(made.points)
             self._unsaved += shard.file.size
             if self._unsaved > self._saving_bytes:
-                self._save(folder, stored)
+                self._save(folder)
 
     def _describe(
         self, folder: IndexFolder, shard: Shard, known: Described | None
