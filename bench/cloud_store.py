@@ -1,4 +1,4 @@
-"""The tests' S3 server and proxy, holding the benchmark's data in each loader's form."""
+"""The tests' servers and proxy, holding the benchmark's data in each loader's form."""
 
 import os
 import shutil
@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,26 @@ BUCKET = "bench"
 PEER_VARIABLES = {"LITDATA_DISABLE_VERSION_CHECK": "1"}
 
 
+@dataclass(frozen=True)
+class Served:
+    server: Any
+    proxy: Any
+
+    def another_proxy(self) -> AbstractContextManager[Any]:
+        return closing(type(self.proxy)(self.server.port, self.proxy.delay))
+
+    def cpu_seconds(self) -> float:
+        """Of the server and of this process, which is the proxy."""
+        return self.server.cpu_seconds() + time.process_time()
+
+
 class Store:
     """Each form of the data is a folder here and a prefix there, made when first asked for."""
 
-    def __init__(self, options: Options, scratch: Path, server: Any, proxy: Any) -> None:
-        self.proxy = proxy
-        self.server = server
+    def __init__(self, options: Options, scratch: Path, s3: Served, web: Served) -> None:
+        self.s3 = s3
+        self.web = web
+        self.server = server = s3.server
         self.scratch = scratch
         self._options = options
         dataset = options.dataset()
@@ -50,13 +65,6 @@ class Store:
             # Otherwise the kernel would write these out during a measurement.
             os.sync()
         return self._forms[form]
-
-    def another_proxy(self) -> AbstractContextManager[Any]:
-        return closing(type(self.proxy)(self.server.port, self.proxy.delay))
-
-    def cpu_seconds(self) -> float:
-        """Of the server and of this process, which is the proxy."""
-        return self.server.cpu_seconds() + time.process_time()
 
     def _linked_shards(self, form: str) -> list[Path]:
         folder = self.scratch / form
@@ -90,7 +98,7 @@ class Store:
 def serve(options: Options, delay: float) -> Iterator[Store]:
     """From here on, this process and its children know of no other store and no other keys."""
     sys.path.append(str(process.REPOSITORY / "tests" / "cloud"))
-    from cloud_servers import Minio, cloud_variables, loopback_environment
+    from cloud_servers import Minio, Nginx, cloud_variables, loopback_environment
     from fault_proxy import Proxy
 
     for name in cloud_variables():
@@ -101,6 +109,8 @@ def serve(options: Options, delay: float) -> Iterator[Store]:
         tempfile.TemporaryDirectory(dir=options.prepared) as scratch,
         Minio(Path(scratch, "server")) as server,
         closing(Proxy(server.port, delay)) as proxy,
+        Nginx(Path(scratch, "web"), scratch) as web,
+        closing(Proxy(web.port, delay)) as web_proxy,
     ):
         os.environ["AWS_ENDPOINT_URL"] = proxy.endpoint
-        yield Store(options, Path(scratch), server, proxy)
+        yield Store(options, Path(scratch), Served(server, proxy), Served(web, web_proxy))

@@ -27,6 +27,7 @@ class Entry:
     loader: str
     form: str
     setup: str
+    from_nginx: bool = False
 
 
 SUBJECT = "Stoker, stored index"
@@ -36,6 +37,12 @@ ENTRIES = {
         "indexed",
         "Default settings, after `stoker index`. The local shards have the same index, so both "
         "first epochs have entry points.",
+    ),
+    "Stoker, stored index, nginx": Entry(
+        "stoker",
+        "indexed",
+        "The same over HTTP from nginx, which takes far less of the cores than MinIO.",
+        from_nginx=True,
     ),
     "Stoker, no index": Entry(
         "stoker", "shards", "Default settings. Opening scans every shard, on each machine."
@@ -67,35 +74,37 @@ class Contestant:
     def __init__(self, entry: Entry, store: Store, cores: list[int]) -> None:
         self._entry = entry
         self._store = store
+        self._served = store.web if entry.from_nginx else store.s3
         self._cores = cores
         self._files = store.files(entry.form)
         self._bytes = sum(path.stat().st_size for path in self._files)
 
     def measure(self, with_traffic: bool) -> Result:
+        with_traffic &= not self._entry.from_nginx
         _read_into_page_cache(self._files)
         with self._new_cache() as cache:
             result = {"local": self._time(self._job(), cache)}
         with self._new_cache() as cache:
-            result["remote"] = self._time(self._job(self._store.proxy), cache)
+            result["remote"] = self._time(self._job(self._served.proxy), cache)
             if with_traffic:
-                self._call(TRAVERSE, self._job(self._store.proxy), cache)
-                result["second_epoch_data_bytes"] = self._store.proxy.bytes(DATA_REQUESTS)
-                result["second_epoch_bytes"] = self._store.proxy.bytes()
+                self._call(TRAVERSE, self._job(self._served.proxy), cache)
+                result["second_epoch_data_bytes"] = self._served.proxy.bytes(DATA_REQUESTS)
+                result["second_epoch_bytes"] = self._served.proxy.bytes()
         if with_traffic:
             result["ranks"] = self._ranks()
         return result
 
     def _time(self, job: Job, cache: str) -> Result:
-        before = self._store.cpu_seconds()
+        before = self._served.cpu_seconds()
         timed = self._call("bench.timing:measure", job, cache)
         return {
             **timed["epochs"][0],
             "steady_images_per_second": timed.get("steady", {}).get("images_per_second", 0),
-            "server_microseconds_per_image": (self._store.cpu_seconds() - before)
+            "server_microseconds_per_image": (self._served.cpu_seconds() - before)
             / job.images
             * 1e6,
-            "requests": len(self._store.proxy.log),
-            "fetched_over_stored": self._store.proxy.bytes() / self._bytes,
+            "requests": len(self._served.proxy.log),
+            "fetched_over_stored": self._served.proxy.bytes() / self._bytes,
             "peak_bytes": timed["peak_bytes_without_files"],
         }
 
@@ -110,7 +119,7 @@ class Contestant:
         """Its images and bytes. It has a cache to itself, as on a machine of its own."""
         launcher = dict.fromkeys(("RANK", "GLOBAL_RANK"), str(rank))
         launcher |= dict.fromkeys(("WORLD_SIZE", "NNODES"), str(RANKS))
-        with self._new_cache() as cache, self._store.another_proxy() as proxy:
+        with self._new_cache() as cache, self._served.another_proxy() as proxy:
             job = self._job(proxy)
             if job.loader == "stoker":
                 job = replace(job, options={"rank": rank, "world_size": RANKS})
@@ -122,15 +131,16 @@ class Contestant:
         loader, form = self._entry.loader, self._entry.form
         folder = f"s3://{BUCKET}/{form}" if proxy else str(self._files[0].parent)
         paths = [f"{folder}/"]
-        if loader == "webdataset":
-            folder = f"{proxy.endpoint}/{BUCKET}/{form}" if proxy else folder
+        if loader == "webdataset" or self._entry.from_nginx:
+            path = form if self._entry.from_nginx else f"{BUCKET}/{form}"
+            folder = f"{proxy.endpoint}/{path}" if proxy else folder
             paths = [f"{folder}/{path.name}" for path in self._files]
         return Job(loader, RECIPE, paths, self._store.images, len(self._cores))
 
     def _call(self, target: str, job: Job, cache: str, **variables: str) -> Result:
         if job.loader != "stoker" and "://" in job.paths[0]:
             job = replace(job, options={"cache_dir": cache})
-        self._store.proxy.reset()
+        self._served.proxy.reset()
         variables["STOKER_CACHE_DIR"] = cache
         result = process.call(target, asdict(job), self._cores, variables)
         if "error" in result:
@@ -171,6 +181,7 @@ def run(options: Options) -> None:
 
 def _page(rows: dict[str, Result], images: int, stored: int, full: bool) -> list[str]:
     working = {name: row for name, row in rows.items() if "error" not in row}
+    counted = [(name, row) for name, row in working.items() if "ranks" in row]
     rates = ["local, images/s", "remote, images/s", "of local", "of local, steady"]
     rates += ["first batch, s", "CPU, µs an image", "server and proxy, µs an image"]
     traffic = ["requests", "fetched, of stored", f"most by one of {RANKS} ranks, of its share"]
@@ -186,7 +197,7 @@ def _page(rows: dict[str, Result], images: int, stored: int, full: bool) -> list
         "an epoch's first and last few batches. The server and the proxy run on the same machine, "
         "so where the loader has all the cores, their CPU time is taken from it.",
         "## Traffic",
-        report.table(["loader", *traffic], [[n, *_traffic(row)] for n, row in working.items()]),
+        report.table(["loader", *traffic], [[name, *_traffic(row)] for name, row in counted]),
         "Bytes are counted at the proxy, with listings and indexes. Each rank has a cache of its "
         "own. The second epoch is a new process with the cache that the first left.",
         report.failures(rows),

@@ -148,6 +148,7 @@ class Minio(Server):
             "MINIO_BROWSER": "off",
             "MINIO_CALLHOME_ENABLE": "off",
             "MINIO_SCANNER_SPEED": "slowest",
+            "GOGC": "400",
             "MINIO_API_ODIRECT": "off",
             # Without this it takes memory for thousands of requests as it starts.
             "MINIO_CI_CD": "on",
