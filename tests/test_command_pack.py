@@ -206,8 +206,10 @@ def test_a_kill_among_the_renames_cannot_pass_for_a_whole_pack(photos, out):
     assert sorted(path.name for path in out.glob("*.tar")) == [
         f"shard-00000{n}.tar" for n in (4, 5)
     ]
-    with pytest.raises(ValueError, match="did not finish"):
-        stoker.open(out)
+    for stream in (False, True):
+        with pytest.raises(ValueError, match="did not finish"):
+            stoker.open(out, stream=stream)
     run_json("pack", photos, out, "--overwrite")
     assert len(stoker.open(out)) == 24
+    assert stoker.open(out, stream=True).ignored == {}
     assert os.listdir(out / "_stoker") == ["index"]

@@ -22,6 +22,7 @@ from stoker._sources.tar_listing import SIZE_MASK, TAG_SHIFT, Listing
 from stoker._sources.tar_samples import MAX_FIELDS, Samples, group_by_key, unify_fields
 from stoker._sources.tar_shards import Shards
 from stoker._sources.tar_strays import Census, find_odd, take_census
+from stoker._stored_index.places import group_by_folder, refuse_unfinished
 from stoker._stream import segments, shelf
 from stoker._stream.cutting import Chunk, Cutter
 from stoker._stream.segments import Reached, Route
@@ -75,6 +76,8 @@ class StreamSource(Source):
     def __init__(self, shards: Shards, layout: Layout | None, ignored: Counter[str]) -> None:
         if layout == "folders":
             raise ValueError(f'layout="folders" does not go with stream=True: {_NO_FOLDERS}')
+        for group in group_by_folder(shards):
+            refuse_unfinished(group.folder)
         self.stored = shards
         self.notes: list[str] = []
         self.fingerprint = fingerprint("stream", [shards.states[:, SIZE].copy()])
