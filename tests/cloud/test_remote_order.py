@@ -1,6 +1,7 @@
 """The shuffle by runs, and streams, on real servers."""
 
 import itertools
+import threading
 
 import numpy as np
 import pytest
@@ -81,3 +82,13 @@ def test_a_stream_reads_each_byte_once_and_loses_nothing_to_faults(s3, folder):
     s3.put("other/0.tar", (folder / "1.tar").read_bytes())
     with pytest.raises(stoker.StorageError, match=r"other/0\.tar"):
         labels_of(loader)
+
+
+def test_closing_a_stream_does_not_wait_for_a_stalled_server(http, tmp_path):
+    shard = write_shard(tmp_path / "a.tar", {"a": {"bin": b"", "cls": b"0"}}).read_bytes()
+    urls = [http.put(f"{n}.tar", shard) for n in range(2)]
+    loader = loader_of(stoker.open(urls, stream=True, storage_options=http.options))
+    http.proxy.fail("stall", 100, match="1.tar")
+    threading.Timer(0.2, loader.close).start()
+    with pytest.raises(RuntimeError, match="closed"):
+        next(iter(loader))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stoker import _core
 from stoker._order import Order
 from stoker._source import Indices
 from stoker._stream import segments
@@ -75,6 +76,8 @@ class _Filler:
             )
             start = Bookmark(start.origin, start.window + 1, 0, last.reached, tuple(resumes_at))
             del window
+            # Or else each of the many threads' heaps would keep what past windows have freed.
+            _core.release_free_memory()
 
     def _begin(self, shard: int, start: int) -> None:
         self._cutters[shard] = Cutter(self._route.shards.names[shard], start, self._most_held)
