@@ -44,6 +44,18 @@ def _torch_job() -> Job | None:
     return Job(module.get_rank(), module.get_world_size(), "torch.distributed is initialised")
 
 
+def _jax_job() -> Job | None:
+    # jax.process_count() would start the devices, and wait for every other process to do so.
+    state = getattr(sys.modules.get("jax._src.distributed"), "global_state", None)
+    if state is None or state.client is None or state.num_processes == 1:
+        return None
+    return Job(state.process_id, state.num_processes, "jax.distributed is initialised")
+
+
+def _initialised_job() -> Job | None:
+    return _torch_job() or _jax_job()
+
+
 def _launched_job() -> Job | None:
     jobs = [
         Job(_variable(rank), world_size, f"{size}={world_size}")
@@ -68,7 +80,7 @@ def local_rank() -> int:
     for name in _LOCAL_RANKS:
         if (number := _variable(name)) is not None:
             return number
-    job = _torch_job() or _launched_job()
+    job = _initialised_job() or _launched_job()
     return (job and job.rank) or 0
 
 
@@ -85,7 +97,7 @@ def resolve_ranks(
         return whole("rank", rank, 0, world_size - 1), world_size
     if distributed is not None and not distributed:
         return 0, 1
-    job = _torch_job() or _launched_job()
+    job = _initialised_job() or _launched_job()
     if distributed is None:
         if job is not None and job.world_size > 1:
             raise ValueError(
@@ -97,15 +109,15 @@ def resolve_ranks(
     if job is None or job.rank is None:
         raise ValueError(
             "distributed=True, but nothing gives this process's rank; start it with a launcher "
-            "such as torchrun, initialise torch.distributed first, or pass rank and world_size. "
-            + _WHERE_TO_MAKE_IT
+            "such as torchrun, initialise torch.distributed or jax.distributed first, or pass rank "
+            f"and world_size. {_WHERE_TO_MAKE_IT}"
         )
     return whole("the launcher's rank", job.rank, 0, job.world_size - 1), job.world_size
 
 
 def confirm_ranks(distributed: bool | None, rank: int, world_size: int) -> None:
     """For a loader that found its own rank: it may have been made before its job, or copied."""
-    job = _torch_job()
+    job = _initialised_job()
     if job is None or job.world_size == 1 or (distributed is not None and not distributed):
         return
     if (job.rank, job.world_size) != (rank, world_size):

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from jobs import free_port
+
 pytestmark = pytest.mark.full
 
 
@@ -27,3 +29,35 @@ def test_in_a_process_of_their_own(tmp_path, backend, checks):
     command = [sys.executable, "-m", "pytest", *options, *files]
     result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+JAX_RANK = """
+import sys
+import jax, numpy as np, pytest, stoker
+
+address, rank = sys.argv[1], int(sys.argv[2])
+data = stoker.open({"x": np.arange(6)})
+early = stoker.Loader(data, 6)
+jax.distributed.initialize(
+    address, 2, rank, coordinator_bind_address=address, cluster_detection_method="deactivate"
+)
+with pytest.raises(ValueError, match="jax.distributed is initialised"):
+    stoker.Loader(data, 6)
+with pytest.raises(RuntimeError, match=f"runs in rank {rank} of 2"):
+    next(iter(early))
+(batch,) = stoker.Loader(data, 6, distributed=True)
+assert batch["x"].tolist() == list(range(rank, 6, 2))
+"""
+
+
+def test_jax_processes_know_their_ranks():
+    command = [sys.executable, "-c", JAX_RANK, f"127.0.0.1:{free_port()}"]
+    variables = {
+        name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")
+    }
+    ranks = [subprocess.Popen([*command, rank], env=variables) for rank in "01"]
+    try:
+        assert [rank.wait() for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()
