@@ -7,20 +7,28 @@ import traceback
 from typing import Any
 
 _CALLBACKS = "stoker.lightning"
+_PACKAGES = ("lightning.pytorch", "pytorch_lightning")
+_TUNERS = tuple(f"{package}.tuner." for package in _PACKAGES)
 _LOOPS = [
     f"{package}.loops.{loop}"
-    for package in ("lightning.pytorch", "pytorch_lightning")
+    for package in _PACKAGES
     for loop in ("training_epoch_loop", "evaluation_loop")
 ]
 
 
 def _calling_trainer() -> Any:
     # Lightning tells a plain iterable nothing, so only the stack shows who asks for a batch.
-    if any(name in sys.modules for name in _LOOPS):
-        for frame, _ in traceback.walk_stack(None):
-            if frame.f_globals.get("__name__") in _LOOPS:
-                return getattr(frame.f_locals.get("self"), "trainer", None)
-    return None
+    if not any(name in sys.modules for name in _LOOPS):
+        return None
+    trainer = None
+    for frame, _ in traceback.walk_stack(None):
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith(_TUNERS):
+            # A tuner sets all callbacks aside for its trials.
+            return None
+        if trainer is None and module in _LOOPS:
+            trainer = getattr(frame.f_locals.get("self"), "trainer", None)
+    return trainer
 
 
 def require_callback(world_size: int) -> None:

@@ -12,12 +12,19 @@ def epoch_after(state: State) -> int:
     return int(state["epoch"] + (state["position"] > 0))
 
 
+def _entry(value: Any, *keys: str) -> Any:
+    """None if it is absent. Any trainer's checkpoint comes here, stripped or converted ones too."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 class Checkpoint:
     """Changes go to the dictionary that Lightning is about to save or restore."""
 
     def __init__(self, checkpoint: dict[str, Any]) -> None:
-        self._loop = checkpoint.get("loops", {}).get("fit_loop", {})
-        every = self._loop.get("state_dict", {}).get("combined_loader", [])
+        self._loop = _entry(checkpoint, "loops", "fit_loop")
+        every = _entry(self._loop, "state_dict", "combined_loader") or []
         self.states: list[State] = [
             state for state in every if isinstance(state, dict) and "order_version" in state
         ]

@@ -44,14 +44,7 @@ def _among(loaders: Any) -> list[Loader]:
     return [loaders] if isinstance(loaders, Loader) else []
 
 
-def _loaders(trainer: Any) -> list[Loader]:
-    """Those of the running loop. Every trainer comes here, so it asks nothing that is private."""
-    if trainer.training:
-        return _among(trainer.train_dataloader)
-    return _among(trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders)
-
-
-def _count_batches_anew(trainer: Any) -> None:
+def _count_batches_anew(trainer: Any, loaders: list[Loader]) -> None:
     """Makes Lightning's count reach the epoch's length just as the loader runs out.
 
     The saved count is in steps of the old world size and batch size. Lightning hangs validation,
@@ -59,7 +52,7 @@ def _count_batches_anew(trainer: Any) -> None:
     """
     steps = trainer.num_training_batches
     # A shorter loader is cycled, and does not say when the epoch ends.
-    pacing = [loader for loader in _loaders(trainer) if len(loader) >= steps]
+    pacing = [loader for loader in loaders if len(loader) >= steps]
     if not pacing:
         return
     loader = min(pacing, key=len)
@@ -71,15 +64,20 @@ def _count_batches_anew(trainer: Any) -> None:
     current.completed = done - (progress.total.processed - progress.total.completed)
 
 
-def _count_skipped_batches(trainer: Any) -> None:
-    """At a loader's last batch, adds those that on_error="skip" left empty."""
-    loader = trainer.train_dataloader
-    if not isinstance(loader, Loader) or trainer.is_last_batch or loader.state_dict()["position"]:
-        return
+def _count_to_the_end(trainer: Any) -> None:
     progress = trainer.fit_loop.epoch_loop.batch_progress
-    if loader.stats()["bad_samples"]:
-        progress.current.increment_by(trainer.num_training_batches - progress.current.ready)
-        progress.is_last_batch = True
+    missing = trainer.num_training_batches - progress.current.ready
+    for name, count in progress.current.state_dict().items():
+        setattr(progress.current, name, count + missing)
+    progress.is_last_batch = True
+
+
+def _end_without_a_last_batch(trainer: Any) -> None:
+    """Does what Lightning does after that batch: steps the epoch's schedulers, and validates."""
+    _count_to_the_end(trainer)
+    loop = trainer.fit_loop.epoch_loop
+    loop.update_lr_schedulers("epoch", update_plateau_schedulers=False)
+    loop.on_advance_end(trainer.fit_loop._data_fetcher)
 
 
 def _begin_epoch_of(state: State, loader: Loader) -> None:
@@ -93,17 +91,23 @@ def _begin_epoch_of(state: State, loader: Loader) -> None:
 def _keep_means_exact(trainer: Any) -> None:
     """`log(sync_dist=True)` divides by the ranks' mean count of samples, which as an integer is
     rounded down unless their shares are equal."""
-    if trainer.world_size > 1 and _loaders(trainer):
+    if trainer.world_size > 1:
         for metric in trainer._results.values():
             if hasattr(metric, "cumulated_batch_size"):
                 metric.cumulated_batch_size = metric.cumulated_batch_size.float()
 
 
 class _Hooks:
+    """Every trainer of every version comes here. Until one proves to have a Loader, it is asked
+    only for its loaders, and nothing at all for each batch."""
+
     def __init__(self, package: str) -> None:
         self._package = package
+        self._training: list[Loader] = []
+        self._evaluating: list[Loader] = []
         self._resuming_mid_epoch = False
         self._states_to_begin: list[State] = []
+        self._loader_epoch = 0
         # The states when the model last had learnt from every batch, and its step then.
         self._learnt: list[State] = []
         self._learnt_step = -1
@@ -111,60 +115,88 @@ class _Hooks:
     def __reduce__(self) -> tuple[Any, ...]:
         return _make, (self._package,)
 
-    def on_load_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
+    def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         saved = Checkpoint(checkpoint)
-        if trainer.state.fn != "fit" or not saved.states:
+        if not saved.states or trainer.state.fn != "fit":
             return
         self._resuming_mid_epoch = saved.in_mid_epoch
         if self._resuming_mid_epoch:
             saved.stay_in_epoch()
         self._states_to_begin = [] if self._resuming_mid_epoch else saved.leave_epoch()
 
-    def on_train_start(self, trainer: Any, module: Any) -> None:
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        self._training = _among(trainer.train_dataloader)
         if self._resuming_mid_epoch:
-            _count_batches_anew(trainer)
-        for state, loader in zip(self._states_to_begin, _loaders(trainer), strict=False):
+            _count_batches_anew(trainer, self._training)
+        for state, loader in zip(self._states_to_begin, self._training, strict=False):
             _begin_epoch_of(state, loader)
         self._resuming_mid_epoch, self._states_to_begin = False, []
-        self._note_learnt(trainer)
+        self._note_start(trainer)
 
-    def on_train_epoch_start(self, trainer: Any, module: Any) -> None:
-        for loader in _loaders(trainer):
+    def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
+        self._training = _among(trainer.train_dataloader)
+        for loader in self._training:
             if trainer.overfit_batches:
                 loader.set_epoch(0)
             elif loader.epoch < trainer.current_epoch:
                 # It is new: reloaded, or in the place of another kind of loader.
                 loader.set_epoch(trainer.current_epoch)
-        self._note_learnt(trainer)
+        self._note_start(trainer)
 
-    def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, *arguments: Any) -> None:
+    def on_train_batch_start(
+        self, trainer: Any, pl_module: Any, batch: Any, *others: Any, **named: Any
+    ) -> None:
         # A step that takes dataloader_iter has not fetched its batch yet.
-        if batch is not None:
-            _count_skipped_batches(trainer)
+        if batch is not None and self._ran_out_early(trainer):
+            _count_to_the_end(trainer)
 
-    def on_train_batch_end(self, trainer: Any, *arguments: Any) -> None:
-        _keep_means_exact(trainer)
-        if trainer.global_step != self._learnt_step:
-            self._note_learnt(trainer)
+    def on_train_batch_end(self, trainer: Any, *others: Any, **named: Any) -> None:
+        if self._training:
+            _keep_means_exact(trainer)
+            if trainer.global_step != self._learnt_step:
+                self._note_learnt(trainer)
 
-    def on_validation_batch_end(self, trainer: Any, *arguments: Any) -> None:
-        _keep_means_exact(trainer)
-
-    def on_test_batch_end(self, trainer: Any, *arguments: Any) -> None:
-        _keep_means_exact(trainer)
-
-    def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
+    def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
+        if self._ran_out_early(trainer):
+            _end_without_a_last_batch(trainer)
         # Lightning stops at its count, so a loader cannot tell a short epoch from a look.
-        if trainer.is_last_batch:
-            for loader in _loaders(trainer):
+        if self._training and trainer.is_last_batch:
+            for loader in self._training:
                 loader.set_epoch(epoch_after(loader.state_dict()))
             self._note_learnt(trainer)
 
-    def on_save_checkpoint(self, trainer: Any, module: Any, checkpoint: dict[str, Any]) -> None:
+    def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
+        self._evaluating = _among(trainer.val_dataloaders)
+
+    def on_test_start(self, trainer: Any, pl_module: Any) -> None:
+        self._evaluating = _among(trainer.test_dataloaders)
+
+    def on_validation_batch_end(self, trainer: Any, *others: Any, **named: Any) -> None:
+        if self._evaluating:
+            _keep_means_exact(trainer)
+
+    on_test_batch_end = on_validation_batch_end
+
+    def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
         # A signal or an exception may come within a step, and gradients are not saved.
-        if trainer.global_step == self._learnt_step:
+        if self._learnt and trainer.global_step == self._learnt_step:
             Checkpoint(checkpoint).go_back_to(self._learnt)
 
+    def _ran_out_early(self, trainer: Any) -> bool:
+        """Batches that on_error="skip" left empty are missing from Lightning's count, and the rest
+        of a resumed epoch may fill none."""
+        if not self._training or trainer.is_last_batch:
+            return False
+        loader = trainer.train_dataloader
+        return (
+            isinstance(loader, Loader) and loader.state_dict()["epoch"] > self._loader_epoch
+        )
+
+    def _note_start(self, trainer: Any) -> None:
+        self._note_learnt(trainer)
+        if self._training:
+            self._loader_epoch = self._training[0].epoch
+
     def _note_learnt(self, trainer: Any) -> None:
-        self._learnt = [loader.state_dict() for loader in _loaders(trainer)]
+        self._learnt = [loader.state_dict() for loader in self._training]
         self._learnt_step = trainer.global_step

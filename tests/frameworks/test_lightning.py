@@ -225,13 +225,34 @@ def test_the_longer_of_two_loaders_sets_the_pace(fit):
     assert run.seen == whole_epochs(0, 1, 2)[30:]
 
 
-def test_an_epoch_with_empty_batches_still_validates_and_schedules(fit, tmp_path):
-    members = {f"{i:02}": {"cls": b"?" if i in (2, 3) else b"%d" % i} for i in range(9)}
+@pytest.mark.parametrize(("bad", "accumulated"), [((2, 3), 3), ((8,), 1)])
+def test_an_epoch_with_empty_batches_still_validates_and_schedules(fit, tmp_path, bad, accumulated):
+    members = {f"{i:02}": {"cls": b"?" if i in bad else b"%d" % i} for i in range(9)}
     data = stoker.open(write_shard(tmp_path / "shard.tar", members))
-    loader = stoker.Loader(data, 2, fields=["cls"], output="torch", on_error="skip")
-    run = fit(lambda: loader, accumulate_grad_batches=3)
-    assert run.counts[:9] == [3, 3, 0, 0, 3, 3, 3, 3, 3]
+
+    def make_loader():
+        return stoker.Loader(data, 2, fields=["cls"], output="torch", on_error="skip")
+
+    first = fit(make_loader, save={}, accumulate_grad_batches=accumulated)
+    resumed = fit(make_loader, first.saved[0], accumulate_grad_batches=accumulated)
+    for run, epochs in ((first, 3), (resumed, 2)):
+        assert run.counts[:9] == [0 if i in bad else 3 for i in range(9)]
+        assert (run.validated.count(VALIDATION), run.scheduled) == (epochs, 3)
+
+
+def test_a_resumed_rest_that_fills_no_step_still_validates_and_schedules(fit):
+    first = fit(lambda: numbers(10), save=EVERY_STEP, max_epochs=1)
+    run = fit(lambda: numbers(20, drop_last=True), first.saved[2])
+    assert run.seen == whole_epochs(1, 2, first=40)
     assert (run.validated.count(VALIDATION), run.scheduled) == (3, 3)
+
+
+def test_a_tuner_may_set_the_callback_aside(fit, tmp_path):
+    package = importlib.import_module("lightning.pytorch")
+    finder = package.callbacks.LearningRateFinder(num_training_steps=3, update_attr=False)
+    options = {"callbacks": [finder], "default_root_dir": tmp_path, "max_epochs": 2}
+    run = fit(lambda: numbers(4, rank=0, world_size=2), **options)
+    assert run.seen[12:] == whole_epochs(0, 1, 2)[:COUNT:2] + whole_epochs(1)[::2]
 
 
 def test_other_loaders_are_left_alone(fit):
@@ -244,6 +265,19 @@ def test_other_loaders_are_left_alone(fit):
     first = fit(make_loader, save={}, max_epochs=1)
     run = fit(make_loader, first.saved[0], max_epochs=2)
     assert first.seen + run.seen == [(epoch, x) for epoch in (0, 1) for x in range(12)]
+
+
+def test_a_trainer_without_a_loader_is_asked_nothing_for_each_batch():
+    callback = stoker.lightning.callback()
+    trainer = SimpleNamespace(train_dataloader=[1], val_dataloaders=None, global_step=0)
+    callback.on_train_start(trainer, None)
+    callback.on_validation_start(trainer, None)
+    for name in ("train_batch_start", "train_batch_end", "validation_batch_end", "test_batch_end"):
+        getattr(callback, f"on_{name}")(trainer=None, pl_module=None, batch=1, batch_idx=0)
+    callback.on_train_epoch_end(None, None)
+    for loops in (None, {}, {"fit_loop": None}, {"fit_loop": {"state_dict": None}}):
+        callback.on_load_checkpoint(None, None, {"loops": loops})
+        callback.on_save_checkpoint(None, None, {"loops": loops})
 
 
 @pytest.mark.parametrize(
