@@ -381,3 +381,11 @@ def test_bad_arguments(copies):
     }.items():
         with pytest.raises((TypeError, ValueError), match=message):
             attempt()
+
+
+@pytest.mark.parametrize("size", [10, 16])
+def test_a_loop_that_counts_its_steps_gets_every_epoch(shard, size):
+    pipeline = Pipeline([shard], batch_size=size)
+    for _ in range(2):
+        steps = zip(range(-(-COUNT // size)), pipeline, strict=False)
+        assert numbers(sample for _, batch in steps for sample in batch) == list(range(COUNT))
