@@ -54,3 +54,11 @@ def test_tensors_may_be_ragged_or_targets():
     torch.testing.assert_close(boxes[1], torch.tensor([[4.0, 1, 6, 3]] * 2))
     torch.testing.assert_close(labels, [torch.arange(1), torch.arange(2)])
     torch.testing.assert_close(ragged, [torch.full((1,), 1.5), torch.full((2,), 1.5)])
+
+
+def test_the_drop_in_refuses_to_ignore_a_mixs_weights():
+    from stoker.torch import DataLoader
+
+    data = stoker.open({"x": [1, 2]})
+    with pytest.raises(TypeError, match="the mix's weights"):
+        DataLoader(stoker.mix([data, data], [3, 1]))

@@ -13,6 +13,7 @@ import torch
 
 from stoker._arguments import whole
 from stoker._feed import MOST_THREADS
+from stoker._mix import WeightedMix
 from stoker.torch._orderers import Orderers
 from stoker.torch._passes import Passes
 from stoker.torch._plan import Plan
@@ -51,6 +52,8 @@ class DataLoader(torch.utils.data.DataLoader[Sample_co]):  # type: ignore[misc]
         in_order: bool = True,
         threads: int | None = None,
     ) -> None:
+        if isinstance(dataset, WeightedMix):
+            raise TypeError("a DataLoader would ignore the mix's weights; use stoker.Loader")
         super().__init__(
             dataset,
             batch_size,
