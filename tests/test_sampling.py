@@ -179,7 +179,7 @@ def test_substitutes_never_have_the_weight_zero(tmp_path):
         ({"weights": [0, 0, 0]}, "all weights are 0"),
         ({"weights": {0: 1}}, "a number for each sample"),
         ({"weights": "label"}, '"balanced"'),
-        ({"weights": "balanced"}, "one class number a sample"),
+        ({"weights": "balanced"}, "one class number or name a sample"),
         ({"weights": [1, 1, 1], "shuffle": False}, "leave shuffle out"),
         ({"samples_per_epoch": 0}, "at least 1"),
         ({"samples_per_epoch": 2.5}, "an integer"),
@@ -297,3 +297,17 @@ def test_1024_ranks_share_the_end_of_a_billion_samples_in_step(mixed):
         assert [len(batch) > 0 for batch in batches] == [True] * 3
         assert_array_equal(np.concatenate(batches), alone[(rank + left - 10**9) % 1024 :: 1024])
         assert (len(loader), loader.epoch) == (122_071, 90)
+
+
+def test_balancing_takes_a_maps_class_names_and_the_loaders_limits(tmp_path):
+    members = {f"{i}": {"txt": text} for i, text in enumerate([b"a", b"a", b"b", b"c" * 99])}
+    loader = stoker.Loader(
+        stoker.open(write_shard(tmp_path / "shard.tar", members)),
+        12,
+        map=lambda sample: {"label": sample["txt"]},
+        weights="balanced",
+        samples_per_epoch=12,
+        max_bytes=50,
+        on_error="skip",
+    )
+    assert sorted(next(iter(loader))["label"]) == ["a"] * 6 + ["b"] * 6

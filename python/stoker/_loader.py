@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -22,7 +24,7 @@ from stoker._feed import Feed, Load, Request
 from stoker._map.collation import MappedCollator
 from stoker._map.selection import MappedSelection
 from stoker._order import Schedule
-from stoker._outputs import OUTPUTS, Output, fit_axes
+from stoker._outputs import OUTPUTS, BatchForm, Output, fit_axes
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import confirm_ranks, resolve_ranks
@@ -106,6 +108,7 @@ class Loader:
             "threads": threads,
             "on_error": on_error,
             "max_bad_share": max_bad_share,
+            "max_bytes": max_bytes,
         }
         order = choose_order(data, shuffle, seed, weights, samples_per_epoch, reading)
         self._schedule = Schedule(
@@ -133,6 +136,14 @@ class Loader:
         )
         collator = (Collator if map is None else MappedCollator)(
             self._selection, one_of("output", output, OUTPUTS), isinstance(transform, list | tuple)
+        )
+        self._form = BatchForm(
+            output,
+            on_gpu=placement is not None,
+            strided=channels_last
+            and any(each.form.channels_first is not False for each in self._programs),
+            views=len(self._programs) if collator.several_views else None,
+            always_full=bool(drop_last),
         )
         self._batch_transform = (
             None
@@ -179,7 +190,7 @@ class Loader:
     def epoch(self) -> int:
         """The epoch in progress or, between passes, the next one."""
         progress = self._progress
-        return (progress.reached if self._feed.open_passes else progress.upcoming).epoch
+        return (progress.reached if self._in_a_pass else progress.upcoming).epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next pass's epoch. Naming a restored epoch keeps the restored position."""
@@ -223,6 +234,19 @@ class Loader:
     def close(self) -> None:
         """Stops the workers for good. Batches that were handed over stay valid."""
         self._feed.close()
+
+    @property
+    def _in_a_pass(self) -> bool:
+        return self._feed.open_passes > 0
+
+    def _twin(self) -> Self:
+        """One with the same data and options, but its own place, statistics and threads."""
+        twin = copy.copy(self)
+        twin._progress = Progress(self._progress.order, self.world_size > 1)
+        twin._feed = copy.copy(self._feed)
+        twin._feed.counts = Counter()
+        twin._feed.prefetch = 1
+        return twin
 
     def _steps_left(self) -> int:
         """Those of the next pass, which are fewer than `len` if it goes on from a state."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +18,17 @@ Output = Literal["numpy", "torch", "jax", "tensorflow"]
 # TensorFlow aborts the process on memory that is aligned to less. The core's buffers never are.
 _ALIGNMENT = 64
 _WITHOUT_STRIDES = ("jax", "tensorflow")
+
+
+@dataclass(frozen=True)
+class BatchForm:
+    """What a loader's options settle about its batches, for an adapter to a framework."""
+
+    output: Output
+    on_gpu: bool
+    strided: bool  # images may have CHW axes over channels-last memory
+    views: int | None  # if the transform is a list
+    always_full: bool
 
 
 def holds_numbers(array: NDArray[Any]) -> bool:

@@ -144,9 +144,10 @@ def groups_of_weights(shares: Sequence[Share], weights: Weights) -> Groups:
 def groups_of_classes(
     shares: Sequence[Share], labels: NDArray[Any], readable: NDArray[np.bool_]
 ) -> Groups:
-    if labels.ndim != 1 or labels.dtype.kind not in "biuf" or (labels != labels // 1).any():
+    kind = labels.dtype.kind
+    if labels.ndim != 1 or kind not in "biufU" or (kind == "f" and (labels != labels // 1).any()):
         raise ValueError(
-            'weights="balanced" needs one class number a sample, and these labels are '
+            'weights="balanced" needs one class number or name a sample, and these labels are '
             f"{labels.dtype} of the shape {labels.shape}; give each sample a weight instead"
         )
     return _within(shares, labels, readable, are_labels=True)

@@ -188,9 +188,7 @@ class _Hooks:
         if not self._training or trainer.is_last_batch:
             return False
         loader = trainer.train_dataloader
-        return (
-            isinstance(loader, Loader) and loader.state_dict()["epoch"] > self._loader_epoch
-        )
+        return isinstance(loader, Loader) and loader.state_dict()["epoch"] > self._loader_epoch
 
     def _note_start(self, trainer: Any) -> None:
         self._note_learnt(trainer)

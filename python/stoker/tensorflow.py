@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 
 from stoker._loader import Loader
+from stoker._outputs import BatchForm
 from stoker._tensor_specs import Describer, conform
 
 __all__ = ["as_dataset"]
@@ -29,7 +28,7 @@ def as_dataset(loader: Loader, *, element_spec: Any = None) -> tf.data.Dataset:
     """
     if not isinstance(loader, Loader):
         raise TypeError(f"as_dataset takes a stoker.Loader, not a {type(loader).__name__}")
-    _check_output(loader)
+    _check_output(loader._form)
     spec = _learn_spec(loader) if element_spec is None else element_spec
     # Given only dense tensors, from_generator would take them through NumPy, which copies some.
     paired = tf.data.Dataset.from_generator(
@@ -39,38 +38,24 @@ def as_dataset(loader: Loader, *, element_spec: Any = None) -> tf.data.Dataset:
     return _with_length(dataset, len(loader)).with_options(_options(loader))
 
 
-def _check_output(loader: Loader) -> None:
-    output = loader._feed._collator.output
-    if loader._placement is not None:
+def _check_output(form: BatchForm) -> None:
+    output = form.output
+    if form.on_gpu:
         raise ValueError("tf.data moves batches to the GPU by itself; leave device= out")
-    recipes = (field.recipe for field in loader._selection.fields if field.recipe)
-    strided = any(r.channels_last and r.program.form.channels_first is not False for r in recipes)
-    if output not in ("numpy", "tensorflow") or (output == "numpy" and strided):
+    if output not in ("numpy", "tensorflow") or (output == "numpy" and form.strided):
         cause = "channels_last=True" if output == "numpy" else f"output={output!r}"
         raise ValueError(
             f'tf.data cannot share the batches of {cause}; make the loader with output="tensorflow"'
         )
 
 
-def _twin(loader: Loader) -> Loader:
-    """One with the same data and options, but its own place, statistics and threads."""
-    twin = copy.copy(loader)
-    twin._progress = copy.copy(loader._progress)
-    twin._progress._open = []
-    twin._feed = copy.copy(loader._feed)
-    twin._feed.counts = Counter()
-    twin._feed.prefetch = 1
-    return twin
-
-
 def _learn_spec(loader: Loader) -> Any:
-    with _twin(loader) as twin:
+    with loader._twin() as twin:
         batch = next(iter(twin), None)
         samples = twin.stats()["samples"]
     if batch is None:
         raise ValueError("the loader gives no batch to learn the shapes from; pass element_spec=")
-    views = len(loader._programs) if loader._feed._collator.several_views else None
-    return Describer(samples, views, loader._schedule.drop_last).spec(batch)
+    return Describer(samples, loader._form.views, loader._form.always_full).spec(batch)
 
 
 def _with_length(dataset: tf.data.Dataset, length: int) -> tf.data.Dataset:
@@ -119,7 +104,7 @@ class _Passes:
             del batches
             if steps > _LONGEST_LOOK or steps == len(loader):
                 self._looks = 0
-            elif untouched and not loader._feed.open_passes:
+            elif untouched and not loader._in_a_pass:
                 self._take_back(epoch, start)
             raise
 

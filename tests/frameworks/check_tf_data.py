@@ -85,6 +85,14 @@ def test_a_resumed_pass_is_short_and_survives_a_look():
     assert labels(dataset) == rest and labels(dataset) == labels(plain)
 
 
+def test_a_resumed_rest_that_fills_no_step_still_has_shapes():
+    plain, loader = make_loader(20), make_loader(drop_last=True)
+    next(iter(plain))
+    loader.load_state_dict(plain.state_dict())
+    dataset = as_dataset(loader)
+    assert (len(labels(dataset)), len(labels(dataset))) == (0, 5)
+
+
 def test_only_two_looks_in_a_row_are_taken_back():
     dataset, plain = as_dataset(make_loader()), make_loader()
     epochs = [labels(plain) for _ in range(5)]
