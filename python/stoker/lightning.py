@@ -107,7 +107,6 @@ class _Hooks:
         self._evaluating: list[Loader] = []
         self._resuming_mid_epoch = False
         self._states_to_begin: list[State] = []
-        self._loader_epoch = 0
         # The states when the model last had learnt from every batch, and its step then.
         self._learnt: list[State] = []
         self._learnt_step = -1
@@ -131,7 +130,7 @@ class _Hooks:
         for state, loader in zip(self._states_to_begin, self._training, strict=False):
             _begin_epoch_of(state, loader)
         self._resuming_mid_epoch, self._states_to_begin = False, []
-        self._note_start(trainer)
+        self._note_learnt(trainer)
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
         self._training = _among(trainer.train_dataloader)
@@ -141,7 +140,7 @@ class _Hooks:
             elif loader.epoch < trainer.current_epoch:
                 # It is new: reloaded, or in the place of another kind of loader.
                 loader.set_epoch(trainer.current_epoch)
-        self._note_start(trainer)
+        self._note_learnt(trainer)
 
     def on_train_batch_start(
         self, trainer: Any, pl_module: Any, batch: Any, *others: Any, **named: Any
@@ -157,7 +156,7 @@ class _Hooks:
                 self._note_learnt(trainer)
 
     def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
-        if self._ran_out_early(trainer):
+        if self._ran_out_early(trainer) and not trainer.fit_loop.epoch_loop.done:
             _end_without_a_last_batch(trainer)
         # Lightning stops at its count, so a loader cannot tell a short epoch from a look.
         if self._training and trainer.is_last_batch:
@@ -188,12 +187,7 @@ class _Hooks:
         if not self._training or trainer.is_last_batch:
             return False
         loader = trainer.train_dataloader
-        return isinstance(loader, Loader) and loader.state_dict()["epoch"] > self._loader_epoch
-
-    def _note_start(self, trainer: Any) -> None:
-        self._note_learnt(trainer)
-        if self._training:
-            self._loader_epoch = self._training[0].epoch
+        return isinstance(loader, Loader) and loader.state_dict()["position"] == 0
 
     def _note_learnt(self, trainer: Any) -> None:
         self._learnt = [loader.state_dict() for loader in self._training]

@@ -247,6 +247,18 @@ def test_a_resumed_rest_that_fills_no_step_still_validates_and_schedules(fit):
     assert (run.validated.count(VALIDATION), run.scheduled) == (3, 3)
 
 
+def test_a_module_may_choose_the_epochs_itself(fit):
+    def choose(trainer, module):
+        trainer.train_dataloader.set_epoch(10 + trainer.current_epoch)
+
+    # Monitoring callbacks come after Stoker's, as a module's hooks do.
+    chooser = importlib.import_module("lightning.pytorch.callbacks").Checkpoint()
+    chooser.on_train_epoch_start = choose
+    assert [x for _, x in fit(lambda: numbers(6), callbacks=[chooser], save={}).seen] == [
+        x for _, x in whole_epochs(10, 11, 12)
+    ]
+
+
 def test_a_tuner_may_set_the_callback_aside(fit, tmp_path):
     package = importlib.import_module("lightning.pytorch")
     finder = package.callbacks.LearningRateFinder(num_training_steps=3, update_attr=False)
