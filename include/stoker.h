@@ -626,6 +626,10 @@ STOKER_API stoker_status stoker_courier_create(int32_t device, const char *nvjpe
 /* Pinned memory, for an engine that is destroyed before the courier is. */
 STOKER_API stoker_allocator stoker_courier_memory(stoker_courier *courier);
 
+/* A CUDA stream for the caller's allocations and copies: a delivery begins once its work so far has
+ * ended. The couriers of a device share it, and it lasts as long as the process. */
+STOKER_API void *stoker_courier_stream(const stoker_courier *courier);
+
 /* Cancels all deliveries, and frees the device's memory. It then takes no more work. */
 STOKER_API void stoker_courier_stop(stoker_courier *courier);
 
@@ -646,7 +650,6 @@ typedef struct stoker_shipment {
     const stoker_parcel *parcels;
     const uint64_t *addresses; /* on the device, of each finished value */
     size_t count;
-    void *after; /* a CUDA stream whose work so far must end first */
 
     const stoker_stack *stacks; /* on the device, of `images` each, to be mixed at the end */
     size_t stack_count;

@@ -66,16 +66,14 @@ static bool describe_shipment(PyObject *arguments, stoker_shipment *shipment) {
     Py_ssize_t parcel_bytes = 0;
     Py_ssize_t address_bytes = 0;
     Py_ssize_t stack_bytes = 0;
-    PyObject *after = NULL;
     PyObject *owners = NULL;
-    if (!PyArg_ParseTuple(arguments, "y#y#Oy#nO&O", &shipment->parcels, &parcel_bytes,
-                          &shipment->addresses, &address_bytes, &after, &shipment->stacks,
-                          &stack_bytes, &shipment->images, to_mixes, &shipment->mixes, &owners)) {
+    if (!PyArg_ParseTuple(arguments, "y#y#y#nO&O", &shipment->parcels, &parcel_bytes,
+                          &shipment->addresses, &address_bytes, &shipment->stacks, &stack_bytes,
+                          &shipment->images, to_mixes, &shipment->mixes, &owners)) {
         return false;
     }
     shipment->count = (size_t)parcel_bytes / sizeof(stoker_parcel);
     shipment->stack_count = (size_t)stack_bytes / sizeof(stoker_stack);
-    shipment->after = PyLong_AsVoidPtr(after);
     if ((size_t)address_bytes != shipment->count * sizeof(uint64_t)) {
         PyErr_SetString(PyExc_ValueError, "each parcel needs an address");
     }
@@ -115,6 +113,11 @@ static PyObject *stop(PyObject *object, PyObject *unused) {
     Py_RETURN_NONE;
 }
 
+static PyObject *stream(PyObject *object, PyObject *unused) {
+    (void)unused;
+    return PyLong_FromVoidPtr(stoker_courier_stream(((courier_object *)object)->courier));
+}
+
 static PyObject *stats(PyObject *object, PyObject *unused) {
     (void)unused;
     if (!courier_check(object)) {
@@ -133,6 +136,7 @@ static void courier_dealloc(PyObject *object) {
 static PyMethodDef courier_methods[] = {
     {"send", send_shipment, METH_VARARGS, NULL},
     {"stop", stop, METH_NOARGS, NULL},
+    {"stream", stream, METH_NOARGS, NULL},
     {"stats", stats, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

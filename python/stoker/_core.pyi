@@ -65,7 +65,6 @@ class Courier:
         self,
         parcels: bytes,
         addresses: bytes,
-        after: int,
         stacks: bytes,
         images: int,
         mixes: bytes,
@@ -75,6 +74,7 @@ class Courier:
         """A stoker_shipment, and what keeps its memory alive."""
 
     def stop(self) -> None: ...
+    def stream(self) -> int: ...
     def stats(self) -> tuple[int, int, int]:
         """A stoker_courier_stats."""
 

@@ -10,9 +10,7 @@ enum { ROUND_TASK_BYTES = MOST_IN_A_ROUND * sizeof(unpack_task), DECODED_ALIGNME
 enum { BLOCK_THREADS = 256, PIXELS_A_THREAD = 4, MOST_BLOCKS_IN_A_ROW = 4096 };
 
 stoker_status conveyor_start(conveyor *self, const char *nvjpeg, stoker_error *error) {
-    /* With a high priority, its short kernels do not wait behind the model's. */
-    RETURN_IF_FAILED(DRIVER_CALL(error, cuStreamCreateWithPriority, &self->stream,
-                                 CU_STREAM_NON_BLOCKING, self->gpu->highest_priority));
+    RETURN_IF_FAILED(stream_create(&self->stream, error));
     RETURN_IF_FAILED(DRIVER_CALL(error, cuEventCreate, &self->event,
                                  CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING));
     return nvjpeg ? gpu_jpeg_create(nvjpeg, &self->jpeg, error) : STOKER_OK;
@@ -161,7 +159,7 @@ static stoker_status mix_stack(const conveyor *self, stoker_stack stack, size_t 
 
 static stoker_status queue_work(conveyor *self, const stoker_delivery *delivery, unpack_task *tasks,
                                 stoker_error *error) {
-    RETURN_IF_FAILED(conveyor_await(self, delivery->after, error));
+    RETURN_IF_FAILED(conveyor_await(self, self->gpu->callers_stream, error));
     for (size_t done = 0; done < delivery->count;) {
         if (atomic_load(&delivery->cancelled)) {
             return FAIL(error, STOKER_CANCELLED, "the loader is closed");

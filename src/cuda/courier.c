@@ -101,6 +101,10 @@ stoker_allocator stoker_courier_memory(stoker_courier *courier) {
     return pinned_allocator(courier->pinned);
 }
 
+void *stoker_courier_stream(const stoker_courier *courier) {
+    return courier->gpu->callers_stream;
+}
+
 stoker_status stoker_courier_send(stoker_courier *courier, const stoker_shipment *shipment,
                                   stoker_delivery **delivery, stoker_error *error) {
     stoker_delivery *made = NULL;

@@ -20,7 +20,6 @@ static stoker_status fill(stoker_delivery *self, const stoker_shipment *shipment
     }
     qsort(self->parcels, shipment->count, sizeof *self->parcels, by_memory);
     self->count = shipment->count;
-    self->after = shipment->after;
     return mixer_init_stacks(&self->mix, shipment->mixes, shipment->stacks, shipment->stack_count,
                              shipment->images, error);
 }

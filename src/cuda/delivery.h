@@ -16,7 +16,6 @@ typedef struct addressed_parcel {
 struct stoker_delivery {
     addressed_parcel *parcels; /* in the order of their memory */
     size_t count;
-    void *after;
     mixer mix;
 
     atomic_bool cancelled;

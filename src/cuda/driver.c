@@ -38,6 +38,13 @@ void card_leave(CUstreamCaptureMode entered) {
     driver.cuCtxPopCurrent(&left);
 }
 
+stoker_status stream_create(CUstream *stream, stoker_error *error) {
+    int lowest = 0;
+    int highest = 0;
+    RETURN_IF_FAILED(DRIVER_CALL(error, cuCtxGetStreamPriorityRange, &lowest, &highest));
+    return DRIVER_CALL(error, cuStreamCreateWithPriority, stream, CU_STREAM_NON_BLOCKING, highest);
+}
+
 static stoker_status start_driver(stoker_error *error) {
     static const char *const names[] = {DRIVER_FUNCTIONS(NAME_SYMBOL)};
     stoker_error cause;
@@ -49,10 +56,9 @@ static stoker_status start_driver(stoker_error *error) {
     return STOKER_OK;
 }
 
-static stoker_status load_kernels(card *self, stoker_error *error) {
+static stoker_status equip(card *self, stoker_error *error) {
     CUmodule module = NULL;
     stoker_error cause;
-    int lowest_priority = 0;
     if (DRIVER_CALL(&cause, cuModuleLoadData, &module, stoker_cuda_kernels) != STOKER_OK) {
         return FAIL(error, STOKER_DEVICE,
                     "Stoker's kernels, built with CUDA %d, do not load; build it with an nvcc that "
@@ -63,8 +69,7 @@ static stoker_status load_kernels(card *self, stoker_error *error) {
         DRIVER_CALL(error, cuModuleGetFunction, &self->unpack, module, "stoker_unpack"));
     RETURN_IF_FAILED(
         DRIVER_CALL(error, cuModuleGetFunction, &self->mix, module, "stoker_mix_stack"));
-    return DRIVER_CALL(error, cuCtxGetStreamPriorityRange, &lowest_priority,
-                       &self->highest_priority);
+    return stream_create(&self->callers_stream, error);
 }
 
 static stoker_status start_card(int32_t number, stoker_error *error) {
@@ -74,7 +79,7 @@ static stoker_status start_card(int32_t number, stoker_error *error) {
     RETURN_IF_FAILED(DRIVER_CALL(error, cuDeviceGet, &device, number));
     RETURN_IF_FAILED(DRIVER_CALL(error, cuDevicePrimaryCtxRetain, &made.context, device));
     const CUstreamCaptureMode entered = card_enter(&made);
-    const stoker_status status = load_kernels(&made, error);
+    const stoker_status status = equip(&made, error);
     card_leave(entered);
     if (status == STOKER_OK) {
         cards[number] = made;

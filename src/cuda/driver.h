@@ -43,7 +43,7 @@ typedef struct card {
     CUcontext context;
     CUfunction unpack;
     CUfunction mix;
-    int highest_priority;
+    CUstream callers_stream;
 } card;
 
 /* It lasts as long as the process. */
@@ -53,6 +53,9 @@ stoker_status card_open(int32_t device, const card **opened, stoker_error *error
  * capture of a CUDA graph does not. */
 CUstreamCaptureMode card_enter(const card *self);
 void card_leave(CUstreamCaptureMode entered);
+
+/* With the highest priority, so that its short kernels do not wait behind the model's. */
+stoker_status stream_create(CUstream *stream, stoker_error *error);
 
 stoker_status driver_status(CUresult result, const char *function, stoker_error *error);
 

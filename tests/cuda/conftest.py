@@ -14,7 +14,12 @@ STAND_INS = REPOSITORY / "build" / "tests" / "cuda"
 
 class HostCard:
     device = "cpu"
-    stream = 0
+
+    def __init__(self, index, stream):
+        pass
+
+    def settle(self):
+        pass
 
     def allocating(self):
         return contextlib.nullcontext()
@@ -39,7 +44,7 @@ def gpu(monkeypatch):
     ctypes.CDLL(STAND_INS / "libcuda.so.1")
     monkeypatch.setattr(card, "count_cards", lambda: 2)
     monkeypatch.setattr(card, "own_index", lambda: 0)
-    monkeypatch.setattr(card, "open_card", lambda index: HostCard())
+    monkeypatch.setattr(card, "Card", HostCard)
     monkeypatch.setattr(card, "find_nvjpeg", lambda: str(STAND_INS / "libhost_nvjpeg.so"))
     return False
 

@@ -12,6 +12,8 @@ enum { SAMPLES = 10, SIDE = 45, LEAST = 96, BICUBIC = 2, MOST_BYTES = SIDE * SID
 /* Of the widths from LEAST on, the stand-in for nvJPEG turns down two. */
 enum { DECODED_ON_DEVICE = SAMPLES - 2 };
 
+enum { LASTING_OBJECTS = 1 }; /* the stream that a process keeps */
+
 static stoker_bytes files[SAMPLES];
 static stoker_item items[SAMPLES];
 static const stoker_column column = {STOKER_COLUMN_VALUES, SAMPLES, .values = {files, NULL}};
@@ -190,7 +192,7 @@ static void test_stopping_with_work_in_hand(void) {
         stoker_delivery_release(deliveries[index]);
     }
     stoker_courier_destroy(courier);
-    CHECK(host_driver_live_objects() > 0);
+    CHECK(host_driver_live_objects() > LASTING_OBJECTS);
     stoker_buffer_release(packed.buffer);
 }
 
@@ -201,7 +203,7 @@ static void test_each_call_failing(void) {
         stoker_courier *const courier = new_courier();
         done = courier && deliver(courier, recipe_for(STOKER_PACK_JPEG, STOKER_FLOAT32, false), 2);
         stoker_courier_destroy(courier);
-        CHECK(host_driver_live_objects() == 0);
+        CHECK(host_driver_live_objects() == LASTING_OBJECTS);
     }
     host_driver_fail_after(-1);
     CHECK(calls > SAMPLES);
@@ -214,7 +216,7 @@ int main(void) {
     }
     test_every_form();
     test_stopping_with_work_in_hand();
-    CHECK(host_driver_live_objects() == 0);
+    CHECK(host_driver_live_objects() == LASTING_OBJECTS);
     test_each_call_failing();
     return 0;
 }

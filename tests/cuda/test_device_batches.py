@@ -108,7 +108,10 @@ def test_bad_samples(on_error, mixer):
 
 def test_a_map_and_a_mix():
     def relabel(sample):
-        return sample | {"tokens": {"ids": np.arange(3) + sample["label"]}, "names": [{"a": 1}]}
+        return sample | {
+            "tokens": {"text": "a", "ids": np.arange(3) + sample["label"]},
+            "names": [{"a": 1}],
+        }
 
     data = stoker.mix([labelled(), labelled(9)], [2, 1], labels="numbers")
     assert_as_on_cpu(data, transform=TRAIN, map=relabel)

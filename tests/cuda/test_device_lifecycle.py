@@ -1,5 +1,6 @@
 """The promises of order, ownership and interruption, with batches on the device."""
 
+import ctypes
 import gc
 import pickle
 import time
@@ -63,6 +64,24 @@ def test_memory_does_not_grow(gpu, decode):
     assert loader.stats()["device_bytes"] == 0
 
 
+def test_torchs_cache_is_emptied_when_the_gpu_is_full(gpu, monkeypatch):
+    import torch
+
+    data, emptied = labelled(4), []
+    list(stoker.Loader(data, 4, device="cuda", threads=1, **OPTIONS))
+    loader = stoker.Loader(data, 4, device="cuda", **OPTIONS)
+    if gpu:
+        torch.empty(torch.cuda.mem_get_info()[0] - (12 << 20), dtype=torch.uint8, device="cuda")
+    else:
+        # Two streams, two events, a crate and the tasks come before the scratch memory.
+        ctypes.CDLL("libcuda.so.1").host_driver_fail_after(ctypes.c_int64(6))
+    empty = torch.cuda.empty_cache
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: emptied.append(empty()))
+    assert_same(list(loader), on_cpu(data))
+    assert gpu or emptied
+    empty()
+
+
 def test_bad_arguments(gpu):
     refusals = {
         "there is no cuda:99": {"device": "cuda:99"},
@@ -77,11 +96,13 @@ def test_bad_arguments(gpu):
 
 
 @pytest.mark.parametrize(
-    ("current", "local_rank", "own"), [(0, 0, 0), (0, 3, 3), (2, 1, 2), (0, 5, 1)]
+    ("current", "in_use", "local_rank", "own"),
+    [(0, [], 0, 0), (0, [], 3, 3), (2, [], 1, 2), (0, [], 5, 1), (0, [0], 1, 0), (0, [0, 1], 1, 1)],
 )
-def test_each_rank_takes_its_own_gpu(monkeypatch, current, local_rank, own):
+def test_each_rank_takes_its_own_gpu(monkeypatch, current, in_use, local_rank, own):
     import torch
 
+    monkeypatch.setattr(torch.cuda, "memory_reserved", in_use.count)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: current)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     monkeypatch.setenv("LOCAL_RANK", str(local_rank))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import importlib.util
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 from stoker._ranks import local_rank
+
+_Result = TypeVar("_Result")
 
 
 def count_cards() -> int:
@@ -41,28 +43,47 @@ def find_nvjpeg() -> str:
 
 
 def own_index() -> int:
-    """torch's current GPU. That is 0 until it is set, so then each rank takes its own."""
+    """torch's current GPU. That is 0 until it is set, so then each rank takes its own, unless it
+    has put its tensors on 0 instead."""
     import torch
 
-    return int(torch.cuda.current_device() or local_rank() % torch.cuda.device_count())
+    if current := int(torch.cuda.current_device()):
+        return current
+    own: int = local_rank() % torch.cuda.device_count()
+    return 0 if torch.cuda.memory_reserved(0) and not torch.cuda.memory_reserved(own) else own
+
+
+def with_room(attempt: Callable[[], _Result]) -> _Result:
+    """For work that needs memory outside torch's, which may have cached all that there is."""
+    import torch
+
+    with contextlib.suppress(MemoryError):
+        return attempt()
+    torch.cuda.empty_cache()
+    return attempt()
 
 
 class Card:
     """Memory comes from a stream that does no other work. Memory of the consumer's stream could
     not be written before all that the model has queued there is done."""
 
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int, stream: int) -> None:
         import torch
 
-        self.index = index
         self._cuda = torch.cuda
-        self._stream = torch.cuda.Stream(index)
-        self.device = self._stream.device
-        self.stream = int(self._stream.cuda_stream)
+        self.device = torch.device("cuda", index)
+        self._stream = torch.cuda.ExternalStream(stream, self.device)
 
-    def allocating(self) -> Any:
-        """A context for making tensors on `device`."""
-        return self._cuda.stream(self._stream)
+    @contextlib.contextmanager
+    def allocating(self) -> Iterator[None]:
+        """For making tensors on `device`."""
+        # Leaving only the stream would start a context on GPU 0, if that is the current one.
+        with self._cuda.device(self.device), self._cuda.stream(self._stream):
+            yield
+
+    def settle(self) -> None:
+        """Waits for the work that was done while allocating."""
+        self._stream.synchronize()
 
     def hand_over(self, tensors: Sequence[Any]) -> Callable[[], bool]:
         """Keeps their memory from reuse for as long as the current stream may need it. The result
@@ -72,9 +93,3 @@ class Card:
             tensor.record_stream(current)
         reached: Callable[[], bool] = current.record_event().query
         return reached
-
-
-@functools.cache
-def open_card(index: int) -> Card:
-    """Loaders share one, as torch keeps the memory of each stream apart."""
-    return Card(index)

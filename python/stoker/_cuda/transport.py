@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import logging
+import operator
 import struct
 import time
 import weakref
@@ -32,15 +34,14 @@ _SAMPLES_JUDGED = 256
 
 
 def _map_values(function: Callable[[Any], Any], value: Any) -> Any:
-    """Reaches the tensors and parcels in a batch, and copies no list or dict that has none."""
-    if isinstance(value, list) and value and not isinstance(value[0], str | bytes | int | float):
-        items = [_map_values(function, item) for item in value]
-        return (
-            items if any(new is not old for new, old in zip(items, value, strict=True)) else value
-        )
-    if isinstance(value, dict):
-        return dict(zip(value, _map_values(function, list(value.values())), strict=True))
-    return function(value) if isinstance(value, Parcels) or is_tensor(value) else value
+    """Reaches the tensors and parcels in a batch, and copies no container that has none."""
+    if type(value) not in (list, tuple, dict):
+        return function(value) if isinstance(value, Parcels) or is_tensor(value) else value
+    old = list(value.values()) if isinstance(value, dict) else value
+    new = [_map_values(function, item) for item in old]
+    if all(map(operator.is_, new, old)):
+        return value
+    return type(value)(zip(value, new, strict=True) if isinstance(value, dict) else new)
 
 
 class Cargo:
@@ -61,6 +62,15 @@ class Cargo:
         if id(value) not in self._placed:
             self._placed[id(value)] = self._place(value)
         return self._placed[id(value)]
+
+    def cast(self, tensor: Any) -> Any:
+        """For a tensor that has been written."""
+        import torch
+
+        if id(tensor) not in self.casts:
+            return tensor
+        self.tensors.append(tensor.to(getattr(torch, self.casts[id(tensor)])))
+        return self.tensors[-1]
 
     def _place(self, value: Any) -> Any:
         if not isinstance(value, Parcels):
@@ -101,10 +111,11 @@ class Transport:
 
     def __init__(self, placement: Placement) -> None:
         index = card.own_index() if placement.index is None else placement.index
-        self._card = card.open_card(index)
         self._unreached: deque[Callable[[], bool]] = deque()
         self._unjudged = _SAMPLES_JUDGED if placement.nvjpeg else 0
-        self.courier = _core.Courier(index, card.find_nvjpeg() if placement.nvjpeg else None)
+        nvjpeg = card.find_nvjpeg() if placement.nvjpeg else None
+        self.courier = card.with_room(lambda: _core.Courier(index, nvjpeg))
+        self._card = card.Card(index, self.courier.stream())
         # This also runs at exit, before CUDA shuts down.
         self.stop = weakref.finalize(self, self.courier.stop)
 
@@ -120,21 +131,27 @@ class Transport:
         cargo = Cargo(self._card.device)
         with self._card.allocating():
             placed = {name: _map_values(cargo.place, value) for name, value in values.items()}
-        delivery = self.courier.send(
+        ship = functools.partial(
+            self.courier.send,
             b"".join(cargo.parcels),
             b"".join(cargo.addresses),
-            self._card.stream,
             b"".join(cargo.stacks),
             cargo.images,
             pack(mixes),
             (owners, cargo.tensors),
         )
+        sent = [ship()]
 
         def receive() -> dict[str, Any]:
-            delivery.wait()
+            card.with_room(lambda: (sent.pop() if sent else ship()).wait())
             self._judge(samples)
+            received = placed
+            if cargo.casts:
+                with self._card.allocating():
+                    received = _map_values(cargo.cast, placed)
+                self._card.settle()
             self._unreached.append(self._card.hand_over(cargo.tensors))
-            return _cast(placed, cargo.casts) if cargo.casts else placed
+            return received
 
         return receive
 
@@ -148,12 +165,3 @@ class Transport:
 
     def stats(self) -> dict[str, int]:
         return dict(zip(STATS, self.courier.stats(), strict=True))
-
-
-def _cast(values: dict[str, Any], casts: dict[int, str]) -> dict[str, Any]:
-    import torch
-
-    def cast(tensor: Any) -> Any:
-        return tensor.to(getattr(torch, casts[id(tensor)])) if id(tensor) in casts else tensor
-
-    return {name: _map_values(cast, value) for name, value in values.items()}

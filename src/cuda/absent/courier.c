@@ -20,6 +20,10 @@ stoker_allocator stoker_courier_memory(stoker_courier *courier) {
     return (stoker_allocator){0};
 }
 
+void *stoker_courier_stream(const stoker_courier *courier) {
+    return NULL;
+}
+
 void stoker_courier_stop(stoker_courier *courier) {
 }
 
