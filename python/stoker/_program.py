@@ -90,6 +90,8 @@ class Program:
     mask_dtype: str | None = None
     # Whether a fill that masks do not get seems to be meant for them.
     doubtful_fill: bool = False
+    # Whether translated resizes of a Pillow image take their two passes in Pillow 13's order.
+    as_pillow_13: bool = False
     _noted_operations: int = 0
     _depth: int = 0
 

@@ -4,7 +4,7 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
                           stoker_error *error) {
     (void)random;
     const int32_t version = operation_integer(operation, 0);
-    if (version > IMITATING_V2) {
+    if (version > IMITATING_PILLOW_13) {
         return FAIL(error, STOKER_INVALID, "torchvision's transforms have no version %d", version);
     }
     drawn->imitating = (imitation)version;
@@ -12,5 +12,5 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
 }
 
 /* Only marks the plan: up to the next one, operations stand for torchvision's own instances.
- * Arguments: the version of those, or 0 for none. */
+ * Arguments: an `imitation`. */
 const operation_type imitate_operation = {"imitate", "z", draw};

@@ -12,8 +12,13 @@ typedef struct box_list {
     size_t count;
 } box_list;
 
-/* Which version of torchvision's instances the operations being drawn stand for. */
-typedef enum imitation { IMITATING_NONE, IMITATING_V1, IMITATING_V2 } imitation;
+/* Whose arithmetic the operations being drawn have: a version of torchvision's, or Pillow 13's. */
+typedef enum imitation {
+    IMITATING_NONE,
+    IMITATING_V1,
+    IMITATING_V2,
+    IMITATING_PILLOW_13,
+} imitation;
 
 typedef struct plan {
     step *steps;
@@ -52,8 +57,8 @@ enum { STEPS_AN_OPERATION = 7 };
 /* Whether torchvision would have a uint8 tensor here. It has other arithmetic for that than
  * Pillow's, which a uint8 image gets otherwise. */
 static inline bool plan_imitates_byte_tensor(const plan *drawn) {
-    return drawn->imitating != IMITATING_NONE && drawn->channels_first &&
-           drawn->shape.dtype == STOKER_UINT8;
+    return (drawn->imitating == IMITATING_V1 || drawn->imitating == IMITATING_V2) &&
+           drawn->channels_first && drawn->shape.dtype == STOKER_UINT8;
 }
 
 /* Appends a step whose result has this shape, for the caller to fill in. */

@@ -126,6 +126,22 @@ static stoker_status map_points(const step *self, point *points, size_t count, w
 
 const step_type resize_step = {.map_back = map_back, .apply = apply, .map_points = map_points};
 
+static void append_resize(plan *drawn, int32_t width, int32_t height, interpolation filter) {
+    const stoker_shape from = drawn->shape;
+    step *const added = plan_append(drawn, &resize_step, shape_resized(from, width, height));
+    added->filter = filter;
+    added->resize.across = (extent){0, from.width};
+    added->resize.down = (extent){0, from.height};
+}
+
+/* Pillow 13 does if the image loses over twice as many rows as columns. */
+static bool takes_vertical_pass_first(const plan *drawn, stoker_shape to, interpolation filter) {
+    const int32_t lost_rows = drawn->shape.height - to.height;
+    const int32_t lost_columns = drawn->shape.width - to.width;
+    return drawn->imitating == IMITATING_PILLOW_13 && filter != INTERPOLATION_NEAREST &&
+           lost_columns != 0 && lost_rows > MAX(0, 2 * lost_columns);
+}
+
 stoker_status plan_resize(plan *drawn, double width, double height, interpolation filter,
                           stoker_error *error) {
     const stoker_shape shape = drawn->shape;
@@ -142,11 +158,10 @@ stoker_status plan_resize(plan *drawn, double width, double height, interpolatio
         filter == INTERPOLATION_BICUBIC) {
         plan_convert(drawn, STOKER_FLOAT32, SCALING_MULTIPLY);
     }
-    step *const added =
-        plan_append(drawn, &resize_step, shape_resized(drawn->shape, to.width, to.height));
-    added->filter = filter;
-    added->resize.across = (extent){0, shape.width};
-    added->resize.down = (extent){0, shape.height};
+    if (takes_vertical_pass_first(drawn, to, filter)) {
+        append_resize(drawn, shape.width, to.height, filter);
+    }
+    append_resize(drawn, to.width, to.height, filter);
     plan_convert(drawn, shape.dtype, SCALING_MULTIPLY);
     return STOKER_OK;
 }

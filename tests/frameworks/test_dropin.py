@@ -328,6 +328,27 @@ def test_odd_files_are_what_they_are_to_torchvision(tmp_path, monkeypatch, caplo
     given.assert_as_torch(datasets.ImageFolder(tmp_path, upright), THREADS, batch_size=4)
 
 
+def test_resizes_take_their_passes_in_the_installed_pillows_order(tmp_path):
+    from timm.data.transforms import ResizeKeepRatio
+    from torchvision.models import ResNet18_Weights
+
+    (tmp_path / "a").mkdir()
+    # To 30 by 30, the first loses just twice as many rows as columns, and the second one more.
+    for height, width in ((50, 40), (51, 40), (150, 45), (45, 150), (31, 20), (29, 10), (70, 30)):
+        noise = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+        for kind in ("JPEG", "PNG"):
+            (tmp_path / "a" / f"{height}.{kind}").write_bytes(encode(noise, kind))
+    filters = (Image.BILINEAR, Image.BICUBIC, Image.LANCZOS, Image.BOX, Image.HAMMING, 0)
+    for transform in (
+        *(v1.Resize((30, 30), each) for each in filters),
+        v2.Compose([v2.Resize(24), v2.CenterCrop(20)]),
+        ResizeKeepRatio(24, interpolation="bicubic"),
+        ResNet18_Weights.DEFAULT.transforms(crop_size=20, resize_size=24),
+        T.Resize((30, 30)),
+    ):
+        given.assert_as_torch(datasets.ImageFolder(tmp_path, transform), THREADS, collate_fn=list)
+
+
 def test_timms_transforms_and_forwarding_wrappers_are_native(folder):
     from timm.data import create_transform
 

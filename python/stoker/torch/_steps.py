@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import PIL
 import torch
 from numpy.typing import NDArray
 from PIL import Image
@@ -78,7 +79,7 @@ def _leaves(transform: Any) -> Iterator[Step]:
 
 
 def _compile(steps: Sequence[Step]) -> Program:
-    program = Program()
+    program = Program(as_pillow_13=int(PIL.__version__.partition(".")[0]) >= 13)
     compile_steps(map(ForTorch, steps), program)
     return program
 

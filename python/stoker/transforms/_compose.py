@@ -11,7 +11,7 @@ from stoker.transforms._identity import name_within
 from stoker.transforms._python import Lambda, TorchSteps
 from stoker.transforms._tensor import MaybeToTensor, ToImage
 from stoker.transforms._torchvision import children_of, expects_torch
-from stoker.transforms._translation import translate
+from stoker.transforms._translation import as_pillow_13, translate
 
 MOST_VIEWS = 256
 
@@ -49,6 +49,8 @@ def compile_steps(transforms: Iterable[Any], program: Program) -> None:
             untranslated.append((step, native))
         else:
             flush(step if for_torch and isinstance(native, ToImage | MaybeToTensor) else None)
+            if for_torch and program.as_pillow_13 and program.form.channels_first is False:
+                native = as_pillow_13(native)
             native._compile(program)
     flush()
 

@@ -10,8 +10,9 @@ from stoker.transforms._counterparts import COUNTERPARTS, Maker
 from stoker.transforms._identity import alteration, name_within
 from stoker.transforms._interpolation import InterpolationMode, interpolation_of
 from stoker.transforms._preset import ImageClassification
+from stoker.transforms._resize import Resize
 from stoker.transforms._tensor import MaybeToTensor, ToPureTensor
-from stoker.transforms._timm import TIMM_COUNTERPARTS
+from stoker.transforms._timm import TIMM_COUNTERPARTS, ResizeKeepRatio
 from stoker.transforms._timm_policy import TIMM_POLICIES
 
 _TABLES: dict[str, dict[str, Maker]] = {
@@ -25,6 +26,8 @@ _POLICIES = ("RandAugment", "TrivialAugmentWide", "AutoAugment", "AugMix")
 _FOR_TENSORS = ("ToDtype", "ConvertImageDtype")
 # Beside those with an interpolation, these may do more than round otherwise on a uint8 tensor.
 _TURNING_HUE = ("ColorJitter", "RandomPhotometricDistort")
+# Stands in the place of a version of torchvision, as in `imitation` of transform/plan.h.
+_PILLOW_13 = 3
 
 
 class Imitation(Transform):
@@ -95,6 +98,12 @@ def _adapted(native: Transform, step: Any, is_tensor: bool | None) -> Transform:
     if v1_policy or (is_tensor is not False and differs_on_tensors):
         return Imitation(native, version)
     return native
+
+
+def as_pillow_13(native: Transform) -> Transform:
+    """A random crop is left out: its draws are Stoker's own, so the slower order gains nothing."""
+    resizes = isinstance(native, Resize | ResizeKeepRatio | ImageClassification)
+    return Imitation(native, _PILLOW_13) if resizes else native
 
 
 def translate(step: Any, is_tensor: bool | None) -> Transform | str:
