@@ -250,6 +250,8 @@ def test_worker_hooks(folder):
     given.assert_as_torch(dataset, TORCH, worker_init_fn=change_the_dataset, **options)
     dataset.target_transform = lambda target: data.get_worker_info().seed
     given.assert_as_torch(dataset, WORKERS, **options)
+    dataset.target_transform = lambda target: target + torch.rand(())
+    given.assert_as_torch(dataset, WORKERS, **options)
 
 
 def test_edits_between_passes_are_noticed(folder):
@@ -273,6 +275,57 @@ def test_edits_between_passes_are_noticed(folder):
         edit()
         for loader in loaders:
             given.assert_same(list(loader), list(given.TorchLoader(loader.dataset, 4)))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_edits_during_a_pass_take_effect_when_they_do_under_torch(folder, workers):
+    def run(kind):
+        photos = folder(given.fixed())
+        subset = data.Subset(photos, range(10))
+        edits = [
+            lambda: setattr(photos.transform.transforms[1], "size", (8, 8)),
+            lambda: photos.transform.transforms.pop(),
+            lambda: setattr(photos, "target_transform", float),
+            lambda: setattr(subset, "indices", range(13, 3, -1)),
+            lambda: setattr(photos, "transform", lambda image: image.width),
+            lambda: setattr(photos, "transform", v2.Compose([v2.CenterCrop(5), v2.PILToTensor()])),
+        ]
+        loader, batches = kind(subset, num_workers=workers, persistent_workers=workers > 0), []
+        for batch in loader:
+            batches.append(batch)
+            edits.pop(0)() if edits else None
+        return [*batches, *loader]
+
+    given.assert_same(run(given.DataLoader), run(given.TorchLoader))
+
+
+def test_a_python_step_that_counts_its_calls_is_no_edit(folder):
+    class Counter:
+        calls = 0
+
+        def __call__(self, image):
+            self.calls += 1
+            return image
+
+    from stoker.torch._plan import Plan
+
+    dataset = folder(v1.Compose([given.fixed(), counter := Counter()]))
+    loader = given.DataLoader(dataset, 7)
+    list(loader)
+    watch = Plan(loader).watch()
+    list(loader)
+    assert counter.calls == 28 and not watch.sees_an_edit()
+
+
+def test_without_workers_a_sampler_can_follow_the_training():
+    class Hardest:
+        def __iter__(self):
+            return ([seen[-1] + 2] for _ in range(4))
+
+    seen = [0]
+    for _, targets in given.DataLoader(given.cifar(v1.ToTensor()), batch_sampler=Hardest()):
+        seen.append(targets.item())
+    assert seen == [0, 2, 4, 6, 8]
 
 
 def test_draws_follow_the_seed_and_are_new_for_each_sample_epoch_and_rank(folder):
@@ -344,9 +397,10 @@ def test_resizes_take_their_passes_in_the_installed_pillows_order(tmp_path):
         v2.Compose([v2.Resize(24), v2.CenterCrop(20)]),
         ResizeKeepRatio(24, interpolation="bicubic"),
         ResNet18_Weights.DEFAULT.transforms(crop_size=20, resize_size=24),
-        T.Resize((30, 30)),
     ):
         given.assert_as_torch(datasets.ImageFolder(tmp_path, transform), THREADS, collate_fn=list)
+    ours = datasets.ImageFolder(tmp_path, T.Resize((30, 30)))
+    given.assert_same(list(given.DataLoader(ours)), list(given.TorchLoader(ours)))
 
 
 def test_timms_transforms_and_forwarding_wrappers_are_native(folder):

@@ -360,10 +360,13 @@ def test_pinning_is_done_on_other_threads_in_order_and_keeps_the_count(pictures,
     monkeypatch.setattr(torch.accelerator, "current_device_index", lambda: 0)
     monkeypatch.setattr(torch.accelerator, "set_device_index", lambda index: None)
     monkeypatch.setattr(torch.Tensor, "pin_memory", pin)
-    state, rest, _ = interrupted(lambda: given.DataLoader(pictures, 3, True, pin_memory=True), 1)
+    list(given.DataLoader(pictures, 3, pin_memory=True))
+    assert threads.pop() is threading.current_thread() and not threads
+    pinning = functools.partial(given.DataLoader, pictures, num_workers=1, pin_memory=True)
+    state, rest, _ = interrupted(lambda: pinning(3, True), 1)
     assert len(rest) == 4 and threads and threading.current_thread() not in threads
     given.assert_same(list(resumed(lambda: given.DataLoader(pictures, 3, True), state)), rest)
-    batches = iter(given.DataLoader(pictures, sampler=[0, 99, 2], pin_memory=True))
+    batches = iter(pinning(sampler=[0, 99, 2]))
     assert given.labels([next(batches)]) == [0]
     with pytest.raises(IndexError):
         next(batches)

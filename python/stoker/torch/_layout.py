@@ -53,12 +53,14 @@ class Layout:
         self.parts: list[Part] = []
         # The name of each dataset that is no part, and the reason.
         self.others: list[tuple[str, str]] = []
+        self.datasets: list[Any] = []  # all whose attributes were read
         self.places = self._places(dataset, {})
 
     def _places(self, dataset: Any, seen: dict[int, Places]) -> Places:
         if id(dataset) not in seen:
             try:
                 seen[id(dataset)] = self._read(dataset, seen)
+                self.datasets.append(dataset)
             except NotNativeError as reason:
                 self.others.append((type(dataset).__name__, str(reason)))
                 seen[id(dataset)] = unknown_places(0)

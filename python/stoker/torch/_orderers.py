@@ -50,9 +50,9 @@ class Orderers:
     def __init__(self, loader: Any) -> None:
         self.is_stream = isinstance(loader.dataset, data.IterableDataset)
         self._holders = [loader.dataset] if self.is_stream else list(_samplers(loader))
-        # Reading the states of the others takes as long as a small pass.
-        only_torch = all(type(holder) in _TORCHS_SAMPLERS for holder in self._holders)
-        self.generators = Generators([loader, *self._holders], only_torch)
+        self.are_torchs = all(type(holder) in _TORCHS_SAMPLERS for holder in self._holders)
+        # Reading the states of the other generators takes as long as a small pass.
+        self.generators = Generators([loader, *self._holders], only_torch=self.are_torchs)
         # What a count of batches depends on, besides the length. A stream's workers divide it.
         self.batching = {
             "batch_size": _first_number([loader, *self._holders], "batch_size"),

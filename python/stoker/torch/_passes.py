@@ -9,6 +9,8 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from torch.utils.data._utils.pin_memory import pin_memory
+
 from stoker import _core
 from stoker.torch._feeds import Feeds
 from stoker.torch._generators import draw_seed, peek_seed, private_generator
@@ -37,6 +39,24 @@ def _later(start: Callable[[], Iterator[Any]]) -> Iterator[Any]:
     return itertools.chain.from_iterable(each() for each in [start])
 
 
+def _on_threads(loader: Any, reader: Reader, wanted: Iterator[Wanted]) -> Iterator[Any]:
+    batches = Prefetched(lambda: reader, wanted, looks_ahead=True)
+    return Pinned(batches) if loader.pin_memory and can_pin() else batches
+
+
+def _following_edits(loader: Any, plan: Plan, feeds: Feeds) -> Callable[[], Reader]:
+    reader, watch = Reader(loader, plan, feeds), plan.watch()
+
+    def present_reader() -> Reader:
+        nonlocal reader, watch
+        if watch.sees_an_edit():
+            edited = Plan(loader)
+            reader, watch = Reader(loader, edited, feeds), edited.watch()
+        return reader
+
+    return present_reader
+
+
 class Passes:
     """What a loader keeps from one pass to the next. It does not refer to the loader, so that
     dropping that stops the workers at once."""
@@ -47,10 +67,12 @@ class Passes:
         self.seed: int | None = None  # of the latest
         self._feeds = Feeds()
         self._persistent: TorchLoader | None = None
+        # Stands for persistent workers where none start, and like them keeps the first pass's data.
+        self._persistent_reader: Reader | None = None
         self._logged = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "progress": None, "_persistent": None}
+        return {**vars(self), "progress": None, "_persistent": None, "_persistent_reader": None}
 
     def restore(self, loader: Any, state: dict[str, Any]) -> None:
         orderers = Orderers(loader)
@@ -60,7 +82,8 @@ class Passes:
         for holder, own in ((orderers.sampler, "sampler"), (orderers.dataset, "dataset")):
             if holder is not None and state[own] is not None:
                 holder.load_state_dict(copy.deepcopy(state[own]))
-        self.restored, self.seed, self._persistent = state, state["seed"], None
+        self.restored, self.seed = state, state["seed"]
+        self._persistent = self._persistent_reader = None
 
     def start(self, loader: Any, saved: Mapping[str, Any]) -> tuple[Progress, Iterator[Any]]:
         """A new pass, or with `saved` the rest of an earlier one."""
@@ -118,7 +141,11 @@ class Passes:
         plan = self._plan(loader)
         if plan.route == "torch":
             return TorchLoader(loader, private_generator(0)).start(lambda: indices)
-        return self._on_threads(loader, plan, _wanted(progress, indices))
+        # Another sampler may follow the training, which without workers it is entitled to.
+        looks_ahead = progress.orderers.are_torchs
+        reader = _following_edits(loader, plan, self._feeds)
+        batches = Prefetched(reader, _wanted(progress, indices), looks_ahead)
+        return map(pin_memory, batches) if loader.pin_memory and can_pin() else batches
 
     def _with_workers(
         self,
@@ -128,15 +155,18 @@ class Passes:
         generator: Any,
     ) -> Iterator[Any]:
         inner = self._kept(loader)
+        if self._persistent_reader is not None:
+            return _on_threads(loader, self._persistent_reader, _wanted(progress, open_indices()))
         if inner is None:
             plan = self._plan(loader)
-            if plan.route == "threads":
+            reader = None if plan.route == "torch" else Reader(loader, plan, self._feeds)
+            if reader is not None and plan.route == "threads":
                 if generator is loader.generator:
                     # As torch starts its workers, it opens the sampler once before the seed's draw.
                     open_indices()
                     draw_seed(generator)
-                return self._on_threads(loader, plan, _wanted(progress, open_indices()))
-            reader = Reader(loader, plan, self._feeds) if plan.route == "workers" else None
+                self._persistent_reader = reader if loader.persistent_workers else None
+                return _on_threads(loader, reader, _wanted(progress, open_indices()))
             inner = TorchLoader(loader, generator, reader)
         native = inner.is_native
         batches = inner.start(
@@ -144,7 +174,3 @@ class Passes:
         )
         self._keep(loader, inner)
         return batches
-
-    def _on_threads(self, loader: Any, plan: Plan, wanted: Iterator[Wanted]) -> Iterator[Any]:
-        batches = Prefetched(Reader(loader, plan, self._feeds), wanted)
-        return Pinned(batches) if loader.pin_memory and can_pin() else batches

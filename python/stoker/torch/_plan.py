@@ -18,11 +18,17 @@ from stoker._ranks import ranks_on_machine
 from stoker.torch._layout import Layout
 from stoker.torch._steps import Run, Steps
 from stoker.torch._user_code import mentions
+from stoker.torch._watch import Watch
 
 # Stoker's threads in this process; Stoker inside torch's workers; or torch's loader alone.
 Route = Literal["threads", "workers", "torch"]
 
 _NAMES_THAT_CHANGE_LOADING = ("dataset", "transform", "target_transform", "LOAD_TRUNCATED_IMAGES")
+_NAMES_THAT_NEED_A_WORKER = (
+    *("get_worker_info", "random", "rand", "randn", "randint", "randrange", "randperm"),
+    *("rand_like", "randn_like", "randint_like", "bernoulli", "multinomial", "choice", "choices"),
+    *("normal", "normal_", "uniform", "uniform_", "gauss", "sample", "shuffle"),
+)
 
 
 class Plan:
@@ -44,6 +50,10 @@ class Plan:
         """In each process that loads."""
         total = self._loader.threads or min(available_cpus(ranks_on_machine()), MOST_THREADS)
         return int(-(-total // self._loader.num_workers) if self.route == "workers" else total)
+
+    def watch(self) -> Watch:
+        called = (step for steps in self.steps for step in steps.tail)
+        return Watch(self.layout.datasets, [part.transform for part in self.layout.parts], called)
 
     def explain(self) -> str:
         return "\n".join([f"runs: {self._where()}", *self._notes()])
@@ -105,7 +115,7 @@ class Plan:
         for part, steps in zip(self.layout.parts, self.steps, strict=True):
             if steps.head is None or any(not isinstance(step, Run) for step in steps.tail):
                 yield f"some steps of {part.name} are Python code"
-            if mentions(part.target_transform, "get_worker_info"):
-                yield "target_transform asks for its worker"
+            if mentions(part.target_transform, *_NAMES_THAT_NEED_A_WORKER):
+                yield "target_transform may draw random numbers or ask for its worker"
         if self._loader.collate_fn not in (default_collate, default_convert):
             yield "collate_fn is Python code"

@@ -49,6 +49,7 @@ class Share(NamedTuple):
 
 @dataclass
 class Pending:
+    wanted: Wanted
     indices: list[Any]
     places: Places
     keys: NDArray[np.uint64]
@@ -89,7 +90,8 @@ class Reader:
         for number in set(feed_numbers.tolist()) - {_NO_FEED}:
             chosen, engine = slots[feed_numbers == number], self._feeds[number].running_engine()
             shares.append(Share(chosen, engine, engine.submit(items[chosen])))
-        return Pending(indices, places, keys, shares)
+        again = wanted._replace(index=indices) if self._batched else wanted
+        return Pending(again, indices, places, keys, shares)
 
     def collect(self, pending: Pending) -> Any:
         places, keys = pending.places.tolist(), pending.keys.tolist()

@@ -6,7 +6,7 @@ import itertools
 import os
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -20,24 +20,33 @@ _PINNING_THREADS = 2
 
 
 class Prefetched:
-    """Samplers and users' code are only ever called on the consumer's thread."""
+    """Samplers and users' code are only ever called on the consumer's thread.
 
-    def __init__(self, reader: Reader, wanted: Iterator[Wanted]) -> None:
-        self._reader = reader
+    `present_reader` gives another once the dataset has been edited.
+    """
+
+    def __init__(
+        self, present_reader: Callable[[], Reader], wanted: Iterator[Wanted], looks_ahead: bool
+    ) -> None:
+        self._present_reader = present_reader
+        self._reader = present_reader()
         self._wanted = wanted
         self._pending: deque[Pending] = deque()
         self._failure: Exception | None = None
-        self._submit(reader.prefetch)
+        self._submit(self._reader.prefetch if looks_ahead else 0)
 
     def __iter__(self) -> Iterator[Any]:
         return self
 
     def __next__(self) -> Any:
+        if (reader := self._present_reader()) is not self._reader:
+            self._reader = reader
+            self._pending = deque(reader.submit(each.wanted) for each in self._pending)
+        self._submit(1)
         if not self._pending:
             failure, self._failure = self._failure, None
             self._reader.end_pass()
             raise failure or StopIteration
-        self._submit(1)
         return self._reader.collect(self._pending.popleft())
 
     def _submit(self, count: int) -> None:
