@@ -103,7 +103,6 @@ ORDERS = {
 }
 
 
-@pytest.mark.filterwarnings("error:the sampler")
 @pytest.mark.parametrize("order", ORDERS)
 def test_a_pass_goes_on_with_the_same_samples_and_pixels(pictures, order):
     for dataset, (before, after) in itertools.product((pictures, range(14)), ((0, 0), (1, 0))):
@@ -192,8 +191,9 @@ def test_a_stream_is_fast_forwarded(workers):
         given.DataLoader(Stream(), 2, num_workers=1).load_state_dict(state)
     if workers:
         persistent = functools.partial(make, persistent_workers=True)
-        with pytest.warns(UserWarning, match="later pass of persistent workers"):
-            resumed(persistent, interrupted(persistent, 3)[0])
+        loader = resumed(persistent, interrupted(persistent, 3)[0])
+        with pytest.raises(RuntimeError, match="dataset did not repeat the order"):
+            list(loader)
     whole = 5 * max(workers, 1)
     assert len(list(resumed(make, interrupted(make, whole)[0]))) == whole
 
@@ -219,6 +219,75 @@ def test_a_stream_with_a_state_is_not_read_again():
 
     loader = resumed(make, interrupted(make, 2)[0])
     assert (torch.cat(list(loader)).tolist(), loader.dataset.reads) == ([5, 6, 7], 3)
+    loader = make()
+    loader.load_state_dict(interrupted(make, 2)[0] | {"process": 1, "dataset": {"position": 1}})
+    assert torch.cat(list(loader)).tolist() == [5, 6, 7]
+
+
+def shards(withheld=()):
+    """Of 7, 2 and 10 samples, in an order that only its state can repeat."""
+
+    class Shards(data.IterableDataset):
+        left = None
+
+        def __iter__(self):
+            if self.left is None:
+                self.left = random.SystemRandom().sample(self.shard, len(self.shard))
+            while self.left:
+                yield self.left.pop()
+            self.left = None
+
+        def state_dict(self):
+            if self.left is not None and len(self.left) in withheld:
+                raise NotImplementedError
+            return {"left": self.left}
+
+        def load_state_dict(self, state):
+            assert self.shard
+            self.left = state["left"]
+
+    return Shards()
+
+
+def choose_shard(worker):
+    data.get_worker_info().dataset.shard = (range(7), range(10, 12), range(20, 30))[worker]
+
+
+@pytest.mark.parametrize(
+    ("count", "withheld", "persistent"), [(4, (), False), (9, (), True), (7, (1, 3, 6), False)]
+)
+def test_workers_go_on_from_a_streams_own_states(count, withheld, persistent):
+    def make():
+        options = {"worker_init_fn": choose_shard, "persistent_workers": persistent}
+        return given.DataLoader(shards(withheld), 2, num_workers=3, **options)
+
+    state, rest, _ = interrupted(make, count)
+    loader = resumed(make, state)
+    batches = iter(loader)
+    given.assert_same(next(batches), rest[0])
+    again = stored(loader.state_dict())
+    given.assert_same(list(batches), rest[1:])
+    assert sorted(torch.cat(list(loader)).tolist()) == [*range(7), 10, 11, *range(20, 30)]
+    if rest[1:]:
+        given.assert_same(list(resumed(make, again)), rest[1:])
+
+
+def test_a_version_1_state_of_workers_loads_but_not_on_another_rank():
+    """Written when the format was new. Add to these values; never change them."""
+    places = [{"state": {"left": left}, "batches": 1} for left in ([1, 2, 3], [], [4, 5, 6])]
+    state = VERSION_1 | {"batches": 4, "batch_size": 1, "num_workers": 3, "draws": {}, "process": 0}
+    state |= {"in_order": True, "opening": 0, "workers": {"turn": 2, "places": places}}
+    loader = given.DataLoader(shards(), num_workers=3, worker_init_fn=choose_shard)
+    loader.load_state_dict(state)
+    assert torch.cat(list(loader)).tolist() == [5, 2, 4, 1]
+    loader.load_state_dict(state | {"process": 1})
+    assert len(list(loader)) == 19 - 4
+    from stoker.torch._digests import digest_batch
+
+    assert (
+        digest_batch({"key": ["a"], "image": torch.ones(1), "label": torch.tensor([3])})
+        == 2548565704967195300
+    )
 
 
 def test_a_batch_that_raised_counts_only_once_the_pass_goes_on(pictures):
@@ -247,8 +316,38 @@ def test_what_cannot_be_resumed_says_so(pictures):
     def make():
         return given.DataLoader(pictures, 12, sampler=Shuffled(random.SystemRandom()))
 
-    with pytest.warns(UserWarning, match="did not repeat the order"):
+    with pytest.raises(RuntimeError, match="sampler did not repeat the order"):
         list(resumed(make, interrupted(make, 1)[0]))
+
+    def unordered(dataset=range(14)):
+        return given.DataLoader(dataset, 3, num_workers=1, in_order=False)
+
+    with pytest.warns(UserWarning, match="cannot be resumed"):
+        state = interrupted(unordered, 1)[0]
+    with pytest.raises(ValueError, match="in_order=False"):
+        resumed(unordered, state)
+    native = functools.partial(unordered, pictures)
+    state, rest, _ = interrupted(native, 1)
+    given.assert_same(list(resumed(native, state)), rest)
+
+
+def test_what_only_seems_not_to_repeat_is_resumed():
+    class Refilling:
+        def __iter__(self):
+            batch = []
+            for index in range(5):
+                batch[:] = [index]
+                yield batch
+
+    class Augmented(data.IterableDataset):
+        def __iter__(self):
+            return ((np.random.default_rng().random(3), label) for label in range(5))
+
+    for make in (
+        lambda: given.DataLoader(given.cifar(given.drawn()), batch_sampler=Refilling()),
+        lambda: given.DataLoader(Augmented(), num_workers=1, persistent_workers=True),
+    ):
+        assert given.labels(resumed(make, interrupted(make, 2)[0])) == [2, 3, 4]
 
 
 def test_a_version_1_state_gives_the_same_samples_and_draws():
@@ -414,3 +513,9 @@ def test_lightning_rebuilds_it_and_resumes_from_its_checkpoint(pictures, tmp_pat
     whole = fit(saver(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1))
     for step in (7, 10):
         given.assert_same(fit(ckpt_path=tmp_path / f"step={step}.ckpt"), whole[step:])
+
+    def start_afresh(self, checkpoint):
+        checkpoint["loops"]["fit_loop"]["state_dict"].pop("combined_loader")
+
+    Model.on_load_checkpoint = start_afresh
+    given.assert_same(fit(ckpt_path=tmp_path / "step=7.ckpt")[0], whole[0])

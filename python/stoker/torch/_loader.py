@@ -93,10 +93,9 @@ class DataLoader(torch.utils.data.DataLoader[Sample_co]):  # type: ignore[misc]
             return copy.deepcopy(self._passes.restored)
         progress = self._passes.progress or Progress(Orderers(self), None, {})
         state = progress.save(self._length())
-        if self.num_workers and not self.in_order and not state["finished"]:
+        if not (state["in_order"] or state["finished"] or state["workers"]):
             warnings.warn(
-                "with in_order=False, a pass that is resumed may repeat or miss the batches that "
-                "were under way",
+                "with in_order=False, a state from the middle of a pass cannot be resumed",
                 stacklevel=2,
             )
         return state

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from torch import distributed
 from torch.utils import data
 
 from stoker.torch._generators import Generators
@@ -61,8 +62,11 @@ class Orderers:
         self.rank = _first_number(self._holders, "rank", "process_index") or 0
         self.sampler = None if self.is_stream else next(filter(_has_state, self._holders), None)
         # With workers, the copies that move on are theirs.
-        stateful = not loader.num_workers and _has_state(loader.dataset)
-        self.dataset = loader.dataset if stateful else None
+        stateful = _has_state(loader.dataset)
+        self.dataset = loader.dataset if stateful and not loader.num_workers else None
+        self.workers_have_states = stateful and self.is_stream and bool(loader.num_workers)
+        in_job = distributed.is_available() and distributed.is_initialized()
+        self.process: int = distributed.get_rank() if in_job else 0
 
     @property
     def epoch(self) -> int | None:
@@ -71,6 +75,10 @@ class Orderers:
     def set_epoch(self, epoch: int) -> None:
         for holder in self._with_epochs():
             holder.set_epoch(epoch)
+
+    def saved_here(self, state: Mapping[str, Any]) -> bool:
+        """Lightning gives every rank the first one's state."""
+        return bool(state["rank"] == self.rank and state.get("process", 0) == self.process)
 
     def sampler_state(self) -> Any:
         state = None if self.sampler is None else self.sampler.state_dict()

@@ -18,6 +18,7 @@ from stoker.torch._orderers import Orderers
 from stoker.torch._plan import Plan
 from stoker.torch._progress import Progress
 from stoker.torch._reader import Reader, Wanted
+from stoker.torch._streams import Stamper, start_worker
 from stoker.torch._threads import Pinned, Prefetched, can_pin
 from stoker.torch._workers import TorchLoader
 
@@ -79,6 +80,9 @@ class Passes:
         orderers.generators.write(state["generators"])
         if state["epoch"] is not None and not state["finished"]:
             orderers.set_epoch(state["epoch"])
+        if orderers.is_stream and not state["finished"] and not orderers.saved_here(state):
+            # It would lead into the other rank's part of the stream.
+            state["dataset"] = None
         for holder, own in ((orderers.sampler, "sampler"), (orderers.dataset, "dataset")):
             if holder is not None and state[own] is not None:
                 holder.load_state_dict(copy.deepcopy(state[own]))
@@ -130,8 +134,16 @@ class Passes:
 
     def _stream(self, loader: Any, progress: Progress, generator: Any) -> Iterator[Any]:
         self._plan(loader)
-        inner = self._kept(loader) or TorchLoader(loader, generator)
-        batches = progress.open(inner.loader)
+        progress.in_order = loader.in_order or not loader.num_workers
+        replaced, marks = {}, progress.bookmarks
+        if marks is not None:
+            places = copy.deepcopy(marks.places)
+            replaced = {
+                "collate_fn": Stamper(loader.collate_fn, loader.batch_size),
+                "worker_init_fn": functools.partial(start_worker, loader.worker_init_fn, places),
+            }
+        inner = self._kept(loader) or TorchLoader(loader, generator, None, **replaced)
+        batches = progress.open(inner.loader, iter if marks is None else marks.follow)
         self._keep(loader, inner)
         return batches
 
@@ -168,7 +180,7 @@ class Passes:
                 self._persistent_reader = reader if loader.persistent_workers else None
                 return _on_threads(loader, reader, _wanted(progress, open_indices()))
             inner = TorchLoader(loader, generator, reader)
-        native = inner.is_native
+        native, progress.in_order = inner.is_native, loader.in_order
         batches = inner.start(
             lambda: _wanted(progress, open_indices()) if native else open_indices()
         )

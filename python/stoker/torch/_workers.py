@@ -55,9 +55,11 @@ def _as_it_is(batch: Any) -> Any:
 
 
 class TorchLoader:
-    """With a reader, the indices that it is given must be Wanted."""
+    """With a reader, the indices that it is given must be Wanted. `replaced` overrides options."""
 
-    def __init__(self, loader: Any, generator: Any, reader: Reader | None = None) -> None:
+    def __init__(
+        self, loader: Any, generator: Any, reader: Reader | None = None, **replaced: Any
+    ) -> None:
         self.is_native = reader is not None
         self._relay = _Relay()
         options = {name: getattr(loader, name) for name in _PASSED_ON}
@@ -70,7 +72,7 @@ class TorchLoader:
             options.update(batch_size=None, sampler=self._relay)
         if reader is not None:
             options.update(dataset=_Batches(reader), collate_fn=_as_it_is)
-        self.loader = torch.utils.data.DataLoader(**options)
+        self.loader = torch.utils.data.DataLoader(**options | replaced)
 
     def start(self, open_indices: Callable[[], Iterator[Any]]) -> Iterator[Any]:
         self._relay.open = open_indices
