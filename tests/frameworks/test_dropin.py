@@ -439,6 +439,20 @@ def test_a_bad_file_raises_torchs_error_and_the_pass_goes_on(tmp_path):
     given.assert_same(*outcomes)
 
 
+def test_an_interrupt_loses_no_batch(folder):
+    interrupts = [KeyboardInterrupt]
+
+    def interrupting(target):
+        if interrupts:
+            raise interrupts.pop()
+        return target
+
+    batches = iter(given.DataLoader(folder(given.fixed(), interrupting), 4, num_workers=1))
+    with pytest.raises(KeyboardInterrupt):
+        next(batches)
+    assert given.labels(batches) == folder().targets
+
+
 def test_entry_points_are_shared_by_runs_and_subsets(tmp_path):
     (tmp_path / "a").mkdir()
     for index in range(3):

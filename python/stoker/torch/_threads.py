@@ -47,7 +47,13 @@ class Prefetched:
             failure, self._failure = self._failure, None
             self._reader.end_pass()
             raise failure or StopIteration
-        return self._reader.collect(self._pending.popleft())
+        pending = self._pending.popleft()
+        try:
+            return reader.collect(pending)
+        except KeyboardInterrupt:
+            # A notebook may go on with this iterator.
+            self._pending.appendleft(reader.submit(pending.wanted))
+            raise
 
     def _submit(self, count: int) -> None:
         """A sampler's exception waits until the batches before it have been handed over."""
