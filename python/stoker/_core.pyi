@@ -71,7 +71,6 @@ class Courier:
         self,
         parcels: bytes,
         addresses: bytes,
-        after: int,
         stacks: bytes,
         images: int,
         mixes: bytes,
@@ -81,6 +80,7 @@ class Courier:
         """A stoker_shipment, and what keeps its memory alive."""
 
     def stop(self) -> None: ...
+    def stream(self) -> int: ...
     def stats(self) -> tuple[int, int, int]:
         """A stoker_courier_stats."""
 
