@@ -425,6 +425,7 @@ typedef struct stoker_target {
     size_t mirrored_count;
 } stoker_target;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): new members go last */
 typedef struct stoker_field {
     stoker_field_kind kind;
     bool stack; /* the batch's values share one buffer; those of another size get their own */
