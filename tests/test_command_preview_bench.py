@@ -158,6 +158,22 @@ def test_preview_refuses_an_unsuitable_output(tmp_path, output):
     assert not os.path.exists(output)
 
 
+@pytest.mark.parametrize("data", ["data/*.png", "d*", "*/*.png"])
+def test_preview_adds_nothing_to_what_a_pattern_matches(tmp_path, data):
+    write_files(tmp_path, {"data/a.png": PLAIN})
+    assert "part of the data" in run("preview", data, "-o", "data/sheet.png").err
+
+
+@pytest.mark.parametrize("data", ["data/*.png", "data/{a,b}.png", "links"])
+def test_preview_replaces_no_sample(tmp_path, data):
+    write_files(tmp_path, {"data/a.png": PLAIN, "data/b.png": PLAIN, "preview.png": b""})
+    os.mkdir("links")
+    os.symlink("../data/a.png", "links/c.png")
+    assert run("preview", data, "-o", "data/a.png").status == 2
+    assert (tmp_path / "data/a.png").read_bytes() == PLAIN
+    assert [run("preview", data, "--size=8").status for _ in range(2)] == [0, 0]
+
+
 def bench(*words):
     return run_json("bench", "--no-torch", "--seconds=0.1", "--threads=1", "--batch-size=4", *words)
 

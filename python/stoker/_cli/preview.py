@@ -7,7 +7,11 @@ from __future__ import annotations
 
 import argparse
 import os
+from pathlib import PurePath
 from typing import Any
+
+from PIL.Image import Image
+from PIL.PngImagePlugin import PngInfo
 
 from stoker import Dataset, Loader
 from stoker._cache import write_atomically
@@ -32,6 +36,9 @@ EXAMPLES = """\
 _MOST_SAMPLES = 1000
 # The limits of a tile's side, which is otherwise that of the largest picture.
 _LEAST_SIDE, _MOST_SIDE = 128, 320
+# A text chunk, right after the PNG's header, tells a sheet from the user's own pictures.
+_MARK = ("Software", "stoker preview")
+_MARK_WITHIN = 128
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,9 +64,26 @@ def _check_arguments(arguments: argparse.Namespace) -> None:
         raise CommandError(f"the sheet is a PNG, so --output must end in .png, unlike {output}")
     if not os.path.isdir(os.path.dirname(output) or "."):
         raise CommandError(f"the folder of {output} does not exist")
-    for path in (*arguments.data, *dict(arguments.column).values()):
-        if (os.path.realpath(output) + "/").startswith(os.path.join(os.path.realpath(path), "")):
-            raise CommandError(f"{output} would become part of the data; choose another --output")
+    if os.path.lexists(output) and not _is_replaceable(output):
+        raise CommandError(f"{output} exists and is no earlier sheet; choose another --output")
+    named = [*arguments.data, *dict(arguments.column).values(), arguments.images]
+    if any(_takes_in(path, output) for path in filter(None, named)):
+        raise CommandError(f"{output} would become part of the data; choose another --output")
+
+
+def _is_replaceable(path: str) -> bool:
+    """Any other picture may be a sample, which patterns, links and COCO files can lead to."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(_MARK_WITHIN)
+    return not start or "\0".join(_MARK).encode() in start
+
+
+def _takes_in(pattern: str, output: str) -> bool:
+    wanted = PurePath(os.path.realpath(os.path.expanduser(pattern)))
+    file = PurePath(os.path.realpath(output))
+    return any(each == wanted or each.match(str(wanted)) for each in (file, *file.parents))
 
 
 def _guess_targets(source: Source) -> dict[str, Any]:
@@ -110,6 +134,12 @@ def _load(data: Dataset, fields: list[str], **options: Any) -> tuple[dict[str, A
     return dict(zip(fields, batch, strict=True)), loader
 
 
+def _save(sheet: Image, path: str) -> None:
+    chunks = PngInfo()
+    chunks.add_text(*_MARK)
+    write_atomically(os.path.abspath(path), lambda file: sheet.save(file, "PNG", pnginfo=chunks))
+
+
 def run(arguments: argparse.Namespace) -> Report:
     _check_arguments(arguments)
     recipe = arguments.transform or "train"
@@ -133,7 +163,7 @@ def run(arguments: argparse.Namespace) -> Report:
     tiles = make_tiles(batch, picture, loader, texts)
     side = min(max(_LEAST_SIDE, *(max(tile.pixels.shape[:2]) for tile in tiles)), _MOST_SIDE)
     sheet = draw_sheet(tiles, side, group=len(tiles) // len(texts))
-    write_atomically(os.path.abspath(arguments.output), lambda file: sheet.save(file, "PNG"))
+    _save(sheet, arguments.output)
     document: dict[str, Any] = {
         "output": arguments.output,
         "transform": recipe,
