@@ -149,6 +149,8 @@ def test_mistakes(photos, out, tmp_path):
         [photos, photos / "shards"],
         [photos, "s3://bucket/shards"],
         [photos, out, "--shard-size", "big"],
+        [photos, out, "--shard-size", "500"],
+        [photos / "a", out, "--labels", "folders"],
         [photos, out, "--name", "../up"],
         [photos, out, "--seed", "-1"],
     ):

@@ -11,6 +11,7 @@ import argparse
 import math
 import os
 import re
+import tarfile
 import warnings
 from collections import Counter, defaultdict
 from typing import get_args
@@ -93,8 +94,11 @@ def run(arguments: argparse.Namespace) -> Report:
 def _plan(arguments: argparse.Namespace) -> Plan:
     size = arguments.shard_size or (None if arguments.shard_samples else _DEFAULT_SIZE)
     most_bytes = math.inf if size is None else parse_size(size, "--shard-size")
-    if most_bytes == 0:
-        raise CommandError("--shard-size must be above 0")
+    if most_bytes < tarfile.RECORDSIZE:
+        raise CommandError(
+            f"no tar is as small as {most_bytes:,} bytes; give --shard-size a unit, as in 500MB, "
+            "or count samples with --shard-samples"
+        )
     seed = None if arguments.no_shuffle else arguments.seed
     return Plan(seed, most_bytes, arguments.shard_samples or math.inf, arguments.index)
 

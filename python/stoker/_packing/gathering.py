@@ -54,6 +54,8 @@ def gather(folder: str, labels: Labels | None) -> Gathered:
     if not pictures:
         ignored = describe_ignored(listing.facts["ignored"])
         raise FileNotFoundError(f"{folder} holds no pictures{ignored}")
+    if labels == "folders" and not listing.facts["classes"]:
+        raise ValueError(f"{folder} has no class folders to take labels from")
     found = Gathered(base, [] if labels == "files" else listing.facts["classes"])
     others = sorted(set(list_every_file(base)).difference(pictures))
     companions = _find_companions(pictures, others, found, labels)
