@@ -178,3 +178,22 @@ def test_check_keeps_no_pictures_and_few_large_values(tmp_path, monkeypatch):
     monkeypatch.setattr(examination.Examination, "_judge", weigh)
     assert run_json("check", write_shard(tmp_path / "a.tar", samples))["checked"] == 12
     assert 100_000 <= max(batches) < 110_000
+
+
+def test_check_lists_a_picture_once_whatever_names_it_has(tmp_path):
+    samples = {"a": {"jpg": b"no"}, "b": {"png": picture(1)}, "c": {"png": b"no"}}
+    document = run_json("check", write_shard(tmp_path / "a.tar", samples), status=1)
+    assert [(each["key"], each["field"]) for each in document["bad"]] == [
+        ("a", "image"),
+        ("c", "image"),
+    ]
+    samples = {"a": {"jpg": picture(1)}, "b": {"png": picture(1)}}
+    samples["c"] = {"jpg": picture(1), "png": b"no"}
+    document = run_json("check", write_shard(tmp_path / "b.tar", samples), status=1)
+    assert {each["key"] for each in document["bad"]} == {"c"}
+
+
+@pytest.mark.parametrize("words", [["--column=a=b", "--column=a=c"], ["--target=a=mask"] * 2])
+def test_no_repeated_field_is_dropped(tmp_path, words):
+    data = [write_tar(tmp_path / "a.tar", labelled([0]))] * ("target" in words[0])
+    assert "more than once" in run_json("check", *data, *words, status=2)["error"]["message"]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -24,7 +24,7 @@ from stoker._followers import TargetField
 from stoker._recipe import Recipe
 from stoker._remote import ChangedError, MissingError
 from stoker._selection import Selection
-from stoker._source import Files, Indices, Members, Source
+from stoker._source import Column, Files, Indices, Members, Source
 from stoker.transforms._compose import compile_views
 
 # Shrinking needs every pixel but keeps few, so batches stay small however large the pictures are.
@@ -83,6 +83,16 @@ def _batch_size(selection: Selection) -> int:
     return max(1, min(_MOST_BYTES_A_BATCH // max(largest, 1), _MOST_SAMPLES_A_BATCH))
 
 
+def _unseen_holders(storage: Members, needed: Iterable[Column]) -> Indices:
+    """Without those whose member is read anyway: "image" is a sample's "jpg" or else its "png"."""
+    holders = holders_of(storage)
+    for other in (column.storage for column in needed):
+        if isinstance(other, Members) and set(storage.tags) < set(other.tags):
+            rivals = tuple(set(other.tags) - set(storage.tags))
+            holders = np.intersect1d(holders, holders_of(replace(other, tags=rivals)), True)
+    return holders
+
+
 class Examination:
     def __init__(self, source: Source, targets: Mapping[str, Any], threads: int | None) -> None:
         self.bad: dict[tuple[int, str], Finding] = {}
@@ -102,18 +112,18 @@ class Examination:
         needed = {source.column(name) for name in (*source.default_fields, *self._targets)}
         required, optional = [], {}
         for column, (name, *_) in named_columns(source).items():
-            if column not in needed and isinstance(column.storage, Members):
-                optional[name] = column.storage
-            else:
+            if column in needed or not isinstance(column.storage, Members):
                 required.append(name)
+            elif len(holders := _unseen_holders(column.storage, needed)):
+                optional[name] = holders
         self._decode("Checking", required, np.arange(source.size), first=True)
         # The engine leaves a sample at its first bad field.
         bad = np.unique(np.array([sample for sample, _ in self.bad], np.int64))
         for name in required:
             if source.columns[name] not in map(source.column, self._targets):
                 self._decode(f"Checking {name}", [name], bad)
-        for name, storage in optional.items():
-            self._decode(f"Checking {name}", [name], holders_of(storage))
+        for name, holders in optional.items():
+            self._decode(f"Checking {name}", [name], holders)
 
     def _decode(self, title: str, names: list[str], samples: Indices, first: bool = False) -> None:
         self._judged[samples] |= first and not names

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import argparse
 
-from stoker._cli.options import add_storage_options, storage_options
+from stoker._cli.options import add_storage_options, data_among, storage_options
 from stoker._cli.report import CommandError, Report, Status, describe_error
 from stoker._cli.text import counted, in_bytes, table
 from stoker._sources import look_around
@@ -25,7 +25,7 @@ EXAMPLES = """\
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "shards",
+        "data",
         nargs="+",
         metavar="SHARDS",
         help="tar shards or a folder of them: paths, URLs, globs or brace patterns",
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _find_shards(arguments: argparse.Namespace) -> Shards:
     try:
-        found = look_around(arguments.shards, storage_options(arguments))
+        found = look_around(data_among(arguments.data), storage_options(arguments))
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise CommandError(describe_error(error), Status.NO_DATASET) from error
     if not found.shards:

@@ -115,15 +115,26 @@ def _beside_the_data(paths: Sequence[str]) -> list[str]:
     return beside if any(is_shard(path) or is_picture(path) for path in paths) else []
 
 
+def data_among(paths: Sequence[str]) -> list[str]:
+    beside = set(_beside_the_data(paths))
+    return [path for path in paths if path not in beside]
+
+
+def by_name(settings: Sequence[tuple[str, Any]], option: str) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in settings).items():
+        if count > 1:
+            raise CommandError(f"{option} names {name!r} more than once")
+    return dict(settings)
+
+
 def source_of(arguments: argparse.Namespace) -> Any:
     """The first argument of `stoker.open`."""
     if bool(arguments.data) == bool(arguments.column):
         both = ", not both" if arguments.data else ""
         raise CommandError(f"name the data, by paths or URLs or else with --column{both}")
     if arguments.column:
-        return dict(arguments.column)
-    beside = set(_beside_the_data(arguments.data))
-    paths = [path for path in arguments.data if path not in beside]
+        return by_name(arguments.column, "--column")
+    paths = data_among(arguments.data)
     return paths[0] if len(paths) == 1 else paths
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any, get_args
 
-from stoker._cli.options import setting
+from stoker._cli.options import by_name, setting
 from stoker._target_kinds import Boxes, BoxFormat, Keypoints
 
 _KINDS: dict[str, Any] = {
@@ -37,7 +37,7 @@ def add_targets(parser: argparse.ArgumentParser) -> None:
 
 
 def given_targets(arguments: argparse.Namespace) -> dict[str, Any]:
-    return dict(arguments.target)
+    return by_name(arguments.target, "--target")
 
 
 def spelled(kind: Any) -> str:
