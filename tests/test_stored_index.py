@@ -7,6 +7,7 @@ import re
 import shutil
 import struct
 import tarfile
+import warnings
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ from numpy.testing import assert_array_equal
 
 import samples
 import stoker
-from archives import column, labelled, link, picture, write_tar
+from archives import column, labelled, link, picture, shades, write_tar
 from command_line import run, run_json
 from indexed import epoch, forget, jpegs, shard_of, three_shards
 from samples import REPOSITORY, encode, pillow_decode, write_shard
@@ -136,6 +137,16 @@ def test_a_replaced_shard_is_scanned(folder, scans, numbers):
     assert len(scans) == 1
 
 
+@pytest.mark.parametrize("zeros", [0, 512, 200_000])
+def test_any_ending_gives_what_a_scan_gives(tmp_path, zeros):
+    path = write_tar(tmp_path / "a.tar", labelled([1]))
+    used = len(path.read_bytes().rstrip(b"\0"))
+    os.truncate(path, used + -used % 512 + zeros)
+    scanned = run("inspect", path)
+    assert run("index", path).status == scanned.status
+    assert run("inspect", path) == scanned
+
+
 def test_a_sample_appended_within_the_padding_is_found(tmp_path):
     path = write_tar(tmp_path / "a.tar", labelled([1]))
     size = path.stat().st_size
@@ -145,11 +156,33 @@ def test_a_sample_appended_within_the_padding_is_found(tmp_path):
         assert column(stoker.open(path), "label") == [1, 2]
 
 
+@pytest.mark.parametrize("last", [[], [("b/z.png", picture(3))]], ids=["at the end", "amid files"])
+@pytest.mark.parametrize("moved", [0, 150, 299])
+def test_no_link_of_a_long_run_changes_unnoticed(tmp_path, scans, last, moved):
+    def write(classes):
+        links = [link(tarfile.LNKTYPE, f"{c}/{n}.png", "a/x.png") for n, c in enumerate(classes)]
+        first = [("a/x.png", picture(1)), ("b/y.png", picture(2))]
+        write_tar(tmp_path / "a.tar", [*first, *links, *last])
+
+    write("a" * 300)
+    run_json("index", tmp_path)
+    scans.clear()
+    assert len(stoker.open(tmp_path)) == 302 + len(last) and not scans
+    write("a" * moved + "b" + "a" * (299 - moved))
+    with suppress(stoker.StorageError), warnings.catch_warnings(action="ignore"):
+        data = stoker.open(tmp_path)
+        assert len(shades(data)) == len(data)
+        assert f"b/{moved}.png" in column(data, "key")
+
+
 @pytest.mark.parametrize("io", ["pread", "mmap"])
 def test_a_shard_that_differs_only_in_the_middle_fails_until_it_is_indexed_again(folder, io):
     shard_of(folder / "1.tar", [4, 6, 5, 7])
     with pytest.raises(stoker.StorageError, match=r"1\.tar.*stoker index --force"):
         epoch(stoker.open(folder, io=io), on_error="skip")
+    for command in ("inspect", "check"):
+        outcome = run(command, folder)
+        assert outcome.status == 4 and "stoker index --force" in outcome.out + outcome.err
     assert run_json("index", folder)["indexed"] == [str(folder / "1.tar")]
     assert epoch(stoker.open(folder, io=io)) == ([0, 1, 2, 3, 4, 6, 5, 7, 8, 9, 10, 11], 0)
 
@@ -207,6 +240,7 @@ HOSTILE = {
     "negative": lambda entry, table: entry.update(members=-1),
     "type": lambda entry, table: entry.update(members="8"),
     "probe": lambda entry, table: entry.update(probes=[[0, 2**50, "00"]]),
+    "repeated probes": lambda entry, table: entry.update(probes=entry["probes"] * 2),
     "no probes": lambda entry, table: entry.update(probes=[]),
     "points": lambda entry, table: entry.update(points=[0, 2**50, "00"]),
     "swollen": lambda entry, table: table + bytes(100_000),
@@ -225,6 +259,23 @@ def test_impossible_numbers_under_right_checksums(folder, name):
     rewrite(folder, HOSTILE[name])
     with pytest.warns(UserWarning, match="is damaged"):
         assert column(stoker.open(folder), "label") == ALL
+
+
+def test_forged_tables_give_samples_or_clean_errors(folder, monkeypatch):
+    monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
+    sound, random = (folder / "_stoker/index").read_bytes(), np.random.default_rng(0)
+
+    def garble(entry, table):
+        for place in random.integers(len(table), size=3).tolist():
+            table[place] = random.choice([0, 1, 2, ord("."), ord("/"), table[place] ^ 4])
+
+    for _ in range(40):
+        (folder / "_stoker/index").write_bytes(sound)
+        rewrite(folder, garble)
+        refusals = suppress(ValueError, stoker.StorageError, stoker.BadSampleError)
+        with refusals, warnings.catch_warnings(action="ignore"):
+            data = stoker.open(folder / "1.tar")
+            assert len(column(data, "key")) == len(data)
 
 
 def test_unknown_keys_are_ignored(folder):
@@ -285,6 +336,13 @@ def test_index_skips_what_is_current_and_keeps_other_shards(folder):
     assert run_json("index", added)["jpegs"] == 1
     assert epoch(stoker.open(folder)) == ([*ALL, 0], 0)
     assert len(run_json("index", folder, "--force")["indexed"]) == 4
+
+
+def test_index_passes_over_the_tables_that_a_shells_wildcard_brings(folder):
+    for name in ("0.parquet", "0_stats.json"):
+        (folder / name).write_text("{}")
+    assert len(run_json("index", *sorted(folder.iterdir()))["current"]) == 3
+    assert len(run_json("index", folder / "0.tar", "--force", folder / "1.tar")["indexed"]) == 2
 
 
 def test_a_failed_run_keeps_what_it_has_saved(tmp_path, monkeypatch):

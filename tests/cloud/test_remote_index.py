@@ -2,11 +2,12 @@
 
 import pickle
 import shutil
+import tarfile
 
 import pytest
 
 import stoker
-from archives import column, labelled, write_tar
+from archives import column, labelled, link, picture, write_tar
 from command_line import run_json
 from indexed import epoch, forget, shard_of, three_shards
 
@@ -87,6 +88,21 @@ def test_many_shards_open_in_few_requests_and_are_probed_when_read(tmp_path, htt
     assert column(data.subset([0, 2, 99]), "label") == [0, 2, 99]
     with pytest.raises(stoker.StorageError, match=r"01\.tar.*stoker index"):
         data[1]
+
+
+def test_a_shard_with_a_long_run_of_links_is_probed_among_many(tmp_path, http):
+    def write(first):
+        links = [link(tarfile.LNKTYPE, f"{n}.png", "a.png") for n in range(first, first + 200)]
+        write_tar(tmp_path / "01.tar", [("a.png", picture(1)), *links])
+
+    for number in range(32):
+        write_tar(tmp_path / f"{number:02}.tar", {f"{number}.png": picture(0)})
+    write(100)
+    run_json("index", tmp_path)
+    write(300)
+    http.upload(tmp_path)
+    with pytest.warns(UserWarning, match=r"does not describe 1 of the shards.*01\.tar"):
+        stoker.open(http.url("{00..31}.tar"), storage_options=http.options)
 
 
 def test_index_writes_to_a_bucket_what_it_writes_to_a_disk(folder, s3, tmp_path):

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._remote import needs
+from stoker._remote.vouched import check_leads
 from stoker._source import MEMBER_SIZE_BITS, Column, Files, Indices, Members, Source
+from stoker._stored_index.places import LocalFile
 
 if TYPE_CHECKING:
     from stoker._remote import RemoteObject
@@ -67,14 +69,18 @@ class Extent:
     remote: RemoteObject | None
     start: int
     size: int
+    # What a stored index says of the bytes before it.
+    lead: int = 0
+    checksum: int = 0
 
     def read(self, most: int | None = None) -> bytes:
         size = self.size if most is None else min(self.size, most)
-        if self.remote is not None:
-            return bytes(self.remote.read(self.start, self.start + size)) if size else b""
-        with open(self.path, "rb") as file:
-            file.seek(self.start)
-            return file.read(size)
+        file = self.remote or LocalFile(self.path, self.start + size)
+        data = file.read(self.start - self.lead, self.start + size) if self.lead + size else b""
+        if self.lead:
+            leads = np.array([[self.lead], [self.checksum]])
+            check_leads(file.url, memoryview(data), np.array([0]), leads)
+        return bytes(data[self.lead :])
 
 
 def extent_of(storage: Members | Files, sample: int) -> Extent | None:
@@ -83,13 +89,12 @@ def extent_of(storage: Members | Files, sample: int) -> Extent | None:
         path = storage.root + storage.paths[sample]
         remote = storage.objects[sample] if storage.objects else None
         return Extent(path, remote, 0, remote.size if remote else os.stat(path).st_size)
-    ends = storage.sample_ends
-    for offset, packed in storage.members[
-        ends[sample - 1] if sample else 0 : ends[sample]
-    ].tolist():
+    first, end = int(storage.sample_ends[sample - 1]) if sample else 0, storage.sample_ends[sample]
+    for number, (offset, packed) in enumerate(storage.members[first:end].tolist(), first):
         tag, size = divmod(packed, 2**MEMBER_SIZE_BITS)
         if tag in storage.tags:
             block = int(storage.block_ends.searchsorted(np.uint64(sample), side="right"))
             remote = storage.objects[block] if storage.objects else None
-            return Extent(storage.paths[block], remote, offset, size)
+            lead = storage.vouching.vouchers[number].item()[:2] if storage.vouching else ()
+            return Extent(storage.paths[block], remote, offset, size, *lead)
     return None

@@ -39,7 +39,7 @@ class _Files:
     offsets: NDArray[np.int64]
     sizes: NDArray[np.int64]
     leads: NDArray[np.int64]
-    end: int  # of the last one's blocks
+    ends: NDArray[np.int64]  # 0, and then those of each one's blocks
 
 
 class Describer:
@@ -94,15 +94,27 @@ class Describer:
         return records
 
     def _probes(self) -> tuple[Extent, ...]:
-        """The first headers, and the end mark, which `tar --append` writes over."""
-        files = self._files
-        rest = self._read(files.end, min(files.end + format.LONGEST_LEAD, self._size))
-        # Folders and links may follow the last file.
-        used = len(rest.rstrip(b"\0"))
-        ranges = [(files.end, files.end + min(used + -used % TAR_BLOCK + _END_MARK, len(rest)))]
-        if len(files.offsets):
-            ranges.insert(0, (int(files.offsets[0] - files.leads[0]), int(files.offsets[0])))
+        """The first headers, and all that no lead covers: the start of a long run of folders and
+        links, and what follows the last file, with the end mark that `tar --append` writes over."""
+        files, longest = self._files, format.LONGEST_LEAD
+        lead_starts = files.offsets - files.leads
+        lead_starts[:1] = files.offsets[:1]
+        open_runs = np.stack([files.ends[:-1], lead_starts], axis=1)[files.ends[:-1] < lead_starts]
+        last = int(files.ends[-1])
+        ranges = [
+            (max(start, stop - longest), stop)
+            for start, end in [*open_runs.tolist(), (last, self._pass_end_mark(last))]
+            for stop in reversed(range(end, start, -longest))
+        ]
         return tuple(Extent.of(self._read(start, end), start) for start, end in ranges)
+
+    def _pass_end_mark(self, position: int) -> int:
+        while True:
+            rest = self._read(position, min(position + format.LONGEST_LEAD, self._size))
+            used = len(rest.rstrip(b"\0"))
+            position += used + -used % TAR_BLOCK
+            if used + _END_MARK <= len(rest) or len(rest) < format.LONGEST_LEAD:
+                return min(position + _END_MARK, self._size)
 
     def _read(self, start: int, end: int) -> bytes:
         data = os.pread(self._descriptor, end - start, start)
@@ -134,7 +146,7 @@ def _find_files(rows: NDArray[np.void]) -> _Files:
     sizes = files["size"][firsts].astype(np.int64)
     ends = np.concatenate([[0], offsets + sizes + -sizes % TAR_BLOCK])
     leads = np.minimum(offsets - ends[:-1], format.LONGEST_LEAD)
-    return _Files(offsets, sizes, leads, int(ends[-1]))
+    return _Files(offsets, sizes, leads, ends)
 
 
 def _divide(files: _Files) -> Iterator[slice]:

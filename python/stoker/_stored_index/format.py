@@ -7,6 +7,7 @@ import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +43,6 @@ _MAGIC = b"STOKERSI"
 HEADER = struct.Struct("<8sIIQ")  # magic, version, the length and checksum of the contents
 _LONGEST_CONTENTS = 1 << 28
 _LONGEST_NAME = 4097
-_MOST_PROBES = 8
 
 
 class UnusableError(ValueError):
@@ -180,7 +180,7 @@ def _read_entry(facts: dict[str, Any]) -> Entry:
     probes = tuple(map(_read_extent, facts["probes"]))
     # Each member has a header in the shard, which also holds its name.
     _require(members <= size // TAR_BLOCK and name_bytes <= min(size, members * _LONGEST_NAME))
-    _require(0 < len(probes) <= _MOST_PROBES)
+    _require(len(probes) > 0 and all(one.end <= other.start for one, other in pairwise(probes)))
     _require(all(0 < probe.size <= LONGEST_LEAD and probe.end <= size for probe in probes))
     table, points = _read_extent(facts["table"]), _read_extent(facts["points"])
     # zlib adds far less than this to what it cannot shrink.

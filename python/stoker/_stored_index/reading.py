@@ -30,6 +30,8 @@ from stoker._stored_index.vouching import SHARD_FACTS, describe_missing_points
 # Opening probes about so many remote shards of a folder, and all of them if one of those fails.
 # The others are probed when their last sample is read.
 _PROBED_AT_FIRST = 16
+# One at each end. Reading would never check any further ones.
+_USUAL_PROBES = 2
 
 _Listed = list[tuple[Shard, Entry]]
 
@@ -115,7 +117,13 @@ class StoredIndexes:
         if group.folder.bucket is None:
             stale = self._probe(listed, remote=False)
         else:
-            stale = self._probe(listed[:: max(len(listed) // _PROBED_AT_FIRST, 1)], remote=True)
+            step = max(len(listed) // _PROBED_AT_FIRST, 1)
+            first = [
+                (shard, entry)
+                for place, (shard, entry) in enumerate(listed)
+                if place % step == 0 or len(entry.probes) != _USUAL_PROBES
+            ]
+            stale = self._probe(first, remote=True)
             if stale or len(listed) < len(group.shards):
                 unseen = [pair for pair in listed if pair[0].number not in self._probed]
                 stale |= self._probe(unseen, remote=True)
