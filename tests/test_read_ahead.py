@@ -80,17 +80,37 @@ def test_any_order_fetches_what_it_needs(shards, order, sight, request):
     assert len(seen) * SIZE <= fetched(objects) < 1.15 * len(seen) * SIZE
 
 
+def requests_of_two_passes(data, objects, **options):
+    with stoker.Loader(data, 4, **options) as loader:
+        totals = [list(loader) and sum(len(each.log) for each in objects) for _ in range(2)]
+    return totals[0], totals[1] - totals[0]
+
+
 def test_neighbours_share_a_request(shards, uncached):
+    first, second = requests_of_two_passes(*far_away(*shards), shuffle=True)
+    assert first <= 6 + 2 * 4 and second <= 6
+
+
+def test_the_first_batch_waits_for_its_own_bytes_alone(shards, uncached):
     data, objects = far_away(*shards)
-    batches(data, shuffle=True)
-    assert sum(len(each.log) for each in objects) <= 6
+    options = {"fields": ("bin", "key"), "shuffle": "runs"}
+    blobs, keys = batches(stoker.open(shards), **options)[0]
+    for each in objects:
+        with tarfile.open(each.url.removeprefix("far://")) as archive:
+            others = [m.offset_data + SIZE // 2 for m in archive if m.size == SIZE]
+        others = [at for at in others if not any(each.content[at : at + 64] in b for b in blobs)]
+        each.before = lambda start, end, stop, others=others: (
+            any(start <= at < end for at in others) and stall(start, end, stop)
+        )
+    with stoker.Loader(data, 4, **options) as loader:
+        assert next(iter(loader)) == (blobs, keys)
 
 
 def test_the_reach_grows_with_the_window(tmp_path, short_sighted, uncached):
     samples = {f"{i}": {"bin": blob(0)} for i in range(180)}
-    data, (shard,) = far_away(write_shard(tmp_path / "a.tar", samples))
-    batches(data, shuffle=stoker.RunShuffle(streams=1, window=18))
-    assert len(shard.log) <= 18
+    data, objects = far_away(write_shard(tmp_path / "a.tar", samples))
+    shuffle = stoker.RunShuffle(streams=1, window=18)
+    assert requests_of_two_passes(data, objects, shuffle=shuffle)[1] <= 18
 
 
 def test_fields_that_are_not_asked_for_are_not_fetched(shards, uncached):

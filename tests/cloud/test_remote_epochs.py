@@ -43,7 +43,9 @@ def test_ranks_fetch_their_share_once(http, proxy):
         for blobs, indices in batches:
             assert blobs == [noise[i : i + SIZE] for i in indices]
         assert SAMPLES * SIZE / 4.1 < proxy.bytes() < 1.15 * SAMPLES * SIZE / 4
-        assert stats["fetched_bytes"] == proxy.bytes() and len(proxy.log) < SAMPLES / 4 / 5
+        assert stats["fetched_bytes"] == proxy.bytes()
+        for_the_first_batch = 2 * len(batches[0][1])
+        assert len(proxy.log) - for_the_first_batch < SAMPLES / 4 / 8
     proxy.reset()
     epoch(data, seed=1, rank=2, world_size=3)
     assert not proxy.log

@@ -37,6 +37,7 @@ STRIDE = 128 << 20
 # These bound what is in reach where the values are tiny, or the batches are.
 _VALUE_WEIGHT = 1 << 10
 _LEAST_BATCH_WEIGHT = 96 << 10
+_HURRIED_A_WINDOW = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +81,9 @@ class ReadAhead(Generic[Wanted]):
         self._batches = batches
         self._locate = locate
         self._urgent = urgent
+        # A loader's very first batch, if it is smaller than this, does not wait for the rest of its
+        # runs. That costs up to two more requests a sample, so no later batch does the same.
+        self._hurried_below = 0 if fetcher.has_launched else window // _HURRIED_A_WINDOW
         self._reach = max(REACH, int(window * _REACH_WINDOWS))
         self._most_held = max(MOST_HELD, int(window * _HELD_WINDOWS))
         self._stop = threading.Event()
@@ -105,6 +109,7 @@ class ReadAhead(Generic[Wanted]):
         wanted, samples, now = self._upcoming.popleft()
         needs, self._needs = self._needs[:samples], self._needs[samples:]
         pinned = self._pin(needs, now)
+        self._hurried_below = 0
         self._advance()
         return wanted, pinned
 
@@ -123,7 +128,9 @@ class ReadAhead(Generic[Wanted]):
         if self._planned_until < now + LEAD:
             self._planned_until = now + LEAD + STRIDE
             self._look(self._planned_until + self._reach)
-            self._plan()
+            if self._hurried_below and self._upcoming:
+                self._plan(self._first_values())
+            self._plan(self._needs["piece"] == UNPLANNED)
         pieces = []
         while self._planned and self._may_launch(self._planned[0], now):
             pieces.append(self._planned.popleft())
@@ -133,7 +140,7 @@ class ReadAhead(Generic[Wanted]):
             self._fetcher.launch(pieces, self._urgent)
 
     def _may_launch(self, piece: Piece, now: int) -> bool:
-        fits = self._held + piece.size <= self._most_held
+        fits = not self._hurried_below and self._held + piece.size <= self._most_held
         return piece.first <= now or (fits and piece.first < now + LEAD)
 
     def _look(self, until: int) -> None:
@@ -158,9 +165,17 @@ class ReadAhead(Generic[Wanted]):
         self._batches_seen += len(batches)
         return needs
 
-    def _plan(self) -> None:
+    def _first_values(self) -> NDArray[np.bool_]:
+        """Without their entry points, which are too small for requests of their own."""
+        needs = self._needs[: self._upcoming[0][1]]
+        chosen: NDArray[np.bool_] = needs["piece"] == UNPLANNED
+        chosen[:, self._fetcher.columns.real :] = False
+        chosen &= _weigh(needs).sum() < self._hurried_below
+        return chosen
+
+    def _plan(self, chosen: NDArray[np.bool_]) -> None:
         needs = self._needs.reshape(-1)
-        if len(unplanned := np.flatnonzero(needs["piece"] == UNPLANNED)):
+        if len(unplanned := np.flatnonzero(chosen)):
             pieces = plan(needs, unplanned, self._planned_until, self._pieces_planned, self._stop)
             self._planned += pieces
             self._pieces_planned += len(pieces)

@@ -30,6 +30,7 @@ class Fetcher:
     def __init__(self, columns: RemoteColumns) -> None:
         self.columns = columns
         self.stats: dict[str, float] = dict.fromkeys(STATS, 0)
+        self.has_launched = False
         self._process = os.getpid()
         self._room = Room(columns)
         # Re-entrant, since a signal's handler may close the loader.
@@ -51,6 +52,7 @@ class Fetcher:
             raise RuntimeError("the loader is closed")
 
     def launch(self, pieces: Sequence[Piece], urgent: bool) -> None:
+        self.has_launched = True
         for piece in pieces:
             piece.pending.acquire()
         with self._changed:

@@ -139,7 +139,7 @@ class RemoteColumns:
         self.places = [*columns, *recorded]
         self.field_count = 2 * field_count if recorded else field_count
         self._storages = [column.storages for column in (*columns.values(), *recorded.values())]
-        self._real = len(columns)
+        self.real = len(columns)
         self._max_bytes = max_bytes
         self._groups: list[_Shards | _Folder] = []
         self._firsts = [0]
@@ -158,7 +158,7 @@ class RemoteColumns:
         for source in np.flatnonzero(np.bincount(sources)).tolist():
             slots = np.flatnonzero(sources == source)
             for index, storages in enumerate(self._storages):
-                records = index >= self._real
+                records = index >= self.real
                 if (_record_objects if records else is_remote)(storages[source]):
                     needs[slots, index] = self._find(storages[source], samples[slots], records)
         return needs
