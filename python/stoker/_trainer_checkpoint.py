@@ -40,6 +40,10 @@ class Checkpoint:
         return bool(epochs["started"] > epochs["processed"])
 
     @property
+    def batches_done(self) -> int:
+        return int(self._batches["current"]["processed"])
+
+    @property
     def in_mid_epoch(self) -> bool:
         # Lightning also ends an epoch that max_steps or max_time has interrupted.
         begun = self._before_epoch_end or any(state["position"] for state in self.states)

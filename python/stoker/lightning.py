@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import functools
 import importlib
+import logging
 from typing import Any
 
 from stoker._loader import Loader
+from stoker._stream.epochs import for_any_rank
 from stoker._trainer_checkpoint import Checkpoint, State, epoch_after
 
 __all__ = ["callback", "pytorch_lightning_callback"]
+
+logger = logging.getLogger("stoker")
 
 
 def callback() -> Any:
@@ -42,6 +46,35 @@ def _among(loaders: Any) -> list[Loader]:
     if isinstance(loaders, list | tuple):
         return [loader for each in loaders for loader in _among(each)]
     return [loaders] if isinstance(loaders, Loader) else []
+
+
+def _has_length(loader: Loader) -> bool:
+    """Lightning keeps one batch ahead of a loader that has none, and so finds its end itself."""
+    return loader._stream is None or loader._stream.has_length
+
+
+def _is_in_mid_epoch(saved: Checkpoint, limit: float) -> bool:
+    if not saved.in_mid_epoch or all(state.get("samples_per_epoch", 1) for state in saved.states):
+        return saved.in_mid_epoch
+    # Without a length, Lightning does not mark the batch that reaches the limit as the last.
+    if isinstance(limit, int) and saved.batches_done >= limit:
+        return False
+    raise ValueError(
+        "this checkpoint is from within an epoch of a stream without samples_per_epoch=, where "
+        "Lightning takes each batch early, so resuming would lose one; resume from an epoch's "
+        "end, and give the Loader samples_per_epoch= from then on"
+    )
+
+
+def _share_streams(states: list[State], world_size: int) -> None:
+    """Only rank 0's state is saved, and a stream's says nothing of the other ranks' places."""
+    for state in states:
+        if "bookmark" in state and max(state["world_size"], world_size) > 1:
+            logger.warning(
+                "the checkpoint holds only rank 0's place in the stream, so all ranks begin a new "
+                "round of the shards; an index makes resuming exact"
+            )
+            state.update(for_any_rank(state))
 
 
 def _count_batches_anew(trainer: Any, loaders: list[Loader]) -> None:
@@ -81,10 +114,6 @@ def _end_without_a_last_batch(trainer: Any) -> None:
 
 
 def _begin_epoch_of(state: State, loader: Loader) -> None:
-    if state.get("world_size", 1) > 1:
-        # A stream's state is rank 0's alone, and the ranks must deal the shards alike.
-        loader.set_epoch(state["epoch"])
-        return
     try:
         loader.load_state_dict(state)
     except ValueError:
@@ -122,7 +151,8 @@ class _Hooks:
         saved = Checkpoint(checkpoint)
         if not saved.states or trainer.state.fn != "fit":
             return
-        self._resuming_mid_epoch = saved.in_mid_epoch
+        self._resuming_mid_epoch = _is_in_mid_epoch(saved, trainer.limit_train_batches)
+        _share_streams(saved.states, trainer.world_size)
         if self._resuming_mid_epoch:
             saved.stay_in_epoch()
         self._states_to_begin = [] if self._resuming_mid_epoch else saved.leave_epoch()
@@ -191,7 +221,8 @@ class _Hooks:
         if not self._training or trainer.is_last_batch:
             return False
         loader = trainer.train_dataloader
-        return isinstance(loader, Loader) and loader.state_dict()["position"] == 0
+        counted = isinstance(loader, Loader) and _has_length(loader)
+        return counted and loader.state_dict()["position"] == 0
 
     def _note_learnt(self, trainer: Any) -> None:
         self._learnt = [loader.state_dict() for loader in self._training]

@@ -313,3 +313,39 @@ def test_without_the_entry_point_resuming_asks_for_the_callback(fit, monkeypatch
     for path, done in ((first.saved[4], 30), (first.saved[7], COUNT)):
         twice = fit(lambda: numbers(9), path, name=name, callbacks=[own])
         assert twice.seen == first.seen[done:]
+
+
+@pytest.fixture
+def stream(tmp_path):
+    paths = [
+        write_shard(
+            tmp_path / f"{first}.tar", {f"{i}": {"cls": b"%d" % i} for i in range(first, end)}
+        )
+        for first, end in ((0, 20), (20, COUNT))
+    ]
+    data = stoker.open(paths, stream=True)
+    return lambda **options: stoker.Loader(data, 10, fields=["label"], output="torch", **options)
+
+
+def test_a_stream_without_a_length_loses_no_batch(fit, stream):
+    whole = fit(stream, save={"every_n_epochs": 1}, max_epochs=2)
+    assert whole.seen == [(epoch, x) for epoch in range(2) for x in range(COUNT)]
+    assert fit(stream, whole.saved[0], max_epochs=2).seen == whole.seen[COUNT:]
+    steps = fit(stream, save=EVERY_STEP, max_epochs=1).saved
+    assert fit(stream, steps[-1], max_epochs=2).seen == whole.seen[COUNT:]
+    with pytest.raises(ValueError, match="within an epoch of a stream"):
+        fit(stream, steps[-2])
+    short = fit(stream, save={"every_n_epochs": 1}, max_epochs=2, limit_train_batches=2)
+    assert fit(stream, short.saved[0], max_epochs=2, limit_train_batches=2).seen == short.seen[20:]
+
+
+@pytest.mark.parametrize("steps_done", [1, 2])
+def test_every_rank_of_a_stream_resumes_from_the_first_ones_checkpoint(fit, stream, steps_done):
+    def on(rank):
+        return lambda: stream(shuffle=True, samples_per_epoch=40, rank=rank, world_size=2)
+
+    saved = fit(on(0), save=EVERY_STEP, max_epochs=1).saved[steps_done - 1]
+    ranks = [fit(on(rank), saved, max_epochs=2).seen for rank in range(2)]
+    for seen in ranks:
+        assert [epoch for epoch, _ in seen] == [0] * (20 - 10 * steps_done) + [1] * 20
+    assert len({x for seen in ranks for _, x in seen[:20]}) == 40

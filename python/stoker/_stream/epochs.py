@@ -27,6 +27,7 @@ from stoker._stream.windows import Bookmark, Reader
 _ORDER_VERSION = 1
 # Stands for the length of an epoch that ends with the data.
 _UNKNOWN = 2**62
+_MOST_EPOCHS = 2**20
 
 _OWN_STATE = "a stream's state holds one rank's place, so each rank must save and load its own"
 _REMEDIES = {
@@ -54,6 +55,16 @@ def _items(
     firsts = np.array([window.first for window in windows])
     items["sample"] += (firsts - (sizes.cumsum() - sizes))[which]
     return items
+
+
+def _begins_afresh(state: Mapping[str, Any]) -> bool:
+    return "bookmark" in state and not any(state["bookmark"][1:])
+
+
+def for_any_rank(state: Mapping[str, Any]) -> dict[str, Any]:
+    """A state at the same step, but at the start of a round that no epoch begins with."""
+    origin = (state["epoch"] + (state["position"] + 1) * _MOST_EPOCHS) % _UNKNOWN
+    return {**state, "bookmark": [origin, 0, 0, 0], "unfinished": []}
 
 
 class Epochs:
@@ -95,8 +106,12 @@ class Epochs:
             )
         return Order(self._length or _UNKNOWN, bool(shuffle), seed)
 
+    @property
+    def has_length(self) -> bool:
+        return self._length is not None
+
     def require_length(self) -> None:
-        if self._length is None:
+        if not self.has_length:
             raise TypeError(
                 "nothing says how many samples a stream has; give the Loader samples_per_epoch="
             )
@@ -153,8 +168,9 @@ class Epochs:
         ours = self._identity(order) | {"epoch": 0, "position": 0}
         bookmarked = "bookmark" in state or bool(state.get("position"))
         if bookmarked and state.get("order") == ours["order"]:
-            ours |= {"rank": self._rank, "world_size": self._world_size}
             ours |= {"bookmark": [], "unfinished": []}
+            if not _begins_afresh(state):
+                ours |= {"rank": self._rank, "world_size": self._world_size}
         check_state(state, ours, _REMEDIES)
         epoch = whole("the state's epoch", state["epoch"])
         position = whole("the state's position", state["position"], 0, order.length - 1)
