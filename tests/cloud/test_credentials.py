@@ -231,4 +231,4 @@ def test_a_server_that_is_not_there():
 @pytest.mark.parametrize("package", ["obstore", "boto3"])
 def test_a_missing_extra_says_what_to_install(monkeypatch, package):
     monkeypatch.setitem(sys.modules, package, None)
-    assert 'pip install "stoker[cloud]"' in failure("s3://absent/a", kind=ImportError)
+    assert f"{package}, which Stoker's `cloud` extra" in failure("s3://absent/a", kind=ImportError)

@@ -145,7 +145,7 @@ def _require(*packages: str) -> None:
     for package in packages:
         if importlib.util.find_spec(package) is None:
             raise ModuleNotFoundError(
-                f'remote data needs {package}; run: pip install "stoker[cloud]"', name=package
+                f"remote data needs {package}, which Stoker's `cloud` extra installs", name=package
             )
 
 
