@@ -98,12 +98,11 @@ class Store:
 def serve(options: Options, delay: float) -> Iterator[Store]:
     """From here on, this process and its children know of no other store and no other keys."""
     sys.path.append(str(process.REPOSITORY / "tests" / "cloud"))
-    from cloud_servers import Minio, Nginx, cloud_variables, loopback_environment
+    from cloud_servers import Minio, Nginx, hide_real_clouds
     from fault_proxy import Proxy
 
-    for name in cloud_variables():
-        del os.environ[name]
-    os.environ.update(loopback_environment() | PEER_VARIABLES)
+    hide_real_clouds()
+    os.environ.update(PEER_VARIABLES)
     options.prepared.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=options.prepared) as scratch,

@@ -3,6 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from cloud_servers import hide_real_clouds
 
 from samples import REPOSITORY
 
@@ -17,6 +18,7 @@ LAUNCHER_VARIABLES = (
 os.environ.update(
     NO_ALBUMENTATIONS_UPDATE="1", ALBUMENTATIONS_OFFLINE="1", ALBUMENTATIONS_NO_TELEMETRY="1"
 )
+hide_real_clouds()
 # A shell starts a background job with Ctrl-C ignored, which child processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("annotated", "references")

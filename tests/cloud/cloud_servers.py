@@ -1,5 +1,6 @@
 """MinIO and nginx on loopback, for the tests and the benchmarks."""
 
+import atexit
 import json
 import os
 import socket
@@ -32,6 +33,13 @@ http {{
     server {{ listen 127.0.0.1:{port}; root "{root}"; }}
 }}
 """
+
+
+# Bound but never listening, so it refuses every connection and no other program can take it.
+_CLOSED = socket.socket()
+_CLOSED.bind(("127.0.0.1", 0))
+atexit.register(_CLOSED.close)
+NOWHERE = f"http://127.0.0.1:{_CLOSED.getsockname()[1]}"
 
 
 def program(name):
@@ -68,23 +76,35 @@ def s3_environment(endpoint):
 
 def cloud_variables():
     """The names of the developer's own settings, which must not reach a client."""
-    prefixes = ("AWS_", "GOOGLE_", "AZURE_", "LIGHTNING_")
+    prefixes = ("AWS_", "GOOGLE_", "AZURE_", "GCE_", "IDENTITY_", "LIGHTNING_")
     return [n for n in os.environ if n.startswith(prefixes) or n.lower().endswith("_proxy")]
 
 
 def loopback_environment():
-    """Gives every client credentials, and a closed port until it is told of another."""
-    nowhere = "http://127.0.0.1:1"
+    """Gives every client credentials, and a closed port until it is told of another.
+
+    A client that loses its credentials finds that port in place of its metadata service too."""
     return {
-        **s3_environment(nowhere),
+        **s3_environment(NOWHERE),
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         "BOTO_CONFIG": os.devnull,
-        "GOOGLE_BASE_URL": nowhere,
+        "GOOGLE_BASE_URL": NOWHERE,
         "GOOGLE_BEARER_TOKEN": "test-token",
-        "AZURE_STORAGE_ENDPOINT": nowhere,
+        "AZURE_STORAGE_ENDPOINT": NOWHERE,
         "AZURE_STORAGE_ACCOUNT_KEY": "dGVzdC1rZXk=",
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT": NOWHERE,
+        "AWS_METADATA_ENDPOINT": NOWHERE,
+        "AZURE_MSI_ENDPOINT": NOWHERE,
+        **{f"GCE_METADATA_{n}": NOWHERE.removeprefix("http://") for n in ("HOST", "ROOT", "IP")},
     }
+
+
+def hide_real_clouds():
+    """From here on, this process and its children know of no other store and no other keys."""
+    for name in cloud_variables():
+        del os.environ[name]
+    os.environ.update(loopback_environment())
 
 
 class Server:

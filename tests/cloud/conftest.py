@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from cloud_servers import Minio, Nginx, cloud_variables, loopback_environment, s3_options
+from cloud_servers import Minio, Nginx, s3_options
 from fault_proxy import Proxy
 
 NUMBERS = itertools.count()
@@ -85,15 +85,6 @@ class HttpPlace(Place):
         (self.folder / name).unlink()
 
 
-@pytest.fixture(autouse=True)
-def no_real_cloud(monkeypatch):
-    """Hides the developer's own settings. A client given none goes to a closed loopback port."""
-    for name in cloud_variables():
-        monkeypatch.delenv(name)
-    for name, value in loopback_environment().items():
-        monkeypatch.setenv(name, value)
-
-
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
     with Minio(tmp_path_factory.mktemp("minio")) as server:
@@ -107,7 +98,7 @@ def nginx(tmp_path_factory):
 
 
 @pytest.fixture
-def s3(minio, no_real_cloud, monkeypatch):
+def s3(minio, monkeypatch):
     place = S3Place(minio)
     monkeypatch.setenv("AWS_ENDPOINT_URL", place.proxy.endpoint)
     yield place

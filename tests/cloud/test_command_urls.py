@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from cloud_servers import NOWHERE
 
 from archives import labelled, picture, write_tar
 from command_line import run, run_json
@@ -23,7 +24,7 @@ def put_shards(place, tmp_path, *shards):
 
 def test_inspect_check_and_preview_read_urls(remote, tmp_path, monkeypatch):
     # Only the options lead to the server.
-    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", NOWHERE)
     shards = labelled(range(3)), labelled(range(3, 5)) | {"4.png": b"junk"}
     data = [put_shards(remote, tmp_path, *shards), *options_of(remote)]
     inspected = run_json("inspect", *data)

@@ -11,7 +11,7 @@ import sys
 import traceback
 
 import pytest
-from cloud_servers import ACCESS_KEY, SECRET_KEY
+from cloud_servers import ACCESS_KEY, NOWHERE, SECRET_KEY
 
 import stoker
 from stoker._remote import RefusedError, locate, shown
@@ -97,7 +97,7 @@ def test_credentials_from_a_process(url, proxy, profiles, tmp_path):
 
 def test_options_outrank_the_environment(s3, url, monkeypatch):
     for name in "ENDPOINT_URL", "ENDPOINT_URL_S3":
-        monkeypatch.setenv(f"AWS_{name}", "http://127.0.0.1:1")
+        monkeypatch.setenv(f"AWS_{name}", NOWHERE)
     for name in "SECRET_ACCESS_KEY", "SESSION_TOKEN":
         monkeypatch.setenv(f"AWS_{name}", WRONG)
     monkeypatch.setenv("AWS_SKIP_SIGNATURE", "true")
@@ -211,7 +211,7 @@ def test_refused_keys_are_not_shown(s3, url, caplog):
         (f"ftp://me:{WRONG}@127.0.0.1/a", {}, "ftp:// URLs are not supported"),
         (f"http://me:{WRONG}/x@127.0.0.1/a", {}, "valid bucket or host"),
         ("s3://bucket/a", {"secrte": WRONG}, "['secrte'] is not a setting"),
-        ("http://127.0.0.1:1/a", {"secret": WRONG}, "['secret_access_key'] is not a setting"),
+        (f"{NOWHERE}/a", {"secret": WRONG}, "['secret_access_key'] is not a setting"),
         ("s3://bucket/a", {"secret": WRONG}, "needs both"),
         ("s3://bucket/a", {"request_payer": WRONG}, "is not valid"),
         ("s3://bucket/a", {"read_timeout": WRONG}, "positive number of seconds"),
@@ -225,7 +225,7 @@ def test_bad_settings(url, options, message):
 
 
 def test_a_server_that_is_not_there():
-    assert "connection was refused" in failure("http://127.0.0.1:1/a", {"retry_timeout": 0.01})
+    assert "connection was refused" in failure(f"{NOWHERE}/a", {"retry_timeout": 0.01})
 
 
 @pytest.mark.parametrize("package", ["obstore", "boto3"])

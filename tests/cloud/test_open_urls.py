@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cloud_servers import NOWHERE
 
 import stoker
 from archives import labelled, picture, shades, write_files, write_tar
@@ -186,7 +187,7 @@ def test_columns_of_urls(remote, tmp_path):
     names = [f"{folder}/{n}.png" for folder in ("image", "mask") for n in ("a b", "c")]
     root = write_files(tmp_path / "data", {name: picture(n) for n, name in enumerate(names)})
     remote.upload(root)
-    others = {"label": ["x", "y"], "from": ["http://127.0.0.1:1/a.jpg"] * 2}
+    others = {"label": ["x", "y"], "from": [f"{NOWHERE}/a.jpg"] * 2}
 
     def columns(paths):
         return {"image": paths[:2], "mask": paths[2:], **others}
