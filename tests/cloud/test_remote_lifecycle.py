@@ -32,7 +32,9 @@ def wait_for(fault, hits, child):
 
 def test_a_forked_child_works(http, proxy):
     script = """
+import socket
 from concurrent.futures import ThreadPoolExecutor
+socket.setdefaulttimeout(3600)
 found = bucket.stat(path)
 unpicklable = locate(sys.argv[1], {"headers": threading.Lock()})[0]
 if os.fork() == 0:

@@ -113,11 +113,17 @@ def _receive(connection: socket.socket, stop: threading.Event | None) -> bytes:
 
 def serve() -> None:
     """The helper's program. Its standard input brings a socket for each call."""
-    control = socket.socket(fileno=sys.stdin.fileno())
+    control = _adopt(sys.stdin.fileno())
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
-        connection = socket.socket(fileno=descriptors[0])
-        threading.Thread(target=_watch, args=(connection,), daemon=True).start()
+        threading.Thread(target=_watch, args=(_adopt(descriptors[0]),), daemon=True).start()
     os._exit(0)
+
+
+def _adopt(descriptor: int) -> socket.socket:
+    """It is non-blocking if its maker had called `socket.setdefaulttimeout`."""
+    adopted = socket.socket(fileno=descriptor)
+    adopted.setblocking(True)
+    return adopted
 
 
 def _watch(connection: socket.socket) -> None:
