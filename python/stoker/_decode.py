@@ -11,6 +11,7 @@ from stoker import _core
 from stoker._engine import Engine, one_item
 from stoker._fields import Field
 from stoker._recipe import Mode, Recipe
+from stoker._remote import is_url
 from stoker._source import Column, Files, Storage, Strings, Values
 
 
@@ -30,6 +31,8 @@ def decode(
     storage: Storage
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
+        if is_url(name) and not os.path.exists(name):
+            raise ValueError("decode takes bytes or a local path; for a URL, use stoker.open")
         if "\0" in name:
             raise ValueError(f"a path cannot hold a NUL character: {name[:80]!r}")
         storage = Files("", Strings.pack([os.fsencode(name)]))

@@ -345,3 +345,17 @@ def test_turboloader(s3, shards):
         return found
 
     assert samples([s3.url("*.tar")], storage_options=s3.options) == samples([shards])
+
+
+def test_a_url_that_is_taken_for_a_path_is_not_shown():
+    url = f"{NOWHERE}/a.tar?{SECRET}"
+    for call in (
+        lambda: stoker.open(f" {url}"),
+        lambda: stoker.open([f"\ufeff{url}"]),
+        lambda: stoker.open({"image": [f'"{url}"']}),
+        lambda: stoker.open(Path(url), images="photos"),
+        lambda: stoker.decode(url),
+    ):
+        with pytest.raises(ValueError, match="a URL") as caught:
+            call()
+        assert SECRET not in str(caught.value)

@@ -71,8 +71,8 @@ def _open(
         coco = CocoSource(annotations, images, skip_unpaired)
         return coco, coco.notes
     if images is not None:
-        if isinstance(source, str):
-            refuse_remote(source)
+        if isinstance(source, str | os.PathLike):
+            refuse_remote(os.fsdecode(source))
         raise ValueError(
             f"images= goes with one COCO .json file, and {_describe(source)} is not one"
         )

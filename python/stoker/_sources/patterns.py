@@ -15,6 +15,7 @@ MAX_EXPANSION = 1_000_000
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _SPOILT_URL = re.compile(r"(s3|gs|az|https?):/[^/]")
+_PADDED_URL = re.compile(r"""[\s\ufeff"']+""" + _URL.pattern)
 _WILDCARD = re.compile(r"[*?[]")
 _NUMBER_RANGE = re.compile(r"(-?\d+)\.\.(-?\d+)(?:\.\.-?(\d+))?")
 _LETTER_RANGE = re.compile(r"([A-Za-z])\.\.([A-Za-z])(?:\.\.-?\d+)?")
@@ -53,6 +54,8 @@ def refuse_remote(text: str) -> None:
             f"{url[0]} URLs work for tar shards and pictures, but COCO datasets and folders paired "
             "by name must be local; download or mount them, or pass a list of URLs for each column"
         )
+    if _PADDED_URL.match(text):
+        raise ValueError("a URL has a space, a quote or a byte order mark before it; strip that")
     if _SPOILT_URL.match(text):
         raise ValueError("a URL has lost a slash, as it does in a pathlib.Path; pass it as a str")
 
