@@ -89,6 +89,9 @@ def test_credentials_from_a_process(url, proxy, profiles, tmp_path):
             f"[profile tool]\nendpoint_url={proxy.endpoint}\ncredential_process=cat {keys}\n"
         )
     assert "CredentialRetrievalError" in failure(url, {"profile": "tool"}, RefusedError)
+    keys.write_text(WRONG)
+    message = failure(url, {"profile": "tool"}, RefusedError)
+    assert url in message and WRONG not in message
     keys.write_text(
         json.dumps({"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY})
     )
@@ -222,6 +225,17 @@ def test_refused_keys_are_not_shown(s3, url, caplog):
 def test_bad_settings(url, options, message):
     text = failure(url, options, ValueError)
     assert message in text and WRONG not in text + shown(url)
+
+
+def test_settings_that_fail_only_in_a_request(s3, url, tmp_path, monkeypatch):
+    assert "line break" in failure(url, {**s3.options, "token": f"{WRONG}\n"})
+    assert "lacks http://" in failure(url, {"endpoint": s3.proxy.endpoint.removeprefix("http://")})
+    azure = {"account_name": "lab", "account_key": f"{WRONG}!", "retry_timeout": 0.01}
+    message = failure("az://container/a", azure, RefusedError)
+    assert "malformed" in message and WRONG not in message
+    monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "absent"))
+    with pytest.raises(stoker.StorageError, match=f"{url}: AWS_CA_BUNDLE cannot be read"):
+        read(url)
 
 
 def test_a_server_that_is_not_there():

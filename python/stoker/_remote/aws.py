@@ -25,6 +25,8 @@ def configure(config: dict[str, Any]) -> str:
 
     core = get_session()
     profile = config.pop("profile", None)
+    if given := _given_keys(config):
+        config["credential_provider"] = given
     try:
         session = Session(botocore_session=core, profile_name=profile)
         config.setdefault(
@@ -34,8 +36,6 @@ def configure(config: dict[str, Any]) -> str:
             # obstore lets the environment's second name outrank an argument of the first.
             config["endpoint"] = config["aws_endpoint_url_s3"] = endpoint.rstrip("/")
         return _choose_credentials(config, session, profile)
-    except ValueError:
-        raise
     except Exception as error:
         cause = _describe(error)
     raise RefusedError(f"the AWS credentials could not be loaded: {cause}")
@@ -70,8 +70,6 @@ def _choose_credentials(config: dict[str, Any], session: Any, profile: str | Non
     """Always a provider or no signature, so that obstore never searches by rules of its own."""
     from obstore.auth.boto3 import Boto3CredentialProvider
 
-    if given := _given_keys(config):
-        config["credential_provider"] = given
     given_here = "credential_provider" in config or profile
     usually_unsigned = not given_here and os.environ.get("AWS_SKIP_SIGNATURE")
     config["skip_signature"] = is_true(config.get("skip_signature", usually_unsigned))

@@ -9,9 +9,11 @@ import re
 import threading
 from collections import OrderedDict
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from stoker._errors import StorageError
 from stoker._remote import aws, azure
 from stoker._remote.options import SECONDS, is_true
 from stoker._remote.urls import Address
@@ -82,8 +84,10 @@ class Client:
 
     def _trust(self, bundle: str | None) -> None:
         if bundle and "root_certificate" not in self._client_options:
-            with open(os.path.expanduser(bundle), "rb") as file:
-                self._client_options["root_certificate"] = file.read()
+            try:
+                self._client_options["root_certificate"] = Path(bundle).expanduser().read_bytes()
+            except OSError as error:
+                raise StorageError(f"AWS_CA_BUNDLE cannot be read: {error}") from None
 
     def _make_store(self, read_seconds: float) -> Any:
         import obstore.store

@@ -64,6 +64,15 @@ _NO_TOKEN = Failure(
     unreached=True,
 )
 NO_RANGES = Failure("the server ignores Range requests; download the data, or serve it elsewhere")
+_BY_TYPE = {
+    "RustPanic": Failure(
+        "obstore cannot make a request of these settings; look for a line break in a key, a token "
+        "or the region, and for an endpoint that has a space or lacks http:// or https://"
+    ),
+    "UnauthenticatedError": _NO_TOKEN._replace(
+        cause="the credentials are malformed, or could not be renewed"
+    ),
+}
 _BY_TEXT = {
     r"redirect without LOCATION": WRONG_REGION,
     r"RangeNotSupported|NotPartial|NoContentRange": NO_RANGES,
@@ -98,6 +107,8 @@ def explain(error: Exception) -> Failure:
     for pattern, failure in _BY_TEXT.items():
         if re.search(pattern, text):
             return failure
+    if type(error).__name__ in _BY_TYPE:
+        return _BY_TYPE[type(error).__name__]
     if isinstance(error, EOFError):
         return Failure("the reply ended early", passing=True)
     cause = f"the request failed with {type(error).__name__}"
