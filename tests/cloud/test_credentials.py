@@ -14,7 +14,7 @@ import pytest
 from cloud_servers import ACCESS_KEY, NOWHERE, SECRET_KEY
 
 import stoker
-from stoker._remote import RefusedError, locate, shown
+from stoker._remote import RefusedError, azure, locate, shown
 
 pytestmark = pytest.mark.full
 
@@ -188,6 +188,18 @@ def test_azure_credentials(http, proxy, monkeypatch):
     assert read(url) == b"data" and signed(proxy).startswith("SharedKey other:")
 
 
+def test_only_a_login_for_storage_outranks_az_login(tmp_path, monkeypatch):
+    """Makes no client."""
+    (tmp_path / "azureProfile.json").touch()
+    monkeypatch.setattr("shutil.which", str)
+    monkeypatch.setenv("AZURE_CONFIG_DIR", str(tmp_path))
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", WRONG)
+    for name in "AZURE_MSI_ENDPOINT", "AZURE_STORAGE_ACCOUNT_KEY":
+        assert "az login" not in azure.configure({}, "")
+        monkeypatch.delenv(name)
+    assert "az login" in azure.configure({}, "")
+
+
 @pytest.mark.parametrize("kind", [400, 401, 404, 503, "drop", "stall", "no range"])
 def test_no_failure_shows_a_secret(http, proxy, caplog, kind):
     caplog.set_level(logging.DEBUG)
@@ -230,8 +242,8 @@ def test_bad_settings(url, options, message):
 def test_settings_that_fail_only_in_a_request(s3, url, tmp_path, monkeypatch):
     assert "line break" in failure(url, {**s3.options, "token": f"{WRONG}\n"})
     assert "lacks http://" in failure(url, {"endpoint": s3.proxy.endpoint.removeprefix("http://")})
-    azure = {"account_name": "lab", "account_key": f"{WRONG}!", "retry_timeout": 0.01}
-    message = failure("az://container/a", azure, RefusedError)
+    options = {"account_name": "lab", "account_key": f"{WRONG}!", "retry_timeout": 0.01}
+    message = failure("az://container/a", options, RefusedError)
     assert "malformed" in message and WRONG not in message
     monkeypatch.setenv("AWS_CA_BUNDLE", str(tmp_path / "absent"))
     with pytest.raises(stoker.StorageError, match=f"{url}: AWS_CA_BUNDLE cannot be read"):

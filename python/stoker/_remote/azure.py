@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from typing import Any
 
@@ -23,7 +24,10 @@ _CONNECTION = {
     "sharedaccesssignature": "sas_key",
     "blobendpoint": "endpoint",
 }
-_LOGIN_VARIABLE_ENDS = ("_KEY", "_TOKEN", "_CLIENT_ID", "_TOKEN_FILE", "_ENDPOINT", "_EMULATOR")
+_LOGIN_VARIABLE = re.compile(
+    r"AZURE_(STORAGE_)?((ACCOUNT|ACCESS|MASTER|SAS)_KEY|(SAS_)?TOKEN|CLIENT_ID"
+    r"|FEDERATED_TOKEN_FILE|(MSI|IDENTITY)_ENDPOINT|USE_EMULATOR)"
+)
 
 
 def configure(config: dict[str, Any], query: str) -> str:
@@ -63,9 +67,7 @@ def _apply_connection_string(config: dict[str, Any], has_credentials: bool) -> N
 
 
 def _has_only_a_command_line_login() -> bool:
-    if any(
-        name.startswith("AZURE_") and name.endswith(_LOGIN_VARIABLE_ENDS) for name in os.environ
-    ):
+    if any(map(_LOGIN_VARIABLE.fullmatch, os.environ)):
         return False
     folder = os.environ.get("AZURE_CONFIG_DIR") or os.path.expanduser("~/.azure")
     return bool(shutil.which("az")) and os.path.exists(os.path.join(folder, "azureProfile.json"))
