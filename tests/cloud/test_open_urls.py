@@ -120,6 +120,8 @@ def test_many_shards_take_one_listing_or_do_without(s3, tmp_path):
     s3.proxy.reset()
     stoker.open(s3.url("s-{00..19}.tar"))
     assert len(s3.proxy.requests(r"s-\d+\.tar$")) == 0
+    unsupported = s3.proxy.fail(405, match=LISTING)
+    assert len(stoker.open(s3.url("s-{00..19}.tar"))) == 20 and unsupported.hits
     s3.proxy.fail(403, 100, match=LISTING)
     assert len(stoker.open(s3.url("s-{00..19}.tar"))) == 20
     with pytest.raises(PermissionError, match="cannot list s3://"):

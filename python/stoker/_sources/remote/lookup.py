@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
-from stoker._remote import Bucket, MissingError, RefusedError, RemoteObject
+from stoker._errors import StorageError
+from stoker._remote import Bucket, MissingError, RemoteObject
 from stoker._sources.parallel import Job
 
 Location = tuple[Bucket, str]
@@ -44,8 +45,8 @@ def find_objects(locations: Sequence[Location], job: Job) -> dict[Location, Remo
 def _list_some(folder: Location, paths: set[str], job: Job) -> list[RemoteObject]:
     bucket, prefix = folder
     found = []
-    # Whoever may read objects need not be allowed to list them.
-    with suppress(RefusedError, MissingError):
+    # Whoever may read objects need not be able to list them, or their oddly named neighbours.
+    with suppress(StorageError):
         listed = bucket.list(prefix, job.stop, most=len(paths) * _LISTED_A_NAME)
         found = [each for each in listed if each.path in paths]
     job.advance(len(found))
