@@ -171,6 +171,19 @@ def test_long_listings_are_complete(s3, proxy):
     assert folders == ["data/0", "data/1", "data/2"]
 
 
+def test_a_folder_is_listed_though_a_page_fails_in_every_pass(s3, proxy):
+    def page(folder, ending=""):
+        prefixes = f"<CommonPrefixes><Prefix>{folder}/</Prefix></CommonPrefixes>"
+        return f"<ListBucketResult>{prefixes}{ending}</ListBucketResult>".encode()
+
+    for kind in 503, "drop", 429:
+        proxy.fail(kind, match="continuation-token")
+    proxy.fail(200, match="continuation-token", body=page("b"))
+    first = proxy.fail(200, 9, body=page("a", "<NextContinuationToken>t</NextContinuationToken>"))
+    assert locate(s3.url(), s3.options)[0].children() == ([], ["a", "b"])
+    assert first.hits == 2
+
+
 def test_writing(s3, proxy, tmp_path):
     bucket, _ = locate(s3.url(), s3.options)
     large = DATA * 10

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import itertools
 import os
 import threading
 from collections.abc import Mapping
@@ -63,9 +64,8 @@ class Bucket:
 
         async def attempt(client: Client, name: str) -> None:
             after = next(reversed(found), None) if ordered else None
-            async for page in client.store.list(
-                name or None, offset=after, chunk_size=_PAGE_OBJECTS
-            ):
+            store = client.paging_store() if found and not ordered else client.store
+            async for page in store.list(name or None, offset=after, chunk_size=_PAGE_OBJECTS):
                 found.update((meta["path"], self._object(meta["path"], meta)) for meta in page)
                 if most is not None and len(found) >= most:
                     break
@@ -81,12 +81,13 @@ class Bucket:
     ) -> tuple[builtins.list[RemoteObject], builtins.list[str]]:
         """The objects directly in a folder, and the paths of its folders, each sorted."""
         folder = self._folder(prefix)
-        found = self._request(
-            "list",
-            folder,
-            lambda client, name: client.store.list_with_delimiter_async(name or None),
-            stop=stop,
-        )
+        tries = itertools.count()
+
+        def attempt(client: Client, name: str) -> Any:
+            store = client.paging_store() if next(tries) else client.store
+            return store.list_with_delimiter_async(name or None)
+
+        found = self._request("list", folder, attempt, stop=stop)
         objects = sorted(found["objects"], key=lambda meta: meta["path"])
         return (
             [self._object(meta["path"], meta) for meta in objects if meta["path"] != folder],

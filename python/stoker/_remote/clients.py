@@ -24,6 +24,7 @@ _CLIENTS_KEPT = 128
 _NO_TIMEOUT = timedelta(days=365)
 # An upload gets no reply until a whole part is sent.
 _UPLOAD_SECONDS = 600
+_PAGE_RETRIES = 5
 _CLIENT_OPTIONS = re.compile(
     r"allow_(http|invalid_certificates)|default_(headers|content_type)|http[12]_\w+|pool_\w+"
     r"|proxy_\w+|root_certificate|randomize_addresses|timeout|user_agent"
@@ -55,6 +56,14 @@ class Client:
 
     def upload_store(self) -> Any:
         return self._make_store(max(_UPLOAD_SECONDS, self._seconds["read_timeout"]))
+
+    def paging_store(self) -> Any:
+        """Repeats a single page, for a listing that we could only begin again."""
+        retries = {
+            "max_retries": _PAGE_RETRIES,
+            "retry_timeout": timedelta(seconds=self.retry_seconds),
+        }
+        return self._make_store(self._seconds["read_timeout"], retries)
 
     def move_to_region(self, refused: Any) -> bool:
         """True if there is now a store for another region than the refused one's."""
@@ -89,7 +98,7 @@ class Client:
             except OSError as error:
                 raise StorageError(f"AWS_CA_BUNDLE cannot be read: {error}") from None
 
-    def _make_store(self, read_seconds: float) -> Any:
+    def _make_store(self, read_seconds: float, retries: dict[str, Any] | None = None) -> Any:
         import obstore.store
 
         client_options = {
@@ -104,7 +113,7 @@ class Client:
             return make(
                 self._target,
                 client_options=client_options,
-                retry_config={"max_retries": 0},
+                retry_config=retries or {"max_retries": 0},
                 **self._config,
             )
         except Exception as error:

@@ -1,7 +1,7 @@
 """Repeats a request until it works, fails for good, or has made no progress for too long.
 
-obstore's own retries are off: they leave out some broken connections, resume a body only behind
-an ETag, and count their time from the request's start, however well it went.
+obstore's own retries are off, but for pages of listings: they leave out some broken connections,
+resume a body only behind an ETag, and count their time from the request's start.
 """
 
 from __future__ import annotations
