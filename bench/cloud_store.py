@@ -96,7 +96,6 @@ class Store:
 
 @contextmanager
 def serve(options: Options, delay: float) -> Iterator[Store]:
-    """From here on, this process and its children know of no other store and no other keys."""
     sys.path.append(str(process.REPOSITORY / "tests" / "cloud"))
     from cloud_servers import Minio, Nginx, hide_real_clouds
     from fault_proxy import Proxy

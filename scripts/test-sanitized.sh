@@ -35,4 +35,4 @@ TSAN_OPTIONS+=:intercept_tls_get_addr=0
 preload="$(gcc -print-file-name="lib$sanitizer.so") $(gcc -print-file-name=libstdc++.so.6)"
 # Capturing descriptors would swallow the report of a sanitizer that ends the process.
 "${launch[@]}" env LD_PRELOAD="$preload" PYTHONMALLOC=malloc OPENBLAS_NUM_THREADS=1 \
-    "$python" -m pytest -q --capture=sys -o pythonpath="'$build/package' tests" "$@"
+    "$python" -m pytest -q --capture=sys -o pythonpath="'$build/package' tests tests/cloud" "$@"
