@@ -74,12 +74,6 @@ def s3_environment(endpoint):
     }
 
 
-def cloud_variables():
-    """The names of the developer's own settings, which must not reach a client."""
-    prefixes = ("AWS_", "GOOGLE_", "AZURE_", "GCE_", "IDENTITY_", "LIGHTNING_")
-    return [n for n in os.environ if n.startswith(prefixes) or n.lower().endswith("_proxy")]
-
-
 def loopback_environment():
     """Gives every client credentials, and a closed port until it is told of another.
 
@@ -102,8 +96,12 @@ def loopback_environment():
 
 def hide_real_clouds():
     """From here on, this process and its children know of no other store and no other keys."""
-    for name in cloud_variables():
+    prefixes = ("AWS_", "GOOGLE_", "AZURE_", "GCE_", "IDENTITY_", "LIGHTNING_")
+    for name in [name for name in os.environ if name.startswith(prefixes)]:
         del os.environ[name]
+    # A developer's proxy stays, since installing the servers may need it.
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost"
+    os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), f"{direct},127.0.0.1"))
     os.environ.update(loopback_environment())
 
 
