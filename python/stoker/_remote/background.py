@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import concurrent.futures
 import os
 import threading
 import time
@@ -39,8 +38,12 @@ class _Background:
 
     def run(self, request: Callable[[], Awaitable[Result]], stop: threading.Event | None) -> Result:
         future = asyncio.run_coroutine_threadsafe(self._watch(request), self._started())
+        # A bare lock, since a hundred threads may be polling.
+        pending = threading.Lock()
+        pending.acquire()
         try:
-            while not concurrent.futures.wait([future], _POLL_SECONDS).done:
+            future.add_done_callback(lambda _: pending.release())
+            while not pending.acquire(timeout=_POLL_SECONDS):
                 self._raise_if_stopped(stop)
             if future.cancelled():
                 raise StoppedError("the request was stopped")
