@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bench import cloud_store, process, report
+from bench import cloud_store, memory, process, report, timing
 from bench.cloud_store import BUCKET, Store
 from bench.job import BATCH_SIZE, RECIPES, BenchError, Job
 from bench.options import Options
@@ -19,6 +19,9 @@ DELAY_SECONDS = 0.05
 RANKS = 4
 RECIPE = "train"
 TRAVERSE = f"{__name__}:traverse"
+MEASURE = f"{__name__}:measure"
+# Enough for a loader's batches, its read-ahead and the pages of its disk cache.
+WARMED_BYTES = 3 << 30
 DATA_REQUESTS = r"\.(tar|bin)$"
 
 
@@ -62,6 +65,14 @@ ENTRIES = {
 }
 
 
+def measure(**fields: Any) -> Result:
+    """A remote epoch touches more memory than `timing` warms, and a local one does not."""
+    importlib.import_module(f"bench.loaders.{fields['loader']}")
+    if "://" in fields["paths"][0]:
+        memory.warm_free_pages(WARMED_BYTES)
+    return timing.measure(**fields)
+
+
 def traverse(**fields: Any) -> Result:
     """An untimed epoch, for its traffic. The peers fetch the same bytes without decoding them."""
     job = Job(**fields)
@@ -96,10 +107,9 @@ class Contestant:
 
     def _time(self, job: Job, cache: str) -> Result:
         before = self._served.cpu_seconds()
-        timed = self._call("bench.timing:measure", job, cache)
+        timed = self._call(MEASURE, job, cache)
         return {
             **timed["epochs"][0],
-            "steady_images_per_second": timed.get("steady", {}).get("images_per_second", 0),
             "server_microseconds_per_image": (self._served.cpu_seconds() - before)
             / job.images
             * 1e6,
@@ -182,8 +192,8 @@ def run(options: Options) -> None:
 def _page(rows: dict[str, Result], images: int, stored: int, full: bool) -> list[str]:
     working = {name: row for name, row in rows.items() if "error" not in row}
     counted = [(name, row) for name, row in working.items() if "ranks" in row]
-    rates = ["local, images/s", "remote, images/s", "of local", "of local, steady"]
-    rates += ["first batch, s", "CPU, µs an image", "server and proxy, µs an image"]
+    rates = ["local, images/s", "remote, images/s", "of local", "first batch, s"]
+    rates += ["CPU, µs an image: local", "remote", "server and proxy"]
     traffic = ["requests", "fetched, of stored", f"most by one of {RANKS} ranks, of its share"]
     traffic += ["second epoch: data, MB", "all else, MB"]
     return [
@@ -193,9 +203,8 @@ def _page(rows: dict[str, Result], images: int, stored: int, full: bool) -> list
         f"shuffled, to normalised float32 batches of {BATCH_SIZE}.",
         "## The first epoch",
         report.table(["loader", *rates], [[name, *_rates(row)] for name, row in working.items()]),
-        "The clock starts before the data is opened, with an empty cache. The steady stretch omits "
-        "an epoch's first and last few batches. The server and the proxy run on the same machine, "
-        "so where the loader has all the cores, their CPU time is taken from it.",
+        "The clock starts before the data is opened, with an empty cache. Nothing consumes the "
+        "batches, so the cores set the rate, and the server and the proxy run on them too.",
         "## Traffic",
         report.table(["loader", *traffic], [[name, *_traffic(row)] for name, row in counted]),
         "Bytes are counted at the proxy, with listings and indexes. Each rank has a cache of its "
@@ -210,16 +219,12 @@ def _page(rows: dict[str, Result], images: int, stored: int, full: bool) -> list
 
 def _rates(row: Result) -> list[str]:
     local, remote = row["local"], row["remote"]
-
-    def share(name: str) -> str:
-        return cell(100 * remote[name] / local[name] if local[name] else None, unit="%")
-
     return [
         cell(local["images_per_second"]),
         cell(remote["images_per_second"]),
-        share("images_per_second"),
-        share("steady_images_per_second"),
+        cell(100 * remote["images_per_second"] / local["images_per_second"], unit="%"),
         cell(remote["first_batch_seconds"], 2),
+        cell(local["cpu_microseconds_per_image"]),
         cell(remote["cpu_microseconds_per_image"]),
         cell(remote["server_microseconds_per_image"]),
     ]
