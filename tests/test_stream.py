@@ -19,6 +19,7 @@ import stoker
 from samples import encode, photos, picture, write_shard
 from stoker import transforms as T
 from stoker._stream import segments, shelf, windows
+from stoker._stream.epochs import for_any_rank
 
 COUNTS = (30, 1, 17, 24, 0, 28)
 TOTAL = sum(COUNTS)
@@ -153,6 +154,22 @@ def test_a_state_that_cannot_be_exact_is_refused(paths):
             other.load_state_dict(loader.state_dict())
     with pytest.raises(ValueError, match="stream=False"):
         loader.load_state_dict(stoker.Loader(stoker.open(paths), 8).state_dict())
+
+
+def test_other_ranks_go_on_unshuffled_from_the_first_ones_shard(tmp_path):
+    paths = write_all(tmp_path, [10] * 12)
+    keys = [each["key"] for each in stoker.open(paths, stream=True)]
+    options = {"samples_per_epoch": 1000, "fields": ["key"]}
+    data = stoker.open(paths, stream=True)
+    loader = stoker.Loader(data, 5, rank=0, world_size=2, **options)
+    list(itertools.islice(loader, 7))
+    state = for_any_rank(loader.state_dict())
+    firsts = []
+    for rank in range(2):
+        loader = stoker.Loader(data, 5, rank=rank, world_size=2, **options)
+        loader.load_state_dict(state)
+        firsts.append(keys.index(next(iter(loader))[0][0]))
+    assert firsts in ([40, 50], [60, 70])
 
 
 def test_a_look_on_one_rank_does_not_move_its_stream(paths):

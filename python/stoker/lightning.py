@@ -71,8 +71,8 @@ def _share_streams(states: list[State], world_size: int) -> None:
     for state in states:
         if "bookmark" in state and max(state["world_size"], world_size) > 1:
             logger.warning(
-                "the checkpoint holds only rank 0's place in the stream, so all ranks begin a new "
-                "round of the shards; an index makes resuming exact"
+                "the checkpoint holds only rank 0's place in the stream, so the ranks begin "
+                "shards afresh, and some samples come again; an index makes resuming exact"
             )
             state.update(for_any_rank(state))
 

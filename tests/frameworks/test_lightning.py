@@ -335,8 +335,10 @@ def test_a_stream_without_a_length_loses_no_batch(fit, stream):
     assert fit(stream, steps[-1], max_epochs=2).seen == whole.seen[COUNT:]
     with pytest.raises(ValueError, match="within an epoch of a stream"):
         fit(stream, steps[-2])
-    short = fit(stream, save={"every_n_epochs": 1}, max_epochs=2, limit_train_batches=2)
-    assert fit(stream, short.saved[0], max_epochs=2, limit_train_batches=2).seen == short.seen[20:]
+    options = {"max_epochs": 2, "limit_train_batches": 2}
+    for save in ({"every_n_epochs": 1}, {"every_n_train_steps": 2}):
+        short = fit(stream, save=save, **options)
+        assert fit(stream, short.saved[0], **options).seen == short.seen[20:]
 
 
 @pytest.mark.parametrize("steps_done", [1, 2])

@@ -28,6 +28,8 @@ _ORDER_VERSION = 1
 # Stands for the length of an epoch that ends with the data.
 _UNKNOWN = 2**62
 _MOST_EPOCHS = 2**20
+# Only in a state that is for any rank, which is never saved.
+_SHARDS_PASSED = "shards_passed"
 
 _OWN_STATE = "a stream's state holds one rank's place, so each rank must save and load its own"
 _REMEDIES = {
@@ -57,14 +59,13 @@ def _items(
     return items
 
 
-def _begins_afresh(state: Mapping[str, Any]) -> bool:
-    return "bookmark" in state and not any(state["bookmark"][1:])
-
-
 def for_any_rank(state: Mapping[str, Any]) -> dict[str, Any]:
-    """A state at the same step, but at the start of a round that no epoch begins with."""
+    """A state at the same step, from which all ranks begin whole shards: if shuffled, those of a
+    round that no epoch begins with, and otherwise those from rank 0's on."""
     origin = (state["epoch"] + (state["position"] + 1) * _MOST_EPOCHS) % _UNKNOWN
-    return {**state, "bookmark": [origin, 0, 0, 0], "unfinished": []}
+    finished = 0 if state["shuffle"] else state["bookmark"][-1] - len(state["unfinished"])
+    passed = finished * state["world_size"]
+    return {**state, "bookmark": [origin, 0, 0, 0], "unfinished": [], _SHARDS_PASSED: passed}
 
 
 class Epochs:
@@ -169,14 +170,14 @@ class Epochs:
         bookmarked = "bookmark" in state or bool(state.get("position"))
         if bookmarked and state.get("order") == ours["order"]:
             ours |= {"bookmark": [], "unfinished": []}
-            if not _begins_afresh(state):
+            if _SHARDS_PASSED not in state:
                 ours |= {"rank": self._rank, "world_size": self._world_size}
         check_state(state, ours, _REMEDIES)
         epoch = whole("the state's epoch", state["epoch"])
         position = whole("the state's position", state["position"], 0, order.length - 1)
         bookmark = self._read_bookmark(state) if bookmarked else None
         order = replace(order, seed=state["seed"])
-        self._starts = {epoch: bookmark} if bookmark and not position else {}
+        self._starts = {epoch: bookmark} if bookmark and self._length and not position else {}
         return Place(epoch, position, bookmark if position else None), order
 
     def _identity(self, order: Order) -> dict[str, Any]:
@@ -193,6 +194,7 @@ class Epochs:
     def _read_bookmark(self, state: Mapping[str, Any]) -> Bookmark:
         number = partial(whole, "each number of the state's bookmark")
         origin, window, taken, begun = map(number, state["bookmark"])
+        begun += state.get(_SHARDS_PASSED, 0) // self._world_size
         shards = [tuple(map(number, shard)) for shard in state["unfinished"]]
         reached = Reached(begun, tuple((shard, end) for shard, end, _ in shards))
         return Bookmark(origin, window, taken, reached, tuple(start for *_, start in shards))
