@@ -23,9 +23,11 @@ FURTHER_TESTS := test-tsan test-asan test-levels test-frameworks test-fuzz test-
 	$(EMULATED)
 
 # Levels change nothing in these, so only the other tests are repeated at each.
-WITHOUT_PIXELS := tar_* bench* cache *folders coco order lifecycle transform_limits
+WITHOUT_PIXELS := tar_* bench* cache *folders coco order lifecycle transform_limits command_* \
+	data_cache device_absent map* mix ranks read_ahead runs sampling stream turboloader
 # These check arithmetic that shares nothing between threads.
-WITHOUT_THREADS := bench* colour filters geometry effects policies transform_limits
+WITHOUT_THREADS := bench* colour filters geometry effects policies transform_limits command_* \
+	mix ranks runs sampling timm_operations
 leave_out = $(foreach name,$(1),--ignore-glob 'tests/test_$(name).py')
 
 # $(call configure,FOLDER,OPTIONS)
@@ -68,8 +70,8 @@ test-all: test frameworks ## Those, and every test-* target below
 	@scripts/system-packages.sh $(CLANG_PACKAGES) $(ARM_PACKAGES) libsimde-dev
 	@$(MAKE) --no-print-directory --jobs $(JOBS) --output-sync=target INSTALLED=1 $(FURTHER_TESTS)
 
-test-frameworks: build frameworks ## Every Python test, with PyTorch and ../shared/data
-	"$(FRAMEWORKS)/bin/python" -m pytest -q -m ""
+test-frameworks: build frameworks ## The Python tests that need frameworks, servers or ../shared/data
+	"$(FRAMEWORKS)/bin/python" -m pytest -q -m full
 
 test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD levels
 	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" --ignore tests/frameworks \
