@@ -1,9 +1,11 @@
 /* The input is a JPEG and then edits of its entry-point file. A damaged record is never believed,
- * is rebuilt, and does no harm even if it were believed. */
+ * is rebuilt, and does no harm even if it were believed. Nor does a stored index's forged one. */
 #include "../c/jpeg_reference.h"
+#include "codec/jpeg/record.h"
 #include "codec/jpeg/store.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { SAMPLES = 4, EDIT_BYTES = 4, EDITS = 16, MOST_PIXELS = 1 << 18, FILE_LIMIT = 1 << 20 };
@@ -43,6 +45,44 @@ static void edit_file(const fixture *self, const uint8_t *edits) {
     }
 }
 
+static scan *load_record(fixture *self, stoker_bytes record, stoker_bytes file) {
+    scan *const image = scan_create(file, MOST_PIXELS, &self->space.scratch);
+    record_load(record, file, image, &self->space.scratch);
+    return image;
+}
+
+/* With any spacing, and the true entry points and then the edits over and over as its own. */
+static void forge_record(fixture *self, const scan *truth, stoker_bytes file,
+                         const uint8_t *edits) {
+    scan forged = *truth;
+    forged.spacing = 1 + edits[0] % truth->header.mcu_columns;
+    forged.entry_count = DIVIDE_UP(frame_mcus(&truth->header), forged.spacing);
+    const size_t size = (size_t)forged.entry_count * sizeof(entry_point);
+    const size_t kept = MIN(size, (size_t)(edits[1] % truth->entry_count) * sizeof(entry_point));
+    uint8_t *const entries = malloc(size);
+    uint8_t *const bytes = malloc(record_size(&forged));
+    CHECK(entries && bytes);
+    forged.entries = memcpy(entries, truth->entries, kept);
+    for (size_t place = kept; place < size; place++) {
+        entries[place] = edits[place % ((size_t)EDITS * EDIT_BYTES)];
+    }
+    record_write(&forged, file, bytes);
+    const stoker_bytes record = {bytes, record_size(&forged)};
+    scan *const image = load_record(self, record, file);
+    CHECK(image->state == SCAN_READY && memcmp(image->entries, entries, size) == 0);
+    const int32_t left = load_be16(edits + 2) % image->header.width;
+    stoker_image ignored;
+    own_decode(self->team, image, 1,
+               (rectangle){left, 0, image->header.width - left, image->header.height},
+               &self->space.scratch, &ignored);
+    const size_t place = load_be16(edits + 4) % record.size;
+    CHECK(load_record(self, (stoker_bytes){bytes, place}, file)->state == SCAN_UNSURVEYED);
+    bytes[place] ^= edits[6] | 1;
+    CHECK(load_record(self, record, file)->state == SCAN_UNSURVEYED);
+    free(bytes);
+    free(entries);
+}
+
 static void run(fixture *self, entry_store *store, stoker_bytes file, const uint8_t *edits) {
     scan *truth = NULL;
     scan *image = NULL;
@@ -53,6 +93,7 @@ static void run(fixture *self, entry_store *store, stoker_bytes file, const uint
         return;
     }
     const size_t size = (size_t)truth->entry_count * sizeof(entry_point);
+    forge_record(self, truth, file, edits);
     edit_file(self, edits);
     for (uint64_t sample = 0; sample < SAMPLES; sample++) {
         fetch(self, store, sample, file, &image);
