@@ -48,6 +48,8 @@ def make_loader(job: Job, load: Callable[[bytes], Any]) -> StreamingDataLoader:
         shuffle=True,
         drop_last=False,
         max_pre_download=CHUNKS_AHEAD,
+        # What it chooses for pictures. For plain bytes it would deserialise each many times over.
+        batch_decode=1,
         transform=lambda sample: (load(sample["image"]), sample["label"]),
         **job.options,
     )

@@ -60,7 +60,7 @@ ENTRIES = {
         "litdata",
         "chunks",
         "Its own format, converted beforehand with the pictures' bytes unchanged: chunks of 32 MB, "
-        "four of them fetched ahead by each worker.",
+        "four of them fetched ahead by each worker, and `batch_decode=1`.",
     ),
 }
 
