@@ -134,12 +134,12 @@ def test_a_callable_may_close_its_own_loader():
 
 def test_abandoned_loaders_leave_nothing_behind(tmp_path):
     data = stoker.open(labelled_shard(tmp_path / "a.tar", photos(30)))
-    descriptors = len(os.listdir("/proc/self/fd"))
+    descriptors, threads = len(os.listdir("/proc/self/fd")), threading.active_count()
     for _ in range(100):
         next(iter(stoker.Loader(data, 2, transform=T.Resize((8, 8)), threads=3)))
     assert eventually(lambda: worker_count() == 0)
     assert len(os.listdir("/proc/self/fd")) == descriptors
-    assert threading.active_count() <= 2
+    assert threading.active_count() <= threads
 
 
 def test_memory_does_not_grow_with_time(tmp_path):

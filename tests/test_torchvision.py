@@ -173,6 +173,8 @@ def main(rank):
         dist.all_reduce(step)
         seen += step
     assert seen.tolist() == [1] * 21
+    # A thread of gloo that still holds a tensor at exit aborts the process.
+    dist.destroy_process_group()
 
 if __name__ == "__main__":
     torch.multiprocessing.spawn(main, nprocs=2)
