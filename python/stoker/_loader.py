@@ -19,7 +19,8 @@ from stoker._cache import parse_size
 from stoker._collation import Collator
 from stoker._cuda.placement import Decode, resolve_placement
 from stoker._dataset import Dataset
-from stoker._engine import Items, Loaded
+from stoker._engine import Loaded
+from stoker._epochs import IndexedEpochs
 from stoker._feed import Feed, Load, Request
 from stoker._map.collation import MappedCollator
 from stoker._map.selection import MappedSelection
@@ -29,11 +30,10 @@ from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import confirm_ranks, resolve_ranks
 from stoker._recipe import Mode, Recipe
-from stoker._sampling import Shuffle, check_full_batches, choose_order, names_its_order, with_runs
+from stoker._sampling import Shuffle, check_full_batches
 from stoker._selection import Selection
-from stoker._source import Indices
 from stoker._stream.dataset import Stream
-from stoker._stream.epochs import Epochs
+from stoker._stream.epochs import StreamEpochs
 from stoker._trainer import require_callback
 from stoker.transforms._compose import compile_views
 
@@ -112,14 +112,12 @@ class Loader:
             "max_bad_share": max_bad_share,
             "max_bytes": max_bytes,
         }
-        self._stream: Epochs | None = None
-        ordering = shuffle, seed, weights, samples_per_epoch
-        if isinstance(data, Stream):
-            self._stream = Epochs(data, self.rank, self.world_size, max_bytes)
-            order = self._stream.choose_order(*ordering, cached=bool(cache_bytes))
-        else:
-            order = choose_order(data, *ordering, reading)
-        self._keeps_shuffle = names_its_order(shuffle)
+        self._epochs = (
+            StreamEpochs(data, self.rank, self.world_size, max_bytes, bool(cache_bytes))
+            if isinstance(data, Stream)
+            else IndexedEpochs(data, reading)
+        )
+        order = self._epochs.choose_order(shuffle, seed, weights, samples_per_epoch)
         self._schedule = Schedule(
             0, order.length, self.batch_size, self.rank, self.world_size, bool(drop_last)
         )
@@ -174,8 +172,10 @@ class Loader:
 
     def __len__(self) -> int:
         """The steps of a whole epoch, the same on every rank."""
-        if self._stream:
-            self._stream.require_length()
+        if not self._epochs.has_length:
+            raise TypeError(
+                "nothing says how many samples a stream has; give the Loader samples_per_epoch="
+            )
         return len(self._schedule)
 
     def __bool__(self) -> bool:
@@ -214,18 +214,13 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """A few numbers and strings that say which batches have been handed over."""
-        if self._stream:
-            return self._stream.save(self._progress.order, self._progress.reached)
-        return self._progress.save(self.dataset._fingerprint)
+        return self._epochs.save(self._progress)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a state, with its seed and its kind of shuffle. Any
         rank's state serves all, except for a stream."""
-        if state and self._stream:
-            self._progress.go_to(*self._stream.restore(self._progress.order, state))
-        elif state:
-            reshuffle = None if self._keeps_shuffle else functools.partial(with_runs, self.dataset)
-            self._progress.restore(state, self.dataset._fingerprint, reshuffle)
+        if state:
+            self._epochs.restore(self._progress, state)
 
     def stats(self) -> dict[str, Any]:
         """Totals so far: how long the consumer waited, and where the workers' time went."""
@@ -233,15 +228,8 @@ class Loader:
 
     def explain(self) -> str:
         """Says what the loader will do, and which transforms run natively."""
-        order = self._progress.order
-        if self._stream:
-            (data, kind), steps = self._stream.describe(order), "steps"
-        else:
-            data, kind, steps = (
-                f"{order.samples:,} samples",
-                order.describe(),
-                f"{len(self):,} steps",
-            )
+        data, kind = self._epochs.describe(self._progress.order)
+        steps = f"{len(self):,} steps" if self._epochs.has_length else "steps"
         lines = [
             f"data: {data}; fields {', '.join(self._selection.names)}",
             f"order: {kind}; rank {self.rank} of {self.world_size}; "
@@ -264,8 +252,7 @@ class Loader:
     def close(self) -> None:
         """Stops the workers for good. Batches that were handed over stay valid."""
         self._feed.close()
-        if self._stream:
-            self._stream.close()
+        self._epochs.close()
 
     @property
     def _in_a_pass(self) -> bool:
@@ -275,7 +262,7 @@ class Loader:
         """One with the same data and options, but its own place, statistics and threads."""
         twin = copy.copy(self)
         twin._progress = Progress(self._progress.order, self.world_size > 1)
-        twin._stream = copy.copy(self._stream)
+        twin._epochs = copy.copy(self._epochs)
         twin._feed = copy.copy(self._feed)
         twin._feed.counts = Counter()
         twin._feed.prefetch = 1
@@ -284,22 +271,6 @@ class Loader:
     def _steps_left(self) -> int:
         """Those of the next pass, which are fewer than `len` if it goes on from a state."""
         return len(replace(self._schedule, start=self._progress.upcoming.position))
-
-    def _items(self, current: Pass, positions: Indices, attempt: int) -> Items:
-        items = current.order.items(current.start.epoch, positions, attempt)
-        items["sample"] = self.dataset._samples(items["sample"])
-        return items
-
-    def _steps(self, current: Pass, schedule: Schedule) -> Iterator[Step]:
-        count, items = len(schedule), functools.partial(self._items, current)
-        for step in range(count):
-            bounds = schedule.boundary(step), schedule.boundary(step + 1)
-            yield Step(schedule.positions(step), items, *bounds, step == count - 1)
-
-    def _hand_over(self, current: Pass, step: Step) -> None:
-        self._progress.hand_over(current, step)
-        if self._stream and self._progress.reached is current.reached:
-            self._stream.hand_over(current, step)
 
     def _requests(self, current: Pass) -> Iterator[Request]:
         seats = current.order.seats(self.world_size)
@@ -313,7 +284,7 @@ class Loader:
             self._feed.counts["bad_samples"] += bad.count - before
             return loaded
 
-        for step in (self._stream.steps if self._stream else self._steps)(current, schedule):
+        for step in self._epochs.steps(current, schedule):
             draws = None
             if self._batch_transform is not None:
                 draws = self._batch_transform.draw(
@@ -323,5 +294,5 @@ class Loader:
                 step.items(step.positions, 0),
                 draws,
                 functools.partial(mend, step),
-                functools.partial(self._hand_over, current, step),
+                functools.partial(self._epochs.hand_over, self._progress, current, step),
             )

@@ -50,7 +50,7 @@ def _among(loaders: Any) -> list[Loader]:
 
 def _has_length(loader: Loader) -> bool:
     """Lightning keeps one batch ahead of a loader that has none, and so finds its end itself."""
-    return loader._stream is None or loader._stream.has_length
+    return loader._epochs.has_length
 
 
 def _is_in_mid_epoch(saved: Checkpoint, limit: float) -> bool:

@@ -15,7 +15,7 @@ from stoker import _core
 from stoker._arguments import whole
 from stoker._engine import Items
 from stoker._order import Order, Schedule, Step
-from stoker._progress import REMEDIES, STREAMED, Pass, Place, check_state
+from stoker._progress import REMEDIES, STREAMED, Pass, Place, Progress, check_state
 from stoker._sampling import Shuffle, names_its_order
 from stoker._source import Indices
 from stoker._stream.dataset import Stream, refuse
@@ -68,8 +68,12 @@ def for_any_rank(state: Mapping[str, Any]) -> dict[str, Any]:
     return {**state, "bookmark": [origin, 0, 0, 0], "unfinished": [], _SHARDS_PASSED: passed}
 
 
-class Epochs:
-    def __init__(self, data: Stream, rank: int, world_size: int, max_bytes: int) -> None:
+class StreamEpochs:
+    def __init__(
+        self, data: Stream, rank: int, world_size: int, max_bytes: int, cached: bool
+    ) -> None:
+        if cached:
+            refuse("cache=")
         self._source = data._source
         self._rank = rank
         self._world_size = world_size
@@ -82,14 +86,10 @@ class Epochs:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_starts": dict(self._starts), "_stops": set()}
 
-    def choose_order(
-        self, shuffle: Shuffle, seed: int, weights: Any, length: int | None, cached: bool
-    ) -> Order:
+    def choose_order(self, shuffle: Shuffle, seed: int, weights: Any, length: int | None) -> Order:
         """It only keys the samples' draws and their substitutes."""
         if weights is not None:
             refuse("weights=")
-        if cached:
-            refuse("cache=")
         if names_its_order(shuffle):
             refuse(f"shuffle={shuffle!r}", "use shuffle=True")
         shards = len(self._source.stored.names)
@@ -110,12 +110,6 @@ class Epochs:
     @property
     def has_length(self) -> bool:
         return self._length is not None
-
-    def require_length(self) -> None:
-        if not self.has_length:
-            raise TypeError(
-                "nothing says how many samples a stream has; give the Loader samples_per_epoch="
-            )
 
     def describe(self, order: Order) -> tuple[str, str]:
         """The data and the order."""
@@ -144,10 +138,12 @@ class Epochs:
             reader.stop.set()
             self._stops.discard(reader.stop)
 
-    def hand_over(self, current: Pass, step: Step) -> None:
+    def hand_over(self, progress: Progress, current: Pass, step: Step) -> None:
         """The next epoch goes on from here, unless this may be one rank's look at a first batch."""
+        progress.hand_over(current, step)
         epoch = current.start.epoch
-        if self._length and (self._world_size == 1 or current.batches > 1 or step.last):
+        counts = self._world_size == 1 or current.batches > 1 or step.last
+        if self._length and counts and progress.reached is current.reached:
             own = {epoch: self._starts[epoch]} if epoch in self._starts else {}
             self._starts = {**own, epoch + 1: step.bookmark}
 
@@ -155,7 +151,8 @@ class Epochs:
         for stop in list(self._stops):
             stop.set()
 
-    def save(self, order: Order, place: Place) -> dict[str, Any]:
+    def save(self, progress: Progress) -> dict[str, Any]:
+        order, place = progress.order, progress.reached
         state = self._identity(order) | {"epoch": place.epoch, "position": place.position}
         bookmark = self._bookmark_at(place)
         if bookmark is None:
@@ -165,7 +162,8 @@ class Epochs:
         own = {"rank": self._rank, "world_size": self._world_size}
         return state | own | {"bookmark": [origin, window, taken, begun], "unfinished": shards}
 
-    def restore(self, order: Order, state: Mapping[str, Any]) -> tuple[Place, Order]:
+    def restore(self, progress: Progress, state: Mapping[str, Any]) -> None:
+        order = progress.order
         ours = self._identity(order) | {"epoch": 0, "position": 0}
         bookmarked = "bookmark" in state or bool(state.get("position"))
         if bookmarked and state.get("order") == ours["order"]:
@@ -178,7 +176,7 @@ class Epochs:
         bookmark = self._read_bookmark(state) if bookmarked else None
         order = replace(order, seed=state["seed"])
         self._starts = {epoch: bookmark} if bookmark and self._length and not position else {}
-        return Place(epoch, position, bookmark if position else None), order
+        progress.go_to(Place(epoch, position, bookmark if position else None), order)
 
     def _identity(self, order: Order) -> dict[str, Any]:
         return {
