@@ -439,7 +439,7 @@ static stoker_fetched lend_labels(void) {
     for (size_t slot = 1; slot < BATCH; slot++) {
         values[(size_t)LABEL * BATCH + slot] = labels[BATCH - slot];
     }
-    return (stoker_fetched){values, end_loan, values};
+    return (stoker_fetched){values, end_loan, values, NULL};
 }
 
 static void test_fetched_values(void) {
