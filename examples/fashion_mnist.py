@@ -24,7 +24,6 @@ from torchvision.datasets import FashionMNIST
 import stoker.torch
 
 LOADERS = {"torch": DataLoader, "stoker": stoker.torch.DataLoader}
-SEEDS = (0, 1, 2)
 BATCH_SIZE = 128
 LEARNING_RATE = 0.01
 FILES = [
@@ -111,16 +110,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help=f"holds {', '.join(FILES)}")
     parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=3, help="how many, from 0")
     arguments = parser.parse_args()
     if missing := [name for name in FILES if not (arguments.folder / name).is_file()]:
         parser.error(f"{arguments.folder} lacks {', '.join(missing)}")
     if arguments.epochs < 1:
         parser.error(f"--epochs must be at least 1, not {arguments.epochs}")
+    if arguments.seeds < 2:
+        parser.error(f"a spread takes at least 2 seeds, not {arguments.seeds}")
     # More threads would make the sums, and so the accuracies, depend on the number of cores.
     torch.set_num_threads(1)
     datasets = open_datasets(arguments.folder)
     accuracies = {
-        name: [run(name, datasets, seed, arguments.epochs) for seed in SEEDS] for name in LOADERS
+        name: [run(name, datasets, seed, arguments.epochs) for seed in range(arguments.seeds)]
+        for name in LOADERS
     }
     if not agree(accuracies):
         sys.exit(1)
