@@ -54,6 +54,18 @@ static PyObject *read_listing(stoker_tar *tar, int descriptor, PyObject *report)
     return listing_of(tar);
 }
 
+/* NULL once it has raised. */
+static stoker_tar *create_parser(uint64_t archive_size) {
+    stoker_tar *tar = NULL;
+    stoker_error error;
+    const stoker_status status = stoker_tar_create(archive_size, &tar, &error);
+    if (status != STOKER_OK) {
+        raise_status(status, &error);
+        return NULL;
+    }
+    return tar;
+}
+
 static PyObject *tar_list(PyObject *module, PyObject *arguments) {
     (void)module;
     int descriptor;
@@ -62,11 +74,9 @@ static PyObject *tar_list(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "iKO", &descriptor, &size, &report)) {
         return NULL;
     }
-    stoker_tar *tar;
-    stoker_error error;
-    const stoker_status status = stoker_tar_create(size, &tar, &error);
-    if (status != STOKER_OK) {
-        return raise_status(status, &error);
+    stoker_tar *const tar = create_parser(size);
+    if (!tar) {
+        return NULL;
     }
     PyObject *const listing = read_listing(tar, descriptor, report);
     stoker_tar_destroy(tar);
@@ -102,11 +112,9 @@ static PyObject *tar_list_fetched(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "KO", &size, &fetch)) {
         return NULL;
     }
-    stoker_tar *tar;
-    stoker_error error;
-    const stoker_status status = stoker_tar_create(size, &tar, &error);
-    if (status != STOKER_OK) {
-        return raise_status(status, &error);
+    stoker_tar *const tar = create_parser(size);
+    if (!tar) {
+        return NULL;
     }
     bool fed = true;
     while (fed && stoker_tar_wanted(tar).size > 0) {
