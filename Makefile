@@ -11,7 +11,8 @@ NVCC := $(shell command -v nvcc)
 ASAN := address,undefined
 FUZZER := $(ASAN),fuzzer-no-link
 
-BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjpeg-dev zlib1g-dev libwebp-dev libdeflate-dev
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build libjpeg-dev zlib1g-dev libwebp-dev libdeflate-dev \
+	libzstd-dev
 CLANG_PACKAGES := clang libclang-rt-dev
 ifeq ($(shell uname -m),x86_64)
 ARM_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -102,7 +103,7 @@ test-simde: ## The AVX-512 kernels, through SIMDe
 test-clang: environment ## The C tests, built with Clang and without the optional libraries
 	@scripts/system-packages.sh clang
 	$(call variant,clang,-DCMAKE_C_COMPILER=clang -DSTOKER_LIBDEFLATE=OFF -DSTOKER_WEBP=OFF \
-		-DSTOKER_CUDA=OFF)
+		-DSTOKER_ZSTD=OFF -DSTOKER_CUDA=OFF)
 	$(CTEST) build/clang
 
 test-fuzz: fuzzers ## A short seeded run of every fuzzer

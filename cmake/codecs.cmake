@@ -4,6 +4,7 @@ include(CheckSymbolExists)
 
 option(STOKER_LIBDEFLATE "Inflate PNG with libdeflate if it is present; otherwise with zlib" ON)
 option(STOKER_WEBP "Decode WebP with libwebp if it is present; otherwise through the hook" ON)
+option(STOKER_ZSTD "Pack and unpack chunks with libzstd if it is present; otherwise with numcodecs" ON)
 
 find_package(JPEG QUIET)
 find_package(ZLIB QUIET)
@@ -45,3 +46,4 @@ endfunction()
 
 stoker_optional_codec(LIBDEFLATE libdeflate.h deflate)
 stoker_optional_codec(WEBP webp/demux.h webpdemux webp)
+stoker_optional_codec(ZSTD zstd.h zstd)
