@@ -78,6 +78,10 @@ STOKER_API uint8_t *stoker_buffer_data(const stoker_buffer *buffer); /* 64-byte 
 STOKER_API size_t stoker_buffer_size(const stoker_buffer *buffer);
 STOKER_API void stoker_buffer_release(stoker_buffer *buffer); /* any thread; NULL is fine */
 
+/* A buffer with undefined contents from the process's own pool, which keeps released ones for some
+ * seconds. Any thread may call it, also after a fork. NULL if memory is short. */
+STOKER_API stoker_buffer *stoker_buffer_lend(size_t size);
+
 /* A finished value. For an image, the rest says how its dense pixels are to be read. */
 typedef struct stoker_value {
     stoker_buffer *buffer;

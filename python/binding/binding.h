@@ -42,6 +42,12 @@ extern PyMethodDef pages_functions[];
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);
 
+/* A Buffer. The argument is consumed even on failure. */
+PyObject *buffer_to_python(stoker_buffer *buffer);
+
+/* _core.lend. */
+PyObject *lend_buffer(PyObject *module, PyObject *argument);
+
 /* (Buffer, height, width, channels, dtype, channels_first, planar), or None without a buffer.
  * The buffer is consumed even on failure. */
 PyObject *value_to_python(stoker_value value);

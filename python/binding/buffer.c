@@ -22,17 +22,32 @@ static PyType_Slot slots[] = {{Py_bf_getbuffer, get_buffer}, {Py_tp_dealloc, dea
 PyType_Spec buffer_spec = {"stoker._core.Buffer", sizeof(buffer_object), 0,
                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
 
+PyObject *buffer_to_python(stoker_buffer *buffer) {
+    buffer_object *const self = PyObject_New(buffer_object, buffer_type);
+    if (!self) {
+        stoker_buffer_release(buffer);
+        return NULL;
+    }
+    self->buffer = buffer;
+    return (PyObject *)self;
+}
+
 PyObject *value_to_python(stoker_value value) {
     if (!value.buffer) {
         Py_RETURN_NONE;
     }
-    buffer_object *const self = PyObject_New(buffer_object, buffer_type);
-    if (!self) {
-        stoker_buffer_release(value.buffer);
+    return Py_BuildValue("NiiiiNN", buffer_to_python(value.buffer), value.shape.height,
+                         value.shape.width, value.shape.channels, (int)value.shape.dtype,
+                         PyBool_FromLong(value.channels_first), PyBool_FromLong(value.planar));
+}
+
+PyObject *lend_buffer(PyObject *module, PyObject *argument) {
+    (void)module;
+    const Py_ssize_t size = PyNumber_AsSsize_t(argument, PyExc_MemoryError);
+    if (PyErr_Occurred()) {
         return NULL;
     }
-    self->buffer = value.buffer;
-    return Py_BuildValue("NiiiiNN", self, value.shape.height, value.shape.width,
-                         value.shape.channels, (int)value.shape.dtype,
-                         PyBool_FromLong(value.channels_first), PyBool_FromLong(value.planar));
+    stoker_buffer *const buffer = stoker_buffer_lend((size_t)size);
+    return buffer ? buffer_to_python(buffer)
+                  : PyErr_Format(PyExc_MemoryError, "cannot allocate %zd bytes", size);
 }

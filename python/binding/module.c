@@ -134,6 +134,7 @@ static PyObject *arrange_runs(PyObject *module, PyObject *arguments) {
 
 static PyMethodDef functions[] = {
     {"simd_level", simd_level, METH_NOARGS, NULL},
+    {"lend", lend_buffer, METH_O, NULL},
     {"on_worker", on_worker, METH_NOARGS, NULL},
     {"checksum", (PyCFunction)(void (*)(void))checksum, METH_VARARGS | METH_KEYWORDS, NULL},
     {"fill_order", fill_order, METH_VARARGS, NULL},

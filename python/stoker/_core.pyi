@@ -12,6 +12,12 @@ MAX_BYTES: int
 Value: TypeAlias = tuple[Any, int, int, int, int, bool, bool]
 
 @final
+class Buffer:
+    """Writable memory, aligned to 64 bytes. It returns to its pool when its last view dies."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+@final
 class Batch:
     def wait(self) -> list[tuple[int, int, int, int, str]]:
         """The samples that failed, each as its slot, field, status, code and message."""
@@ -86,6 +92,9 @@ class Courier:
 
 def check_cuda(with_nvjpeg: bool, /) -> None: ...
 def simd_level() -> str: ...
+def lend(size: int, /) -> Buffer:
+    """So many bytes, not cleared, from the process's pool."""
+
 def on_worker() -> bool: ...
 def checksum(data: Any, seed: int = 0) -> int: ...
 def load_pages(path: bytes, place: int, seed: int, data: memoryview, /) -> bytes:

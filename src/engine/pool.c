@@ -1,25 +1,12 @@
 #include "engine/pool.h"
 
-#include "base/numbers.h"
+#include "engine/buffer.h"
+#include "engine/depot.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-/* From this size on a pool's buffers are mapped, so that freeing one returns its memory at once. */
-enum { LEAST_MAPPED = 1 << 20 };
-
-/* Lies in the cache line before its data. */
-struct stoker_buffer {
-    pool *owner;
-    struct stoker_buffer *next_spare;
-    size_t capacity;
-    size_t size;
-    bool mapped;
-    crate *_Atomic crates;
-};
 
 struct pool {
     pthread_mutex_t lock;
@@ -30,52 +17,6 @@ struct pool {
     stoker_buffer *spares;
     uint64_t bytes;
 };
-
-static stoker_buffer *allocate(size_t size, bool mapped) {
-    if (size > PTRDIFF_MAX / 2) {
-        return NULL;
-    }
-    void *start = NULL;
-    if (mapped) {
-        start = mmap(NULL, CACHE_LINE + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-                     -1, 0);
-        if (start == MAP_FAILED) {
-            return NULL;
-        }
-#ifdef MADV_HUGEPAGE
-        (void)madvise(start, CACHE_LINE + size, MADV_HUGEPAGE);
-#endif
-    } else if (posix_memalign(&start, CACHE_LINE, CACHE_LINE + size) != 0) {
-        return NULL;
-    }
-    stoker_buffer *const buffer = start;
-    *buffer = (stoker_buffer){.capacity = size, .size = size, .mapped = mapped};
-    return buffer;
-}
-
-static void deallocate(stoker_buffer *buffer) {
-    if (buffer->mapped) {
-        munmap(buffer, CACHE_LINE + buffer->capacity);
-    } else {
-        free(buffer);
-    }
-}
-
-stoker_buffer *buffer_create(size_t size) {
-    return allocate(size, false);
-}
-
-crate *_Atomic *buffer_crates(stoker_buffer *buffer) {
-    return &buffer->crates;
-}
-
-uint8_t *stoker_buffer_data(const stoker_buffer *buffer) {
-    return (uint8_t *)buffer + CACHE_LINE;
-}
-
-size_t stoker_buffer_size(const stoker_buffer *buffer) {
-    return buffer->size;
-}
 
 pool *pool_create(size_t spares) {
     pool *const self = malloc(sizeof *self);
@@ -99,7 +40,7 @@ static stoker_buffer *pop_spare(pool *self) {
 /* Under the lock. */
 static void discard(pool *self, stoker_buffer *buffer) {
     self->bytes -= buffer->capacity;
-    deallocate(buffer);
+    buffer_free(buffer);
 }
 
 void pool_drain(pool *self) {
@@ -143,7 +84,7 @@ stoker_buffer *pool_lend(pool *self, size_t size) {
         buffer = NULL;
     }
     if (!buffer) {
-        buffer = allocate(size, size >= LEAST_MAPPED);
+        buffer = buffer_allocate(size, size >= LEAST_MAPPED);
         self->bytes += buffer ? size : 0;
     }
     if (buffer) {
@@ -160,10 +101,14 @@ void stoker_buffer_release(stoker_buffer *buffer) {
         return;
     }
     crates_release(atomic_exchange(&buffer->crates, NULL));
+    if (buffer->from_depot) {
+        depot_take_back(buffer);
+        return;
+    }
     pool *const self = buffer->owner;
     /* After a fork, the lock may be held by a thread that does not exist here. */
     if (!self || self->process != getpid()) {
-        deallocate(buffer);
+        buffer_free(buffer);
         return;
     }
     pthread_mutex_lock(&self->lock);

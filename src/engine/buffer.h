@@ -1,0 +1,26 @@
+/* A stoker_buffer, as those who lend it see it. */
+#ifndef STOKER_ENGINE_BUFFER_H
+#define STOKER_ENGINE_BUFFER_H
+
+#include "engine/pool.h"
+
+/* From this size on a pool's buffers are mapped, so that freeing one returns its memory at once. */
+enum { LEAST_MAPPED = 1 << 20 };
+
+/* Lies in the cache line before its data. */
+struct stoker_buffer {
+    pool *owner;
+    struct stoker_buffer *next_spare;
+    size_t capacity;
+    size_t size;
+    bool mapped;
+    bool from_depot;
+    crate *_Atomic crates;
+};
+
+/* NULL if memory is short. */
+stoker_buffer *buffer_allocate(size_t size, bool mapped);
+
+void buffer_free(stoker_buffer *buffer);
+
+#endif
