@@ -1,0 +1,1 @@
+"""Zarr arrays: their metadata, and their chunks and shards."""
