@@ -400,6 +400,36 @@ typedef struct stoker_hook {
 STOKER_API stoker_status stoker_hook_reply(stoker_hook_call *call, const stoker_image *image,
                                            bool channels_first, stoker_error *error);
 
+/* ---- Encoding ---- */
+
+typedef enum stoker_format {
+    STOKER_FORMAT_PNG,  /* 1 to 4 channels of uint8 or uint16 */
+    STOKER_FORMAT_JPEG, /* 1 or 3 channels of uint8 */
+} stoker_format;
+
+/* Of one image's pixels, which also number at most STOKER_DEFAULT_MAX_PIXELS. */
+#define STOKER_ENCODE_MAX_BYTES ((uint64_t)1 << 30)
+
+/* A view of pixels in any layout and at any alignment. Strides are bytes, of either sign. */
+typedef struct stoker_strided_image {
+    const uint8_t *pixels;
+    stoker_shape shape;
+    ptrdiff_t row_stride;
+    ptrdiff_t pixel_stride;
+    ptrdiff_t channel_stride;
+} stoker_strided_image;
+
+typedef struct stoker_encode_options {
+    stoker_format format;
+    int32_t quality; /* of a JPEG: 1 to 100 */
+    size_t threads;  /* the caller's included; 0 is 1 */
+} stoker_encode_options;
+
+/* Makes a file of each image. The caller owns files[0 .. count), which are NULL after a failure. */
+STOKER_API stoker_status stoker_encode(const stoker_strided_image *images, size_t count,
+                                       const stoker_encode_options *options, stoker_buffer **files,
+                                       stoker_error *error);
+
 /* ---- Order ---- */
 
 /* Changes whenever the same seed would give another order. */

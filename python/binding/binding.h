@@ -35,6 +35,7 @@ extern PyTypeObject *delivery_type;
 
 extern PyMethodDef tar_functions[];
 extern PyMethodDef vouching_functions[];
+extern PyMethodDef encode_functions[];
 extern PyMethodDef mixing_functions[];
 extern PyMethodDef cuda_functions[];
 extern PyMethodDef pages_functions[];

@@ -159,6 +159,7 @@ static bool fill_module(PyObject *module) {
            PyModule_AddFunctions(module, cuda_functions) == 0 &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
            PyModule_AddFunctions(module, vouching_functions) == 0 &&
+           PyModule_AddFunctions(module, encode_functions) == 0 &&
            PyModule_AddFunctions(module, mixing_functions) == 0 &&
            PyModule_AddFunctions(module, pages_functions) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", STOKER_ORDER_VERSION) == 0 &&

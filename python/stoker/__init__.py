@@ -3,6 +3,7 @@
 from stoker import transforms
 from stoker._dataset import Dataset, open
 from stoker._decode import decode
+from stoker._encode import encode
 from stoker._errors import BadSampleError, StorageError
 from stoker._loader import Loader
 from stoker._mix import mix
@@ -18,6 +19,7 @@ __all__ = [
     "RunShuffle",
     "StorageError",
     "decode",
+    "encode",
     "mix",
     "open",
     "transforms",

@@ -119,6 +119,11 @@ def fill_order(
     """Writes the item at each position or, from attempt 1 on, its substitute."""
 
 def arrange_runs(runs: NDArray[Any], /) -> None: ...
+def encode(
+    stacks: tuple[NDArray[Any], ...], format: int, quality: int, threads: int, /
+) -> list[bytes]:
+    """A file for each image of the NHWC stacks."""
+
 def mix(stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes, /) -> None:
     """As Engine.mix, on this thread alone."""
 
