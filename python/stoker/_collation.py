@@ -61,6 +61,16 @@ class Collator:
         require_packages(output, any(map(is_bfloat16, selection.fields)))
         targets = selection.targets.items()
         self._boxes = next((column for column, kind in targets if isinstance(kind, Boxes)), None)
+        self._columns = [each for each in dict.fromkeys(selection.columns) if each is not None]
+        self._named = list(zip(selection.names, selection.columns, strict=True))
+        # The columns whose stack, if they have one, is handed over as it is.
+        self._plain = {
+            column: (place, is_bfloat16(selection.fields[place]))
+            for column, (place, *_) in selection.places.items()
+            if column not in selection.targets
+            and not selection.fields[place].packed
+            and not (several_views and column is selection.main)
+        }
 
     def check(self, loaded: Loaded) -> Loaded:
         """Marks the samples as bad that have not one label, or the like, for each box."""
@@ -81,30 +91,30 @@ class Collator:
 
     def values(self, loaded: Loaded) -> dict[str, Any]:
         """Each field that was asked for, by its name."""
-        selection = self._selection
-        kept = [
-            [~np.isnan(boxes[:, 0]) for boxes in loaded.rows[place]]
-            for place in (selection.places[self._boxes] if self._boxes is not None else ())
-        ]
-        if not all(each.all() for view in kept for each in view):
-            self._warn_of_loose_labels(loaded, list(map(len, kept[0])))
-        values = {
-            column: self._value(column, loaded, kept)
-            for column in dict.fromkeys(selection.columns)
-            if column is not None
-        }
+        kept = [] if self._boxes is None else self._kept_boxes(self._boxes, loaded)
+        values = {column: self._value(column, loaded, kept) for column in self._columns}
         return {
             name: self._identity(name, loaded) if column is None else values[column]
-            for name, column in zip(selection.names, selection.columns, strict=True)
+            for name, column in self._named
         }
 
     def arrange(self, values: dict[str, Any]) -> tuple[Any, ...] | dict[str, Any]:
         selection = self._selection
-        return tuple(values[name] for name in selection.names) if selection.as_tuple else values
+        return tuple(map(values.__getitem__, selection.names)) if selection.as_tuple else values
 
     def stack(self, field: Field, rows: list[Any], loaded: Loaded) -> NDArray[Any]:
         self._refuse_odd(field, rows, loaded)
         return np.stack(rows)
+
+    def _kept_boxes(self, column: Column, loaded: Loaded) -> list[list[NDArray[np.bool_]]]:
+        """For each view and sample, which boxes are still in the image."""
+        kept = [
+            [~np.isnan(boxes[:, 0]) for boxes in loaded.rows[place]]
+            for place in self._selection.places[column]
+        ]
+        if not all(each.all() for view in kept for each in view):
+            self._warn_of_loose_labels(loaded, list(map(len, kept[0])))
+        return kept
 
     def _refuse_odd(self, field: Field, rows: list[Any], loaded: Loaded) -> None:
         if (odd := _first_odd(rows)) is None:
@@ -149,13 +159,17 @@ class Collator:
         return loaded.rows[self._place(column, view)]
 
     def _value(self, column: Column, loaded: Loaded, kept: list[list[NDArray[np.bool_]]]) -> Any:
+        if (plain := self._plain.get(column)) is not None:
+            place, bfloat16 = plain
+            if isinstance(stack := loaded.rows[place], np.ndarray):
+                return self.convert(stack, bfloat16)
         selection = self._selection
         follows = column is selection.main or column in selection.targets
         count = len(selection.places[selection.main]) if follows and selection.main else 1
         views: list[Any] = []
         for view in range(count):
             rows = self._rows(column, view, loaded)
-            if any(self._is_by_box(column, items) for items in rows):
+            if kept and any(self._is_by_box(column, items) for items in rows):
                 lists = map(_kept_items, rows, kept[view])
                 views.append([self._hand_over(items, False) for items in lists])
             elif column in selection.places:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+import numpy as np
 
 from stoker._dataset import Dataset
 from stoker._engine import Items
@@ -12,6 +15,9 @@ from stoker._order import Order, Schedule, Step
 from stoker._progress import Pass, Progress
 from stoker._sampling import Shuffle, choose_order, names_its_order, with_runs
 from stoker._source import Indices
+
+# Finding the samples at this many positions costs little more than finding one.
+_FOUND_TOGETHER = 256
 
 
 class IndexedEpochs:
@@ -32,9 +38,15 @@ class IndexedEpochs:
 
     def steps(self, current: Pass, schedule: Schedule) -> Iterator[Step]:
         count, items = len(schedule), functools.partial(self._items, current)
-        for step in range(count):
-            bounds = schedule.boundary(step), schedule.boundary(step + 1)
-            yield Step(schedule.positions(step), items, *bounds, step == count - 1)
+        together = max(_FOUND_TOGETHER // schedule.batch_size, 1)
+        for first in range(0, count, together):
+            edges = map(schedule.boundary, range(first, min(first + together, count) + 1))
+            bounds = list(itertools.pairwise(edges))
+            shares = list(itertools.starmap(schedule.positions_between, bounds))
+            found, high = items(np.concatenate(shares), 0), 0
+            for step, (start, end), positions in zip(itertools.count(first), bounds, shares):
+                low, high = high, high + len(positions)
+                yield Step(positions, items, start, end, step == count - 1, known=found[low:high])
 
     def hand_over(self, progress: Progress, current: Pass, step: Step) -> None:
         progress.hand_over(current, step)

@@ -55,7 +55,7 @@ def _raise_first(loaded: Loaded, load: Load) -> Loaded:
     return loaded
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Request:
     """One batch that is wanted."""
 
@@ -242,7 +242,8 @@ class Feed:
         def finish() -> list[Any]:
             batch = self._collator.arrange(receive() if receive else values)
             handed = [draws.call(batch) if draws else batch]
-            self.counts.update(batches=1, samples=count)
+            self.counts["batches"] += 1
+            self.counts["samples"] += count
             request.on_hand_over()
             return handed
 

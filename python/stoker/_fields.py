@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import gzip
 import io
 import json
@@ -150,12 +151,12 @@ class Field:
     recipe: Recipe | None = None  # for an image
     cache_key: tuple[str, ...] | None = None  # tells the column from all others, across runs
 
-    @property
+    @functools.cached_property
     def parsed_in_python(self) -> bool:
         kind = self.column.kind
         return kind in _PARSERS and (kind != "integer" or self.column.gzipped)
 
-    @property
+    @functools.cached_property
     def packed(self) -> bool:
         """Whether its rows are parcels, for a GPU."""
         return self.recipe is not None and self.recipe.packing is not None
@@ -228,9 +229,9 @@ class Field:
         return parse(self.column, bytes(raw), max_bytes)
 
     def _view(self, value: _core.Value, count: int) -> NDArray[Any]:
-        storage = self.column.storages[0]
         if self.recipe is not None:
             return images_of(value, count)
+        storage = self.column.storages[0]
         if isinstance(storage, np.ndarray):
             return np.frombuffer(value[0], storage.dtype).reshape(count, *storage.shape[1:])
         return np.frombuffer(value[0], np.int64)

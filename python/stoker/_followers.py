@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,7 @@ class TargetField(Field):
     # The dtype that it is handed over in, if not its own.
     cast: str | None
 
-    @property
+    @functools.cached_property
     def parsed_in_python(self) -> bool:
         return False
 

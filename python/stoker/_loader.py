@@ -291,7 +291,7 @@ class Loader:
                     current.order.seed, current.start.epoch, self.rank, step.start
                 )
             yield Request(
-                step.items(step.positions, 0),
+                step.first_items(),
                 draws,
                 functools.partial(mend, step),
                 functools.partial(self._epochs.hand_over, self._progress, current, step),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -112,6 +113,10 @@ class Schedule:
             )
 
     def __len__(self) -> int:
+        return self._steps
+
+    @functools.cached_property
+    def _steps(self) -> int:
         full, rest = divmod(self.end - self.start, self.batch_size * self.world_size)
         return full + (rest > 0 and not self.drop_last)
 
@@ -119,15 +124,17 @@ class Schedule:
         """The position at which a step begins."""
         stretch = self.batch_size * self.world_size
         position = min(self.start + step * stretch, self.end)
-        if step > 0 and step == len(self) - 1 and self.end - position < self.world_size:
+        if step > 0 and step == self._steps - 1 and self.end - position < self.world_size:
             # Too few are left for every rank, so the last two steps share their samples evenly.
             return self.end - (stretch + self.end - position) // 2
         return position
 
     def positions(self, step: int) -> Indices:
-        """This rank's. Without seats, those that equal it modulo the world size."""
-        first, end = self.boundary(step), self.boundary(step + 1)
-        if self.seats is None:
+        return self.positions_between(self.boundary(step), self.boundary(step + 1))
+
+    def positions_between(self, first: int, end: int) -> Indices:
+        """This rank's, of one step. Without seats, those that equal it modulo the world size."""
+        if self.seats is None or self.world_size == 1:
             first += (self.rank - first) % self.world_size
             return np.arange(first, end, self.world_size, dtype=np.int64)
         line = np.argsort(self.seats[np.arange(first, end) % len(self.seats)], kind="stable")
@@ -135,7 +142,7 @@ class Schedule:
         return first + np.sort(line[low:high])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Step:
     positions: Indices  # this rank's
     items: Callable[[Indices, int], Items]  # at some of those, and an attempt as in `Order.items`
@@ -143,3 +150,7 @@ class Step:
     end: int
     last: bool
     bookmark: Any = None  # where a stream is after it
+    known: Items | None = None  # its items at attempt 0, if they were found along with others
+
+    def first_items(self) -> Items:
+        return self.items(self.positions, 0) if self.known is None else self.known
