@@ -174,6 +174,31 @@ typedef struct stoker_rows {
     stoker_shape shape; /* its height is not read */
 } stoker_rows;
 
+#define STOKER_CHUNK_MAX_AXES 32
+#define STOKER_CHUNK_MAX_BYTES ((uint64_t)1 << 31) /* as stored, and as decoded */
+
+/* A step from bytes to bytes. */
+typedef enum stoker_codec {
+    STOKER_CODEC_CRC32C,
+    STOKER_CODEC_ZSTD, /* see stoker_has_zstd */
+    STOKER_CODEC_GZIP, /* this and the next are only read */
+    STOKER_CODEC_ZLIB,
+    STOKER_CODEC_HOOK, /* see stoker_zarr_hook; not for a column */
+} stoker_codec;
+
+/* How a chunk of a Zarr array is stored. A row is one place on its first axis. */
+typedef struct stoker_chunk_format {
+    size_t axes;
+    const uint64_t *extents;
+    const uint8_t *order; /* the axes as they are stored, from the outermost */
+    size_t item_size;     /* 0 for vlen-bytes and vlen-utf8 */
+    size_t swapped;       /* the size of the numbers in an item if they are big-endian, or 0 */
+    stoker_bytes codecs;  /* a stoker_codec each, in the order of writing */
+    int32_t level;        /* of zstd, for writing */
+    stoker_bytes fill;    /* one item */
+    stoker_dtype dtype;   /* read only when a column's rows are images */
+} stoker_chunk_format;
+
 typedef enum stoker_column_kind {
     STOKER_COLUMN_MEMBERS,
     STOKER_COLUMN_FILES,
@@ -206,6 +231,11 @@ typedef struct stoker_column {
         stoker_values values;
         stoker_rows rows;
     };
+
+    /* NULL, or the format of members or fetched values that are chunks of whole rows. A sample is
+     * then row `sample % extents[0]` of its chunk: a dense row, as an image HW or HWC, or the bytes
+     * of its one vlen item. An empty value stands for a chunk of fill. */
+    const stoker_chunk_format *chunks;
 } stoker_column;
 
 /* ---- Tar ---- */
@@ -307,6 +337,99 @@ typedef struct stoker_vouching {
 
 /* Completes the vouchers, and writes the records, from whose start the vouchers count. */
 STOKER_API stoker_status stoker_vouch(stoker_vouching *job, stoker_error *error);
+
+/* ---- Zarr ---- */
+
+STOKER_API uint32_t stoker_crc32c(stoker_bytes bytes);
+
+/* Whether the library was built with STOKER_CODEC_ZSTD. */
+STOKER_API bool stoker_has_zstd(void);
+
+/* Either function may be NULL. */
+typedef struct stoker_zarr_hook {
+    /* Serves STOKER_CODEC_HOOK, on several threads at once. Stoker releases the result. */
+    stoker_status (*code)(void *context, bool encode, stoker_bytes bytes, stoker_buffer **result,
+                          stoker_error *error);
+    bool (*cancelled)(void *context); /* asked on the caller's thread, during long work */
+    void *context;
+} stoker_zarr_hook;
+
+#define STOKER_ZARR_MARK_BYTES 32
+
+/* Each file is a shard, or one chunk. Its path is the root, and then its position on each axis. */
+typedef struct stoker_zarr_array {
+    stoker_chunk_format chunk;
+    const uint64_t *extents;
+    const uint64_t *file_extents;
+    const char *root;
+    char separator;
+    bool sharded;
+    bool index_first;
+    bool index_big_endian;
+    uint8_t index_checksums; /* how many crc32c codecs follow the index */
+    bool complete;           /* a missing file or chunk is a failure, rather than fill */
+    uint64_t mark;           /* 0, or what marks its shards; see docs/store-format.md */
+    stoker_zarr_hook hook;
+} stoker_zarr_array;
+
+/* Any rows in any order or, without a list, those from `first` on. */
+typedef struct stoker_zarr_rows {
+    const uint64_t *list;
+    uint64_t first;
+    size_t count;
+} stoker_zarr_rows;
+
+/* Chunks in memory, in place of the files. Those that are not listed are missing. */
+typedef struct stoker_zarr_fetched {
+    const uint64_t *numbers; /* ascending, of the array's grid of chunks in C order */
+    const stoker_bytes *chunks;
+    size_t count;
+} stoker_zarr_fetched;
+
+/* Writes dense rows to `to`. For vlen items it writes a uint64 each, which is where the item ends
+ * in *items, a buffer that the caller then owns. `fetched` may be NULL. Damage is
+ * STOKER_BAD_SAMPLE, and a message begins with the file's position and the rows. */
+STOKER_API stoker_status stoker_zarr_read(const stoker_zarr_array *array, stoker_zarr_rows rows,
+                                          const stoker_zarr_fetched *fetched, size_t threads,
+                                          uint8_t *to, stoker_buffer **items, stoker_error *error);
+
+/* The index of a shard that its caller has fetched. */
+typedef struct stoker_zarr_index {
+    uint64_t position; /* of the shard, on the first axis */
+    uint64_t file_size;
+    stoker_bytes bytes;   /* the file's start or end, with the index and any mark before it */
+    stoker_range *ranges; /* the caller's, one a chunk; a missing chunk gets a size of 0 */
+    uint64_t rows;        /* gets how many rows the shard holds */
+} stoker_zarr_index;
+
+STOKER_API stoker_status stoker_zarr_parse_index(const stoker_zarr_array *array,
+                                                 stoker_zarr_index *index, stoker_error *error);
+
+typedef struct stoker_zarr_shard {
+    uint64_t position;
+    const char *path;    /* the file to write, or NULL */
+    stoker_buffer *made; /* without a path: gets the shard, which the caller then owns */
+    uint64_t size;       /* gets the shard's */
+    stoker_bytes old;    /* the present shard; without data it is read from its file, if need be */
+} stoker_zarr_shard;
+
+/* The array's first `kept` rows stay unless they are replaced, and new ones must follow them
+ * without a gap. Of repeated rows the last counts. */
+typedef struct stoker_zarr_writing {
+    stoker_zarr_rows rows;
+    const uint8_t *dense;      /* one row for each of them */
+    const stoker_bytes *items; /* or one vlen item */
+    uint64_t kept;
+    stoker_zarr_shard *shards;
+    size_t shard_count;
+    bool durable; /* sync each file */
+} stoker_zarr_writing;
+
+/* For an array in little-endian C order that is cut along its first axis only, into shards that end
+ * in an index with one checksum. After a failure no shard is `made`, but files may be left. */
+STOKER_API stoker_status stoker_zarr_write(const stoker_zarr_array *array,
+                                           const stoker_zarr_writing *writing, size_t threads,
+                                           stoker_error *error);
 
 /* ---- Decoding and transforms ---- */
 

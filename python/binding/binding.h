@@ -39,6 +39,7 @@ extern PyMethodDef encode_functions[];
 extern PyMethodDef mixing_functions[];
 extern PyMethodDef cuda_functions[];
 extern PyMethodDef pages_functions[];
+extern PyMethodDef zarr_functions[];
 
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);

@@ -158,6 +158,7 @@ static bool fill_module(PyObject *module) {
     return delivery_type && add_type(module, &engine_spec) && add_type(module, &lazy_bytes_spec) &&
            PyModule_AddFunctions(module, cuda_functions) == 0 &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
+           PyModule_AddFunctions(module, zarr_functions) == 0 &&
            PyModule_AddFunctions(module, vouching_functions) == 0 &&
            PyModule_AddFunctions(module, encode_functions) == 0 &&
            PyModule_AddFunctions(module, mixing_functions) == 0 &&

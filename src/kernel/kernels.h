@@ -78,6 +78,10 @@ typedef struct kernels {
 
     void (*checksum)(checksum_state *state, const uint8_t *data, size_t stripes);
 
+    /* Carries the register on, without the inversions at either end. Also copies the bytes, unless
+     * `copy` is NULL. */
+    uint32_t (*crc32c)(uint32_t sum, const uint8_t *data, size_t size, uint8_t *copy);
+
     /* Copies a JPEG's scan up to its first marker, without the zero after each 0xff. */
     unstuffed (*unstuff)(const uint8_t *from, size_t size, uint8_t *to);
 
@@ -130,6 +134,7 @@ void kernels_init(kernels *table, simd_level level);
     X(filter, level) \
     X(layout, level) \
     X(checksum, level) \
+    X(crc32c, level) \
     X(steps, level) \
     X(lanes, level) \
     X(blocks, level) \
@@ -156,6 +161,9 @@ void mirror_c(const stoker_image *from, const stoker_image *to); /* any dtype */
 void split_planes_c(const stoker_image *from, uint8_t *planes);  /* any dtype */
 void look_up_c(const lookup_table *table, const stoker_image *from, write_target to);
 unstuffed unstuff_c(const uint8_t *from, size_t size, uint8_t *to);
+
+/* x to a power, modulo CRC32C's polynomial and with its bits reversed, as in the register. */
+uint32_t crc32c_power(size_t exponent);
 
 /* The image as one long row, if its rows leave no gaps: short rows waste a vector's tail. */
 static inline stoker_image image_joined(const stoker_image *image) {

@@ -1,1 +1,18 @@
 """Zarr arrays: their metadata, and their chunks and shards."""
+
+from stoker._zarr.layout import MARK_ATTRIBUTE, chunk_format, new_mark
+from stoker._zarr.reading import ChunkPlaces, locate_chunks, read_rows
+from stoker._zarr.writing import pack_shards, shard_key, shards_of, write_shards
+
+__all__ = [
+    "MARK_ATTRIBUTE",
+    "ChunkPlaces",
+    "chunk_format",
+    "locate_chunks",
+    "new_mark",
+    "pack_shards",
+    "read_rows",
+    "shard_key",
+    "shards_of",
+    "write_shards",
+]
