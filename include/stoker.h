@@ -199,6 +199,18 @@ typedef struct stoker_chunk_format {
     stoker_dtype dtype;   /* read only when a column's rows are images */
 } stoker_chunk_format;
 
+typedef enum stoker_fetched_form {
+    STOKER_FETCHED_FILE,
+    STOKER_FETCHED_DENSE,  /* pixels of the column's shape; any other array as one row of uint8 */
+    STOKER_FETCHED_SHAPED, /* a stoker_shape, and then pixels of that shape */
+} stoker_fetched_form;
+
+/* What the bytes are that batches bring for a column. */
+typedef struct stoker_fetched_values {
+    stoker_fetched_form form;
+    stoker_shape shape;
+} stoker_fetched_values;
+
 typedef enum stoker_column_kind {
     STOKER_COLUMN_MEMBERS,
     STOKER_COLUMN_FILES,
@@ -230,6 +242,7 @@ typedef struct stoker_column {
         stoker_array array;
         stoker_values values;
         stoker_rows rows;
+        stoker_fetched_values fetched;
     };
 
     /* NULL, or the format of members or fetched values that are chunks of whole rows. A sample is

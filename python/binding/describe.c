@@ -98,8 +98,11 @@ static bool describe_column(PyObject *described, PyObject *owners, stoker_column
         return PyArg_ParseTuple(details, "O&O&iii", to_pointer, &column->rows.data, to_pointer,
                                 &column->rows.ends, &column->rows.shape.width,
                                 &column->rows.shape.channels, &column->rows.shape.dtype);
-    case STOKER_COLUMN_MAPPED:
     case STOKER_COLUMN_FETCHED:
+        return PyArg_ParseTuple(details, "|iiiii", &column->fetched.form,
+                                &column->fetched.shape.height, &column->fetched.shape.width,
+                                &column->fetched.shape.channels, &column->fetched.shape.dtype);
+    case STOKER_COLUMN_MAPPED:
         return true;
     default:
         return describe_values(details, owners, &column->values);

@@ -186,8 +186,31 @@ static stoker_status fetch_rows(const stoker_rows *rows, uint64_t sample, stored
     return STOKER_OK;
 }
 
+static bool fills(stoker_shape shape, size_t size) {
+    if (shape.height < 0 || shape.width < 0 || shape.channels < 1 || shape.dtype > STOKER_INT32) {
+        return false;
+    }
+    const __uint128_t pixels = (__uint128_t)shape.height * (uint64_t)shape.width;
+    return pixels * (uint64_t)shape.channels * dtype_size(shape.dtype) == size;
+}
+
+static stoker_status give_shape(stoker_fetched_values values, stored_value *value,
+                                stoker_error *error) {
+    const stoker_bytes whole = value->bytes;
+    value->has_shape = true;
+    value->shape = values.shape;
+    if (values.form == STOKER_FETCHED_SHAPED && whole.size >= sizeof value->shape) {
+        memcpy(&value->shape, whole.data, sizeof value->shape);
+        value->bytes =
+            (stoker_bytes){whole.data + sizeof value->shape, whole.size - sizeof value->shape};
+    }
+    return fills(value->shape, value->bytes.size)
+               ? STOKER_OK
+               : FAIL(error, STOKER_INVALID, "the fetched bytes do not fill their shape");
+}
+
 static stoker_status take_fetched(const column_reader *reader, const stoker_bytes *fetched,
-                                  stoker_bytes *bytes, stoker_error *error) {
+                                  stored_value *value, stoker_error *error) {
     if (!fetched) {
         return FAIL(error, STOKER_INVALID, "the batch came without its fetched values");
     }
@@ -195,8 +218,9 @@ static stoker_status take_fetched(const column_reader *reader, const stoker_byte
     if (!fetched->data) {
         return fail_without_member(error);
     }
-    *bytes = *fetched;
-    return STOKER_OK;
+    const stoker_fetched_values values = reader->column->fetched;
+    value->bytes = *fetched;
+    return values.form == STOKER_FETCHED_FILE ? STOKER_OK : give_shape(values, value, error);
 }
 
 stoker_status column_fetch(const column_reader *reader, uint64_t sample,
@@ -210,7 +234,7 @@ stoker_status column_fetch(const column_reader *reader, uint64_t sample,
     case STOKER_COLUMN_FILES:
         return file_read(&column->files, sample, reader->max_bytes, memory, &value->bytes, error);
     case STOKER_COLUMN_FETCHED:
-        return take_fetched(reader, fetched, &value->bytes, error);
+        return take_fetched(reader, fetched, value, error);
     case STOKER_COLUMN_ARRAY: {
         const int64_t *const extents = column->array.extents;
         value->has_shape = true;
