@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* The layout of PLACE in _remote/ahead.py. A value that was not fetched has a negative buffer. */
+/* The layout of PLACE in _pinned.py. A value that was not fetched has a negative buffer. */
 typedef struct place {
     int64_t buffer;
     uint64_t offset;

@@ -154,6 +154,8 @@ class Collator:
         return places[view % len(places)]
 
     def _rows(self, column: Column, view: int, loaded: Loaded) -> Rows:
+        if column in self._selection.brought:
+            return loaded.rows[self._selection.brought[column]]
         if column not in self._selection.places:
             return column.objects(loaded.samples)
         return loaded.rows[self._place(column, view)]

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stoker._blocks.storage import in_blocks
 from stoker._engine import Engine, one_item
 from stoker._errors import StorageError
 from stoker._fields import Field
@@ -134,13 +135,14 @@ class Dataset:
         return Field(name, column, Recipe() if column.kind == "image" else None)
 
     def _read(self, name: str, column: Column, sample: int) -> Any:
-        if column.kind == "object":
+        if column.kind == "object" and not in_blocks(column):
             return column.objects(np.array([sample]))[0]
         reader = self._readers.get(column)
         if reader is None or reader.forked:
-            reader = Engine(
-                [self._field(name, column)], functools.partial(name_sample, self._source)
-            )
+            fields = [self._field(name, column)]
+            namer = functools.partial(name_sample, self._source)
+            objects = column.kind == "object"
+            reader = Engine([], namer, beside=fields) if objects else Engine(fields, namer)
             self._readers[column] = reader
         try:
             value = reader.load_one(one_item(sample))[0]

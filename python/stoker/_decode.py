@@ -12,7 +12,8 @@ from stoker._engine import Engine, one_item
 from stoker._fields import Field
 from stoker._recipe import Mode, Recipe
 from stoker._remote import is_url
-from stoker._source import Column, Files, Storage, Strings, Values
+from stoker._source import Column, Files, Strings, Values
+from stoker._storage import Storage
 
 
 def decode(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import threading
 import weakref
@@ -14,14 +15,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
+from stoker._blocks.ahead import BlocksAhead
+from stoker._blocks.lanes import Lanes
+from stoker._blocks.reader import Reader, pin_now
+from stoker._blocks.table import Brought
 from stoker._errors import BadSampleError, StorageError, UndecodableError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField, ViewField
 from stoker._hook import Hook, PythonWork
 from stoker._mixing import Mix, pack
-from stoker._remote.ahead import Pinned, ReadAhead
+from stoker._pinned import Ahead, Both, Locality, Pinned, merge
+from stoker._remote.ahead import ReadAhead
 from stoker._remote.fetcher import Fetcher
-from stoker._remote.needs import Needs, RemoteColumns, is_remote
+from stoker._remote.needs import Needs, RemoteColumns, is_fetched
 from stoker._source import Column, Joined, Streamed
 from stoker._stream import shelf
 
@@ -60,6 +66,7 @@ class Ticket:
 
     items: Items
     batch: _core.Batch
+    brought: Brought | None
 
 
 def _name_stats(numbers: list[int]) -> dict[str, Any]:
@@ -75,7 +82,7 @@ def remote_columns(fields: Sequence[Field]) -> dict[int, Column]:
     """Those whose values must be fetched, by their field's place."""
     read = (each for each in enumerate(fields) if not isinstance(each[1], ViewField))
     return {
-        place: field.column for place, field in read if any(map(is_remote, field.column.storages))
+        place: field.column for place, field in read if any(map(is_fetched, field.column.storages))
     }
 
 
@@ -89,7 +96,9 @@ def _stop(engine: _core.Engine) -> None:
 
 class Engine:
     """Without threads, `submit` does the work. Items name the samples of the fields' columns, and
-    leave the source 0 even where those are joined from several."""
+    leave the source 0 even where those are joined from several.
+
+    No worker reads the fields `beside` those, which are in blocks. Their rows come last."""
 
     def __init__(
         self,
@@ -101,8 +110,10 @@ class Engine:
         max_bytes: int = _core.MAX_BYTES,
         cache_bytes: int = 0,
         courier: _core.Courier | None = None,
+        beside: Sequence[Field] = (),
     ) -> None:
         self.fields = fields
+        self._beside = beside
         # Whether each stacked field's axes were CHW when last seen. A callable may decide that.
         self.channels_first: dict[int, bool] = {}
         self._process = os.getpid()
@@ -128,6 +139,11 @@ class Engine:
         if remote := remote_columns(fields):
             self.fetcher = Fetcher(RemoteColumns(remote, len(fields), max_bytes))
             weakref.finalize(self, self.fetcher.stop)
+        self.blocks: Reader | None = None
+        read = [None if isinstance(each, ViewField) else each.column for each in (*fields, *beside)]
+        if lanes := Lanes(read, len(fields)):
+            self.blocks = Reader(lanes, threads)
+            weakref.finalize(self, self.blocks.stop)
         if threads:
             # This also runs at exit, while workers can still get the GIL to finish their calls.
             weakref.finalize(self, _stop, self._core)
@@ -138,30 +154,24 @@ class Engine:
         return self._process != os.getpid()
 
     def stop(self) -> None:
-        if self.fetcher:
-            self.fetcher.stop()
+        for crew in (self.fetcher, self.blocks):
+            if crew:
+                crew.stop()
         _stop(self._core)
 
     def read_ahead(
-        self,
-        batches: Iterator[Wanted],
-        items_of: Callable[[Wanted], Items],
-        window: int = 0,
-        urgent: bool = False,
-    ) -> ReadAhead[Wanted] | None:
-        """None if all the data is local."""
-        if (fetcher := self.fetcher) is None:
-            return None
-
-        def locate(some: list[Wanted]) -> tuple[Needs, list[int]]:
-            parts = list(map(items_of, some))
-            items = self._by_source(np.concatenate(parts))
-            return fetcher.columns.needs(items["source"], items["sample"]), list(map(len, parts))
-
-        return ReadAhead(fetcher, batches, locate, window, urgent)
+        self, batches: Iterator[Wanted], items_of: Callable[[Wanted], Items], locality: Locality
+    ) -> Ahead[Wanted] | None:
+        """None if the workers read all the data."""
+        if self.blocks is None:
+            return self._fetch_ahead(batches, items_of, locality.share)
+        batches, same = itertools.tee(batches) if self.fetcher else (batches, batches)
+        blocks = BlocksAhead(self.blocks, batches, lambda each: items_of(each)["sample"], locality)
+        ranges = self._fetch_ahead(same, items_of, locality.share)
+        return blocks if ranges is None else Both(ranges, blocks)
 
     def submit(self, items: Items, urgent: bool = False, pinned: Pinned | None = None) -> Ticket:
-        """Remote values that do not come pinned are fetched first."""
+        """Values that are out of the workers' reach, and do not come pinned, are read first."""
         return self._queue(items, urgent, pinned or self._fetch(items))
 
     def submit_mixed(
@@ -190,6 +200,7 @@ class Engine:
                 self.channels_first[index] = stack[5]
             rows = field.rows(stack, own, len(samples))
             loaded.rows.append(self._parse(field, rows, loaded) if field.parsed_in_python else rows)
+        self._add_objects(ticket, loaded)
         return loaded
 
     def load_one(self, items: Items) -> list[Any]:
@@ -209,25 +220,54 @@ class Engine:
     def _make_hook(self) -> Hook:
         return Hook(self._work)
 
+    def _add_objects(self, ticket: Ticket, loaded: Loaded) -> None:
+        for place, field in enumerate(self._beside, len(self.fields)):
+            assert ticket.brought is not None
+            values, failures = ticket.brought.objects(place, field.column, loaded.samples)
+            loaded.rows.append(values)
+            for slot, cause in failures.items():
+                name = self._name(int(loaded.samples[slot]), field.name)
+                loaded.bad.setdefault(slot, BadSampleError(f"{name}: {cause}"))
+
+    def _fetch_ahead(
+        self,
+        batches: Iterator[Wanted],
+        items_of: Callable[[Wanted], Items],
+        window: int = 0,
+        urgent: bool = False,
+    ) -> ReadAhead[Wanted] | None:
+        if (fetcher := self.fetcher) is None:
+            return None
+
+        def locate(some: list[Wanted]) -> tuple[Needs, list[int]]:
+            parts = list(map(items_of, some))
+            items = self._by_source(np.concatenate(parts))
+            return fetcher.columns.needs(items["source"], items["sample"]), list(map(len, parts))
+
+        return ReadAhead(fetcher, batches, locate, window, urgent)
+
     def _fetch(self, items: Items) -> Pinned | None:
         if self._streamed:
             return shelf.pin(self._streamed, items["sample"])
-        ahead = self.fetcher and self.read_ahead(iter([items]), np.asarray, urgent=True)
+        blocks = pin_now(self.blocks.lanes, items["sample"]) if self.blocks else None
+        ahead = self.fetcher and self._fetch_ahead(iter([items]), np.asarray, urgent=True)
         if not ahead:
-            return None
+            return blocks
         try:
             taken = ahead.take(wait=True)
         finally:
             ahead.cancel()
-        return taken and taken[1]
+        return taken and (merge(taken[1], blocks) if blocks else taken[1])
 
     def _queue(self, items: Items, urgent: bool, pinned: Pinned | None, *mixing: bytes) -> Ticket:
         lent = None if pinned is None else (pinned.buffers, pinned.places)
-        return Ticket(items, self._core.submit(self._by_source(items), urgent, lent, *mixing))
+        batch = self._core.submit(self._by_source(items), urgent, lent, *mixing)
+        return Ticket(items, batch, pinned.brought if pinned else None)
 
     def _explain(self, ticket: Ticket, slot: int, index: int, *failed: Any) -> BadSampleError:
         name = self._name(int(ticket.items["sample"][slot]), self.fields[index].name)
-        return self._bad_sample(name, *failed)
+        cause = ticket.brought and ticket.brought.failure(index, slot)
+        return BadSampleError(f"{name}: {cause}") if cause else self._bad_sample(name, *failed)
 
     def _by_source(self, items: Items) -> Items:
         if self._joined is not None:

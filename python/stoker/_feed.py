@@ -13,6 +13,7 @@ from typing import Any
 from stoker import _core
 from stoker._arguments import whole
 from stoker._batch_transform import BatchTransform, Draws
+from stoker._blocks import reader
 from stoker._cache import trim_cache
 from stoker._collation import Collator
 from stoker._cpus import available_cpus
@@ -21,9 +22,9 @@ from stoker._cuda.transport import STATS, Transport
 from stoker._dataset import name_sample
 from stoker._engine import Engine, Items, Loaded, Ticket, remote_columns, stats_before_work
 from stoker._errors import StorageError
+from stoker._pinned import ANY_ORDER, Locality, Pinned
 from stoker._ranks import ranks_on_machine
 from stoker._remote import fetcher
-from stoker._remote.ahead import Pinned
 from stoker._selection import Selection
 
 MOST_THREADS = 1024
@@ -102,12 +103,11 @@ class Feed:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_engine": None, "_transport": None, "open_passes": 0}
 
-    def batches(self, requests: Iterator[Request], window: int = 0) -> Iterator[Any]:
-        """Submits requests `prefetch` ahead of the batch that it hands over. For remote data it
-        takes them much further ahead, and submits each once its bytes are there; `window` is as
-        for a ReadAhead."""
+    def batches(self, requests: Iterator[Request], locality: Locality = ANY_ORDER) -> Iterator[Any]:
+        """Submits requests `prefetch` ahead of the batch that it hands over. For remote data and
+        for blocks it takes them much further ahead, and submits each once its bytes are there."""
         engine = self.running_engine()
-        ahead = engine.read_ahead(requests, operator.attrgetter("items"), window)
+        ahead = engine.read_ahead(requests, operator.attrgetter("items"), locality)
         submitted: deque[tuple[Request, Ticket]] = deque()
         started: deque[Finish] = deque()
 
@@ -163,12 +163,14 @@ class Feed:
         engine = self._engine if self._engine and not self._engine.forked else None
         on_device = dict.fromkeys(STATS, 0) if self._placement else {}
         remote = dict.fromkeys(fetcher.STATS, 0) if remote_columns(self._selection.fields) else {}
+        blocks = dict.fromkeys(reader.STATS, 0) if self._selection.reads_blocks else {}
         return {
             **{name: self.counts[name] for name in ("batches", "samples", "bad_samples")},
             "wait_seconds": self._wait_seconds,
             **(engine.stats() if engine else stats_before_work()),
             **(self._transport.stats() if engine and self._transport else on_device),
             **(engine.fetcher.stats if engine and engine.fetcher else remote),
+            **(engine.blocks.stats if engine and engine.blocks else blocks),
         }
 
     def close(self) -> None:

@@ -7,7 +7,6 @@ import gzip
 import io
 import json
 import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -18,20 +17,9 @@ from numpy.typing import NDArray
 from stoker import _cache, _core
 from stoker._parcels import PARCEL
 from stoker._pixels import CORE_DTYPES, images_of
-from stoker._ragged import Ragged
 from stoker._recipe import Recipe
-from stoker._source import (
-    CONTENTS,
-    Column,
-    Files,
-    Joined,
-    Mapped,
-    Members,
-    Storage,
-    Streamed,
-    Strings,
-    Values,
-)
+from stoker._source import CONTENTS, Column, Joined, Mapped
+from stoker._storage import ARRAY, Row
 
 # One field of a batch. Entries of samples that failed hold nothing of use.
 Rows = NDArray[Any] | list[Any]
@@ -39,9 +27,9 @@ Rows = NDArray[Any] | list[Any]
 # A batch's values make one "array", a "list", or "either": an array where their shapes agree.
 Collation = Literal["array", "list", "either"]
 
-# As in stoker_column_kind and stoker_field_kind.
-_MEMBERS, _FILES, _ARRAY, _VALUES, _ROWS, _MAPPED, _FETCHED = range(7)
+# As in stoker_field_kind.
 _IMAGE, _INTEGER, _BYTES = range(3)
+_INT64 = Row((), np.dtype(np.int64))
 
 # Of the cache's capacity; the rest is left for the dataset's index.
 _ENTRY_POINTS_SHARE = 0.9
@@ -69,82 +57,21 @@ def parse(column: Column, data: bytes, max_bytes: int) -> Any:
     return _PARSERS[column.kind](data)
 
 
-def holds_pixels(storage: Storage) -> bool:
-    if isinstance(storage, Values):
-        return len(storage.values) > 0 and isinstance(storage.values[0], np.ndarray)
-    return isinstance(storage, np.ndarray)
-
-
 def _one_size(column: Column) -> bool:
     """Whether all its images lie in arrays, and have one height and width."""
-    sides = {each.shape[1:3] if isinstance(each, np.ndarray) else None for each in column.storages}
+    sides = {each.row and each.row.shape[:2] for each in column.storages}
     return len(sides) == 1 and None not in sides
-
-
-def _describe_strings(strings: Strings) -> tuple[Any, ...]:
-    return strings.text, strings.ends, len(strings)
-
-
-def _describe_members(storage: Members) -> tuple[Any, ...]:
-    vouching = storage.vouching
-    return (
-        _describe_strings(storage.paths),
-        storage.stamps,
-        storage.block_ends,
-        storage.sample_ends,
-        storage.members,
-        np.array(storage.tags, np.uint16),
-        len(storage.tags),
-        storage.mapped,
-        *((vouching.vouchers, _describe_strings(vouching.record_paths)) if vouching else ()),
-    )
-
-
-def _describe_values(storage: Values) -> tuple[Any, ...]:
-    if not holds_pixels(storage):
-        # bytes() copies only what could be resized while a worker reads it.
-        return tuple(map(bytes, storage.values)), None
-    images = tuple(map(np.ascontiguousarray, storage.values))
-    shapes = [(*image.shape, CORE_DTYPES[image.dtype]) for image in images]
-    return images, np.array(shapes, np.int32).reshape(len(images), 4)
-
-
-def _describe_storage(storage: Storage, as_image: bool) -> tuple[int, int, tuple[Any, ...]]:
-    assert not isinstance(storage, Joined)
-    if isinstance(storage, Mapped):
-        return _MAPPED, sys.maxsize, ()
-    if isinstance(storage, Streamed):
-        return _FETCHED, sys.maxsize, ()
-    if isinstance(storage, Members):
-        kind = _MEMBERS if storage.objects is None else _FETCHED
-        return kind, len(storage.sample_ends), _describe_members(storage)
-    if isinstance(storage, Files):
-        details = os.fsencode(storage.root), _describe_strings(storage.paths)
-        return _FILES if storage.objects is None else _FETCHED, len(storage.paths), details
-    if isinstance(storage, Values):
-        return _VALUES, len(storage.values), _describe_values(storage)
-    if isinstance(storage, Ragged):
-        row = (0, 0) if as_image else (*storage.rows.shape, 1)[1:3]
-        return (
-            _ROWS,
-            len(storage),
-            (storage.rows, storage.ends, *row, CORE_DTYPES[storage.rows.dtype]),
-        )
-    if as_image:
-        return _ARRAY, len(storage), (storage, CORE_DTYPES[storage.dtype])
-    # The buffer protocol refuses some dtypes, such as dates, but takes their bytes.
-    return _ARRAY, len(storage), (storage.view(f"V{storage.itemsize}"), 0)
 
 
 def describe_pixels(images: NDArray[Any], recipe: tuple[Any, ...]) -> tuple[Any, ...]:
     """What a Field over an NHWC array says of itself, if each image gets a buffer of its own."""
-    column = _ARRAY, len(images), (images, CORE_DTYPES[images.dtype]), None, 0
+    column = ARRAY, len(images), (images, CORE_DTYPES[images.dtype]), None, 0
     return _IMAGE, False, column, recipe, None
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """Any column but one of objects, which need no worker."""
+    """Objects need no worker, so a field of them is never described."""
 
     name: str
     column: Column
@@ -191,21 +118,20 @@ class Field:
                 for piece, key in zip(joined.columns, joined.cache_keys, strict=True)
             )
             return [piece._describe_column(as_image) for piece in pieces]
-        storage = _describe_storage(self.column.storage, as_image)
+        storage = self.column.storages[0].describe(as_image)
         return *storage, *self._describe_store(), self.column.annotated_sides
 
     def _describe_recipe(self) -> tuple[Any, ...] | None:
-        encoded = self.column.kind == "image" and not all(map(holds_pixels, self.column.storages))
+        pixels = all(storage.holds_pixels for storage in self.column.storages)
+        encoded = self.column.kind == "image" and not pixels
         content = CONTENTS.index(self.column.content)
         recipe = self.recipe
         return (*recipe.describe(encoded), content, recipe.as_pillow) if recipe else None
 
     def _describe_store(self) -> tuple[bytes | None, int]:
         """Where the entry points of its JPEGs are kept, and how large that file may grow."""
-        pictures = self.column.kind == "image" and not isinstance(
-            self.column.storage, Ragged | Mapped | Streamed
-        )
-        if not pictures or not self.cache_key or holds_pixels(self.column.storage):
+        pictures = self.column.kind == "image" and self.column.storages[0].keeps_entry_points
+        if not pictures or not self.cache_key:
             return None, 0
         path = _cache.growing_path("entries", *self.cache_key)
         if path is None:
@@ -231,7 +157,8 @@ class Field:
     def _view(self, value: _core.Value, count: int) -> NDArray[Any]:
         if self.recipe is not None:
             return images_of(value, count)
-        storage = self.column.storages[0]
-        if isinstance(storage, np.ndarray):
-            return np.frombuffer(value[0], storage.dtype).reshape(count, *storage.shape[1:])
-        return np.frombuffer(value[0], np.int64)
+        return (self._row or _INT64).view(value[0], count)
+
+    @functools.cached_property
+    def _row(self) -> Row | None:
+        return self.column.storages[0].row

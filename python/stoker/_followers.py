@@ -69,11 +69,7 @@ class TargetField(Field):
         return _KEYPOINTS, False, column, None, (self.leader, parsed, *options)
 
     def array_of(self, raw: bytes, max_bytes: int) -> NDArray[Any]:
-        storage = self.column.storages[0]
-        if isinstance(storage, np.ndarray):
-            value = np.frombuffer(raw, storage.dtype).reshape(storage.shape[1:])
-        else:
-            value = self.parse(raw, max_bytes)
+        value = self._row.view(raw) if self._row else self.parse(raw, max_bytes)
         return for_core(value, self.target)
 
     def _view(self, value: _core.Value, count: int) -> NDArray[Any]:

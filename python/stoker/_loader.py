@@ -193,11 +193,10 @@ class Loader:
         require_callback(self.world_size)
         self._feed.running_engine()
         current = self._progress.begin()
-        runs = current.order.runs
-        window = runs.shuffle._window_bytes // self.world_size if runs else 0
+        locality = current.order.locality(self.world_size)
         finished = False
         try:
-            yield from self._feed.batches(self._requests(current), window)
+            yield from self._feed.batches(self._requests(current), locality)
             finished = True
         finally:
             self._progress.end(current, finished)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from stoker._program import Program
 from stoker._selection import Selection
 from stoker._source import Column
@@ -124,8 +122,6 @@ class Labels:
         column = self._selection.columns[self._selection.names.index(name)]
         if column is not None and column.kind in ("image", "text", "bytes"):
             raise ValueError(f"{name!r} holds no labels to mix; name them with labels_getter=")
-        flat = column is None or all(
-            isinstance(storage, np.ndarray) and storage.ndim == 1 for storage in column.storages
-        )
+        flat = column is None or all(each.row and not each.row.shape for each in column.storages)
         if (flat or (column and column.kind == "integer")) and not self.classes(name, True):
             raise ValueError(f"the data does not list the classes of {name!r}; pass num_classes=")

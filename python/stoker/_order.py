@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._arguments import whole
 from stoker._engine import ITEM, Items
+from stoker._pinned import Locality
 from stoker._runs import Runs
 from stoker._source import Indices
 from stoker._weights import Groups
@@ -70,6 +71,10 @@ class Order:
             if grouping is not None and grouping.members is not None:
                 items["sample"] = grouping.members[items["sample"]]
         return items
+
+    def locality(self, world_size: int) -> Locality:
+        window = self.runs.shuffle._window_bytes if self.runs else 0
+        return Locality(window, window // world_size)
 
     def seats(self, world_size: int) -> NDArray[np.uint16] | None:
         """For `Schedule`, where ranks that took turns would each fetch most runs."""

@@ -9,13 +9,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._pixels import CORE_DTYPES
+from stoker._storage import ROWS, Described, Storage
+
 
 @dataclass(frozen=True, eq=False)
-class Ragged(Sequence[NDArray[Any]]):
+class Ragged(Storage, Sequence[NDArray[Any]]):
     """See stoker_rows in stoker.h. An item is a copy, which its taker may change."""
 
     rows: NDArray[Any]
     ends: NDArray[np.uint64]
+
+    keeps_entry_points = False
+
+    def describe(self, as_image: bool) -> Described:
+        row = (0, 0) if as_image else (*self.rows.shape, 1)[1:3]
+        return ROWS, len(self), (self.rows, self.ends, *row, CORE_DTYPES[self.rows.dtype])
+
+    @property
+    def in_memory(self) -> Ragged:
+        return self
 
     def __len__(self) -> int:
         return len(self.ends)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from stoker._blocks.storage import in_blocks
 from stoker._engine import Engine
 from stoker._fields import Field
 from stoker._followers import TargetField, ViewField
@@ -70,11 +71,19 @@ class Selection:
         elif views[0].dtype is not None:
             raise ValueError("dtype= is for the image, and none of the fields asked for is one")
 
-        self.make_engine: Callable[..., Engine] = Engine
         self.fields: list[Field] = []
         # A column's fields: one for each view if it is the image or follows it, and otherwise one.
         self.places: dict[Column, list[int]] = {}
         self._add_fields(asked, views)
+        # The objects that batches bring, by the place of their rows.
+        unread = (column for column in asked if column not in self.places and in_blocks(column))
+        self.brought = {column: place for place, column in enumerate(unread, len(self.fields))}
+        self.beside = [Field(asked[column], column) for column in self.brought]
+        self.make_engine: Callable[..., Engine] = partial(Engine, beside=self.beside)
+
+    @property
+    def reads_blocks(self) -> bool:
+        return any(in_blocks(field.column) for field in (*self.fields, *self.beside))
 
     def name_of(self, column: Column) -> str:
         named = (*zip(self.names, self.columns, strict=True), *self.source.columns.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +13,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._ragged import Ragged
+from stoker._pixels import CORE_DTYPES
 from stoker._remote import RemoteObject, is_url
+from stoker._storage import FETCHED, FILES, MAPPED, MEMBERS, VALUES, Dense, Described, Row, Storage
 
 # The layouts of stoker_stamp and stoker_member.
 STAMP = np.dtype([("size", "<u8"), ("modified_ns", "<i8")])
@@ -53,6 +55,9 @@ class Strings:
         start = self.ends[index - 1] if index else 0
         return os.fsdecode(self.text[start : self.ends[index]].tobytes())
 
+    def describe(self) -> tuple[Any, ...]:
+        return self.text, self.ends, len(self)
+
 
 @dataclass(frozen=True, eq=False)
 class Vouching:
@@ -67,7 +72,7 @@ class Vouching:
 
 
 @dataclass(frozen=True, eq=False)
-class Members:
+class Members(Storage):
     """Ranges of large files; see stoker_members in stoker.h."""
 
     paths: Strings
@@ -81,14 +86,33 @@ class Members:
     objects: Sequence[RemoteObject] | None = None
     vouching: Vouching | None = None
 
+    def describe(self, as_image: bool) -> Described:
+        if self.remote:
+            return FETCHED, len(self.sample_ends), ()
+        vouching = self.vouching
+        details = (
+            self.paths.describe(),
+            self.stamps,
+            self.block_ends,
+            self.sample_ends,
+            self.members,
+            np.array(self.tags, np.uint16),
+            len(self.tags),
+            self.mapped,
+            *((vouching.vouchers, vouching.record_paths.describe()) if vouching else ()),
+        )
+        return MEMBERS, len(self.sample_ends), details
+
+    @property
+    def remote(self) -> bool:
+        return self.objects is not None
+
     def holds(self, sample: int) -> bool:
-        """Whether the sample has a member for this column."""
         start = self.sample_ends[sample - 1] if sample else 0
         packed = self.members["size_and_tag"][start : self.sample_ends[sample]].tolist()
         return any(value >> MEMBER_SIZE_BITS in self.tags for value in packed)
 
     def run_ends(self) -> Indices:
-        """As `Source.run_ends`. The same for every column of a source."""
         stretches = self.members["offset"][self.sample_ends[:-1]] // RUN_BYTES
         is_end = np.ones(len(self.sample_ends) + 1, bool)
         is_end[1:-1] = np.diff(stretches, prepend=self.members["offset"][:1] // RUN_BYTES) != 0
@@ -98,7 +122,7 @@ class Members:
 
 
 @dataclass(frozen=True, eq=False)
-class Files:
+class Files(Storage):
     """One file a sample. Its path is the root followed by its entry, with nothing between."""
 
     root: str
@@ -106,12 +130,37 @@ class Files:
     # For remote data, each sample's object. Its path is then a URL to show.
     objects: Sequence[RemoteObject] | None = None
 
+    def describe(self, as_image: bool) -> Described:
+        if self.remote:
+            return FETCHED, len(self.paths), ()
+        return FILES, len(self.paths), (os.fsencode(self.root), self.paths.describe())
+
+    @property
+    def remote(self) -> bool:
+        return self.objects is not None
+
 
 @dataclass(frozen=True, eq=False)
-class Values:
+class Values(Storage):
     """One Python value a sample."""
 
     values: Sequence[Any]
+
+    def describe(self, as_image: bool) -> Described:
+        if not self.holds_pixels:
+            # bytes() copies only what could be resized while a worker reads it.
+            return VALUES, len(self.values), (tuple(map(bytes, self.values)), None)
+        images = tuple(map(np.ascontiguousarray, self.values))
+        shapes = [(*image.shape, CORE_DTYPES[image.dtype]) for image in images]
+        return VALUES, len(images), (images, np.array(shapes, np.int32).reshape(len(images), 4))
+
+    @property
+    def in_memory(self) -> Sequence[Any]:
+        return self.values
+
+    @property
+    def holds_pixels(self) -> bool:
+        return len(self.values) > 0 and isinstance(self.values[0], np.ndarray)
 
 
 # Gives each sample's source, and its number there.
@@ -135,22 +184,33 @@ class Joined:
 
 
 @dataclass(frozen=True, eq=False)
-class Mapped:
+class Mapped(Storage):
     """Nothing is stored: a loader's map gives each value."""
 
     may_agree: bool = False  # whether pictures of one size are to make one array
 
+    keeps_entry_points = False
+
+    def describe(self, as_image: bool) -> Described:
+        return MAPPED, sys.maxsize, ()
+
 
 @dataclass(frozen=True, eq=False)
-class Streamed:
+class Streamed(Storage):
     """Members of shards that are being read from front to back; see _stream/shelf.py."""
 
     column: int
     tags: tuple[str, ...]
-    holds: Callable[[int], bool]
+    has_member: Callable[[int], bool]
 
+    keeps_entry_points = False
 
-Storage = Members | Files | Values | Ragged | Joined | Mapped | Streamed | NDArray[Any]
+    def describe(self, as_image: bool) -> Described:
+        return FETCHED, sys.maxsize, ()
+
+    def holds(self, sample: int) -> bool:
+        return self.has_member(sample)
+
 
 # How a stored value is read:
 #   image    encoded bytes, which may be Ragged; or pixels (uint8, uint16 or float32) in an NHWC
@@ -170,7 +230,7 @@ class Column:
     """One field of every sample. Two names for the same data share one Column object."""
 
     kind: Kind
-    storage: Storage
+    storage: Storage | Joined | NDArray[Any]  # an array is short for Dense
     gzipped: bool = False  # only for integer, text, json and npy
     content: Content = "picture"
     # For an image: the height and width that each sample's annotations are for, or zeros.
@@ -179,8 +239,16 @@ class Column:
     @property
     def storages(self) -> list[Storage]:
         """One for each source."""
-        pieces = self.storage.columns if isinstance(self.storage, Joined) else (self,)
-        return [piece.storage for piece in pieces]
+        storage = self.storage
+        if isinstance(storage, Joined):
+            return [piece.storages[0] for piece in storage.columns]
+        return [Dense(storage) if isinstance(storage, np.ndarray) else storage]
+
+    @property
+    def row(self) -> Row | None:
+        """The form that all its values have, if they are arrays."""
+        rows = {storage.row for storage in self.storages}
+        return rows.pop() if len(rows) == 1 else None
 
     def changed(self, change: Callable[[Column], Column]) -> Column:
         """With the change made to each source's column."""
@@ -189,19 +257,20 @@ class Column:
         return replace(self.storage, columns=tuple(map(change, self.storage.columns))).column()
 
     def holds(self, sample: int) -> bool:
-        ((storage, number),) = self._stored(np.array([sample]))
-        return not isinstance(storage, Members | Streamed) or storage.holds(number)
+        ((storage, number),) = self.find(np.array([sample]))
+        return storage.holds(number)
+
+    def find(self, samples: Indices) -> list[tuple[Storage, int]]:
+        """Each sample's storage, and its number there."""
+        storages = self.storages
+        if not isinstance(self.storage, Joined):
+            return [(storages[0], sample) for sample in samples.tolist()]
+        sources, numbers = (found.tolist() for found in self.storage.find(samples))
+        return list(zip(map(storages.__getitem__, sources), numbers, strict=True))
 
     def objects(self, samples: Indices) -> list[Any]:
-        """The values of a column of objects."""
-        return [storage.values[number] for storage, number in self._stored(samples)]
-
-    def _stored(self, samples: Indices) -> list[tuple[Any, int]]:
-        if not isinstance(self.storage, Joined):
-            return [(self.storage, sample) for sample in samples.tolist()]
-        sources, numbers = (found.tolist() for found in self.storage.find(samples))
-        storages = (self.storage.columns[source].storage for source in sources)
-        return list(zip(storages, numbers, strict=True))
+        """The values of a column of objects that are in memory."""
+        return [storage.item(number) for storage, number in self.find(samples)]
 
 
 class Source(ABC):

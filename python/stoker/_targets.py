@@ -10,7 +10,7 @@ import numpy as np
 
 from stoker._program import Program
 from stoker._ragged import Ragged
-from stoker._source import Column, Files, Source, Values
+from stoker._source import Column, Files, Source
 from stoker._target_kinds import Boxes, Keypoints, Target, target_of
 
 _KINDS_BY_NAME = {
@@ -66,13 +66,13 @@ def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
     named = next(filter(None, map(_KINDS_BY_NAME.get, name.lower().split("."))), None)
     if column.kind == "image":
         return "mask"
-    storage, pixels = column.storages[0], image.storages[0]
-    if not isinstance(storage, np.ndarray):
+    row, pixels = column.storages[0].row, image.storages[0].row
+    if row is None:
         return named if column.kind in ("npy", "json", "object") else None
-    sides = storage.shape[1:3]
+    sides = row.shape[:2]
     if named != "mask" and named and sides:
         return named
-    alike = isinstance(pixels, np.ndarray) and pixels.shape[1:3] == sides
+    alike = pixels is not None and pixels.shape[:2] == sides
     return "mask" if len(sides) == 2 and (named or alike) else None
 
 
@@ -83,8 +83,7 @@ def lengths_of(values: Any) -> list[int] | None:
 
 def _lengths(column: Column) -> list[int] | None:
     """Of the first samples' values, if those are in memory."""
-    storage = column.storages[0]
-    values: Any = storage.values if isinstance(storage, Values) else storage
+    values = column.storages[0].in_memory
     if not isinstance(values, Ragged | list):
         return None
     return lengths_of([values[sample] for sample in range(min(len(values), _COMPARED_SAMPLES))])

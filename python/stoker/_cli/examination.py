@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -68,7 +69,7 @@ def _selection(source: Source, names: Sequence[str], targets: Mapping[str, Any])
         else field
         for field in selection.fields
     ]
-    selection.make_engine = _TolerantEngine
+    selection.make_engine = functools.partial(_TolerantEngine, beside=selection.beside)
     return selection
 
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._remote import needs
 from stoker._remote.vouched import check_leads
 from stoker._source import MEMBER_SIZE_BITS, Column, Files, Indices, Members, Source
 from stoker._stored_index.places import LocalFile
@@ -31,7 +30,7 @@ def named_columns(source: Source) -> dict[Column, list[str]]:
 
 
 def is_remote(source: Source) -> bool:
-    return any(needs.is_remote(column.storage) for column in source.columns.values())
+    return any(each.remote for column in source.columns.values() for each in column.storages)
 
 
 def pick_samples(size: int, count: int, seed: int = 0) -> Indices:

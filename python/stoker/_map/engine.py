@@ -16,7 +16,7 @@ from stoker._hook import Hook, PythonWork
 from stoker._map.mapper import Mapper, Values
 from stoker._map.pictures import Given
 from stoker._map.stored import DamagedError, Reader, Stored, Whereabouts
-from stoker._remote.ahead import Pinned
+from stoker._pinned import Pinned
 
 # What the fields are made of and which to read ahead, or None if the sample failed.
 Reply = tuple[list[tuple[int, Given]], list[int]] | None
@@ -95,17 +95,15 @@ class MapEngine(Engine):
         **options: Any,
     ) -> None:
         self._map_work = _MapWork(mapper, max_bytes)
-        super().__init__(fields, name, max_bytes=max_bytes, **options)
+        super().__init__(fields, name, max_bytes=max_bytes, beside=mapper.inputs.beside, **options)
 
     def stop(self) -> None:
         self._map_work.stopped = True
         super().stop()
 
-    def collect(self, ticket: Ticket) -> Loaded:
+    def _add_objects(self, ticket: Ticket, loaded: Loaded) -> None:
         assert isinstance(ticket, _MapTicket)
-        loaded = super().collect(ticket)
         loaded.rows.append(ticket.outcomes.values)
-        return loaded
 
     def _make_hook(self) -> Hook:
         return _MapHook(self._work, self._map_work)
@@ -115,7 +113,7 @@ class MapEngine(Engine):
         with self._map_work.lock:
             batch = super()._queue(items, urgent, pinned, *mixing).batch
             self._map_work.outcomes[batch.address()] = outcomes
-        return _MapTicket(items, batch, outcomes)
+        return _MapTicket(items, batch, pinned.brought if pinned else None, outcomes)
 
     def _explain(self, ticket: Ticket, slot: int, index: int, *failed: Any) -> BadSampleError:
         assert isinstance(ticket, _MapTicket)

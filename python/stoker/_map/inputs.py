@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from stoker._blocks.storage import Blocked
 from stoker._fields import Field
 from stoker._recipe import Recipe
 from stoker._source import Column, Indices, Joined, Mapped, Members, Source, Streamed
 from stoker._sources.joined import JoinedSource
+from stoker._storage import Storage
 
 NO_PLACE = -1
 # Stands in where one source has fewer inputs than another.
@@ -39,6 +42,10 @@ class Input:
     column: Column
     place: int  # among the engine's fields
 
+    @functools.cached_property
+    def storage(self) -> Storage:
+        return self.column.storages[0]
+
 
 def _columns_seen(data: Source, number: int, opened: Source) -> Mapping[str, Column]:
     """A sample of a mix has all its own fields, as the mix has made them alike. Those that every
@@ -60,6 +67,11 @@ def _same_member(one: Column, other: Column) -> bool:
     ):
         return not set(one.storage.tags).isdisjoint(other.storage.tags)
     return one is other
+
+
+def _brought(columns: Mapping[str, Column]) -> list[Column]:
+    blocked = (each for each in columns.values() if isinstance(each.storage, Blocked))
+    return [each for each in dict.fromkeys(blocked) if each.kind in ("array", "object")]
 
 
 class Opened:
@@ -101,6 +113,11 @@ class Inputs:
                 for known, piece in zip(places, pieces, strict=True):
                     known[piece] = first + len(self.fields)
                 self.fields.append(self._field(pieces, "image" in kinds))
+        # What no worker reads, but a batch must bring.
+        self.beside = [
+            Field("", Column("object", Joined(pieces, (), self.find)))
+            for pieces in itertools.zip_longest(*map(_brought, seen), fillvalue=_NOTHING)
+        ]
         self.opened = list(map(Opened, self._sources, seen, places))
 
     def find(self, samples: Indices) -> tuple[Indices, Indices]:

@@ -33,6 +33,7 @@ class MappedSelection(Selection):
         inputs = Inputs(data, len(self.fields), check_sides=bool(self.targets))
         self.mapper = Mapper(function, self, inputs)
         self.fields += inputs.fields
+        self.beside = inputs.beside
         self.make_engine = functools.partial(MapEngine, self.mapper)
         objects = (name for name, column in self.source.columns.items() if column.kind == "object")
         self.refuse_to_misalign(

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from stoker._source import Column, Files, Indices, Mapped, Source
 from stoker._target_kinds import Boxes, target_of
 
@@ -29,7 +27,7 @@ def _may_agree(data: Source, name: str) -> bool:
     """Whether pictures are likely to be arrays of one size. Files come in a list, map or no map."""
     pictures = {key: column for key, column in data.columns.items() if column.kind == "image"}
     origins = [pictures[name]] if name in pictures else pictures.values()
-    return all(isinstance(each, np.ndarray) for column in origins for each in column.storages)
+    return all(each.row for column in origins for each in column.storages)
 
 
 def _default_pictures(data: Source, transformed: bool) -> list[str]:

@@ -10,17 +10,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from stoker._blocks.storage import Blocked
 from stoker._dataset import name_sample
 from stoker._engine import Engine, one_item
 from stoker._errors import BadSampleError
-from stoker._fields import Field, holds_pixels, parse
+from stoker._fields import Field, parse
 from stoker._forking import fork_gate
 from stoker._map.encoded import Encoded
 from stoker._map.inputs import Input, Inputs, Opened
+from stoker._pinned import Pinned
 from stoker._pixels import is_tensor
-from stoker._remote.ahead import Pinned
-from stoker._source import MEMBER_SIZE_BITS, Column, Indices, Members, Streamed
+from stoker._source import MEMBER_SIZE_BITS, Column, Indices, Members
+from stoker._storage import Storage
 
 # Once the map has used a member up to this size, workers read that field before they take the
 # GIL. A larger one is worth asking for each time, in case the map needs it only now and then.
@@ -54,10 +57,10 @@ class Reader:
             namer = functools.partial(name_sample, opened.source)
             engine = self._engines[column] = Engine([field], namer, max_bytes=self.max_bytes)
         try:
-            data: bytes = engine.load_one(one_item(number))[0]
+            data: bytes | NDArray[Any] = engine.load_one(one_item(number))[0]
         except BadSampleError as error:
             raise DamagedError(str(error)) from None
-        return data
+        return data if isinstance(data, bytes) else data.tobytes()
 
 
 def _pinned_or_read(
@@ -123,11 +126,11 @@ class Stored:
         found = self.opened.inputs.get(name)
         if found is None:
             return name in self.data.identity
-        storage = found.column.storage
-        if isinstance(storage, Streamed):
-            return storage.holds(self._number)
-        if found.place in self._raw or not isinstance(storage, Members):
+        if found.place in self._raw:
             return True
+        storage: Storage = found.storage
+        if not isinstance(storage, Members):
+            return storage.holds(self._number)
         if self._tags is None:
             start = storage.sample_ends[self._number - 1] if self._number else 0
             members = storage.members[start : storage.sample_ends[self._number]].tolist()
@@ -179,13 +182,11 @@ class Stored:
         )
 
     def _load(self, name: str, found: Input) -> Any:
-        column, number = found.column, self._number
-        storage: Any = column.storage
-        rows = getattr(storage, "values", storage)
+        column = found.column
         if column.kind in ("array", "object"):
-            return _private(rows[number])
-        if column.kind == "image" and holds_pixels(storage):
-            pixels = np.asarray(rows[number]).view()
+            return _private(self._item(name, found))
+        if column.kind == "image" and found.storage.holds_pixels:
+            pixels = np.asarray(self._item(name, found)).view()
             pixels.flags.writeable = False
             return pixels
         if column.kind == "image":
@@ -198,6 +199,18 @@ class Stored:
         # A field's first value comes this way, and parsing it may import a module.
         with fork_gate:
             return self._parse(name, column, raw)
+
+    def _item(self, name: str, found: Input) -> Any:
+        """A value that is not a file."""
+        storage, pinned = found.storage, self._batch.pinned
+        if isinstance(storage, Blocked) and pinned and pinned.brought:
+            value, cause = pinned.brought.item(storage, self._slot)
+            if cause is not None:
+                raise self.damaged(name, cause)
+            return value
+        if storage.in_memory is None and storage.row:
+            return storage.row.view(self._reader.read(self.opened, name, self._number))[()]
+        return storage.item(self._number)
 
     def _reading(self, name: str, found: Input) -> Callable[[], bytes]:
         read = functools.partial(self._reader.read, self.opened, name, self._number)

@@ -9,21 +9,18 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._pinned import PLACE, Pinned
 from stoker._remote.fetcher import Fetcher
 from stoker._remote.needs import NEED, NOT_FETCHED, UNPLANNED, Needs
 from stoker._remote.pieces import Piece, plan
 from stoker._source import Indices
 
 Wanted = TypeVar("Wanted")
-
-# As in python/binding/fetched.c.
-PLACE = np.dtype([("buffer", "<i8"), ("offset", "<u8"), ("size", "<u8")])
 
 # A piece is asked for so long before its first batch, unless that would hold more than the limit.
 LEAD = 256 << 20
@@ -38,18 +35,6 @@ STRIDE = 128 << 20
 _VALUE_WEIGHT = 1 << 10
 _LEAST_BATCH_WEIGHT = 96 << 10
 _HURRIED_A_WINDOW = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Pinned:
-    """A batch's fetched values."""
-
-    buffers: tuple[bytes | memoryview, ...]
-    places: NDArray[np.void]  # by field and slot
-
-    def value(self, field: int, slot: int) -> bytes | None:
-        buffer, offset, size = self.places[field, slot].item()
-        return None if buffer < 0 else bytes(self.buffers[buffer][offset : offset + size])
 
 
 def _weigh(needs: Needs) -> Indices:
@@ -98,8 +83,6 @@ class ReadAhead(Generic[Wanted]):
         self._held = 0
 
     def take(self, wait: bool) -> tuple[Wanted, Pinned] | None:
-        """The next batch; None after the last. Without `wait`, also None if its bytes are not all
-        there, so a failure is raised only to a caller who has nothing else to do."""
         if self._batches_seen and not self._upcoming:
             return None
         self._fetcher.check()

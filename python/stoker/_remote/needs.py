@@ -22,9 +22,9 @@ from stoker._source import (
     Files,
     Indices,
     Members,
-    Storage,
 )
 from stoker._sources.remote.files import RemoteFiles
+from stoker._storage import Storage
 
 # One stored value. The values of one `run` of an object are worth asking for together. The rest is
 # the read-ahead's: when it is wanted, and the piece that will hold it at an offset.
@@ -37,8 +37,9 @@ Needs = NDArray[np.void]
 NOT_FETCHED, EMPTY, UNPLANNED = -1, -2, -3
 
 
-def is_remote(storage: Storage) -> bool:
-    return isinstance(storage, Members | Files) and storage.objects is not None
+def is_fetched(storage: Storage) -> bool:
+    """Whether its values are ranges of remote objects."""
+    return isinstance(storage, Members | Files) and storage.remote
 
 
 def _record_objects(storage: Storage) -> Sequence[RemoteObject]:
@@ -159,7 +160,7 @@ class RemoteColumns:
             slots = np.flatnonzero(sources == source)
             for index, storages in enumerate(self._storages):
                 records = index >= self.real
-                if (_record_objects if records else is_remote)(storages[source]):
+                if (_record_objects if records else is_fetched)(storages[source]):
                     needs[slots, index] = self._find(storages[source], samples[slots], records)
         return needs
 

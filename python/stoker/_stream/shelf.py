@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._remote.ahead import PLACE, Pinned
+from stoker._pinned import PLACE, Pinned
 from stoker._source import Indices, Streamed, Strings
 from stoker._sources import strings
 

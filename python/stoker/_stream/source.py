@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from stoker import _core
-from stoker._remote.ahead import PLACE
+from stoker._pinned import PLACE
 from stoker._source import Column, Indices, Source, Streamed
 from stoker._sources.index import fingerprint
 from stoker._sources.names import describe_ignored, kind_of

@@ -1,0 +1,82 @@
+"""One column of one block, in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._storage import Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Sequence[bytes]):
+    """Some bytes for each row, which lie in the buffer that the row names."""
+
+    buffers: NDArray[np.object_]  # of memoryviews, one a row
+    starts: Indices
+    sizes: Indices
+
+    @classmethod
+    def of(cls, chunks: Iterable[tuple[Any, NDArray[Any]]]) -> Spans:
+        """Each chunk is a buffer and offsets into it, one more than it has rows. Nothing is
+        copied."""
+        pairs = list(chunks) or [(b"", np.zeros(1, np.int64))]
+        views = np.fromiter((_bytes_of(data) for data, _ in pairs), object, len(pairs))
+        edges = [offsets.astype(np.int64) for _, offsets in pairs]
+        return cls(
+            np.repeat(views, [len(each) - 1 for each in edges]),
+            np.concatenate([each[:-1] for each in edges]),
+            np.concatenate([np.diff(each) for each in edges]),
+        )
+
+    @classmethod
+    def pack(cls, values: Sequence[bytes | memoryview]) -> Spans:
+        return cls.of([(b"".join(values), np.cumsum([0, *map(len, values)]))])
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, row: Any) -> Any:
+        return bytes(self.view(row))
+
+    def view(self, row: int) -> memoryview:
+        start = self.starts[row]
+        found: memoryview = self.buffers[row][start : start + self.sizes[row]]
+        return found
+
+
+def _bytes_of(data: Any) -> memoryview:
+    view = memoryview(data)
+    return view.cast("B") if view.nbytes else memoryview(b"")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    values: NDArray[Any] | Spans | Sequence[Any]
+    # Why a row is a bad sample, by its number in the block. Its value is not looked at.
+    failures: Mapping[int, str] = field(default_factory=dict)
+
+    def take(self, rows: Indices) -> Cells:
+        """A copy of these rows, which keeps nothing of the block alive."""
+        values, listed = self.values, rows.tolist()
+        bad = self.failures
+        failures = {new: bad[row] for new, row in enumerate(listed) if row in bad} if bad else {}
+        if isinstance(values, np.ndarray):
+            return Cells(values[rows], failures)
+        if isinstance(values, Spans):
+            return Cells(Spans.pack([values.view(row) for row in listed]), failures)
+        return Cells([None if row in bad else values[row] for row in listed], failures)
+
+    def spans(self, rows: Indices) -> tuple[Any, Any, Any]:
+        """The buffer, the start and the size of each of these rows, or of them all."""
+        values = self.values
+        if isinstance(values, Spans):
+            return values.buffers[rows], values.starts[rows], values.sizes[rows]
+        assert isinstance(values, np.ndarray)
+        size = values.nbytes // len(values)
+        flat = values.reshape(-1).view(np.uint8).data
+        return np.fromiter([flat], object, 1), rows * size, size

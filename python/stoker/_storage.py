@@ -1,0 +1,103 @@
+"""What every way to store a column has in common."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._pixels import CORE_DTYPES
+
+Indices = NDArray[np.int64]
+
+# As in stoker_column_kind.
+MEMBERS, FILES, ARRAY, VALUES, ROWS, MAPPED, FETCHED = range(7)
+
+# A column's kind, its number of samples, and what python/binding/describe.c takes for that kind.
+Described = tuple[int, int, tuple[Any, ...]]
+
+
+class Row(NamedTuple):
+    """The form of values that are all arrays of one shape, in native byte order."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def view(self, data: Any, *count: int) -> NDArray[Any]:
+        return np.frombuffer(data, self.dtype).reshape((*count, *self.shape))
+
+
+class Storage(ABC):
+    """Where one column of one source is. Unless it says otherwise, a value is a file's bytes."""
+
+    @abstractmethod
+    def describe(self, as_image: bool) -> Described:
+        """For the core. Whatever that will point to must be in the result."""
+
+    @property
+    def row(self) -> Row | None:
+        """A picture's has three axes."""
+        return None
+
+    @property
+    def in_memory(self) -> Sequence[Any] | NDArray[Any] | None:
+        """Its values, if they need no reading."""
+        return None
+
+    @property
+    def holds_pixels(self) -> bool:
+        """For pictures: whether they need no decoding."""
+        return self.row is not None
+
+    @property
+    def keeps_entry_points(self) -> bool:
+        """For pictures: whether they may be JPEGs whose numbers are the same in every run."""
+        return not self.holds_pixels
+
+    @property
+    def remote(self) -> bool:
+        return False
+
+    def item(self, sample: int) -> Any:
+        """Of values that are in memory."""
+        values = self.in_memory
+        assert values is not None
+        return values[sample]
+
+    def holds(self, sample: int) -> bool:
+        """Whether the sample has a value."""
+        return True
+
+    def run_ends(self) -> Indices | None:
+        """As `Source.run_ends`, if neighbours are cheaper to read together."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Storage):
+    """An array whose first axis is the sample."""
+
+    array: NDArray[Any]
+
+    def describe(self, as_image: bool) -> Described:
+        if as_image:
+            return ARRAY, len(self.array), (self.array, CORE_DTYPES[self.array.dtype])
+        # The buffer protocol refuses some dtypes, such as dates, but takes their bytes.
+        return ARRAY, len(self.array), (self.array.view(f"V{self.array.itemsize}"), 0)
+
+    @property
+    def row(self) -> Row:
+        return Row(self.array.shape[1:], self.array.dtype)
+
+    @property
+    def in_memory(self) -> NDArray[Any]:
+        return self.array
