@@ -444,6 +444,116 @@ STOKER_API stoker_status stoker_zarr_write(const stoker_zarr_array *array,
                                            const stoker_zarr_writing *writing, size_t threads,
                                            stoker_error *error);
 
+/* ---- Arrow ---- */
+
+/* Arrow's C data and stream interfaces, under the guards that all their declarations share. */
+#ifndef ARROW_C_DATA_INTERFACE
+#define ARROW_C_DATA_INTERFACE
+#define ARROW_FLAG_DICTIONARY_ORDERED 1
+#define ARROW_FLAG_NULLABLE 2
+#define ARROW_FLAG_MAP_KEYS_SORTED 4
+
+struct ArrowSchema {
+    const char *format;
+    const char *name;
+    const char *metadata;
+    int64_t flags;
+    int64_t n_children;
+    struct ArrowSchema **children;
+    struct ArrowSchema *dictionary;
+    void (*release)(struct ArrowSchema *);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length;
+    int64_t null_count;
+    int64_t offset;
+    int64_t n_buffers;
+    int64_t n_children;
+    const void **buffers;
+    struct ArrowArray **children;
+    struct ArrowArray *dictionary;
+    void (*release)(struct ArrowArray *);
+    void *private_data;
+};
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *, struct ArrowSchema *);
+    int (*get_next)(struct ArrowArrayStream *, struct ArrowArray *);
+    const char *(*get_last_error)(struct ArrowArrayStream *);
+    void (*release)(struct ArrowArrayStream *);
+    void *private_data;
+};
+#endif
+
+typedef enum stoker_number {
+    STOKER_NUMBER_BOOL, /* a byte */
+    STOKER_NUMBER_INT8,
+    STOKER_NUMBER_UINT8,
+    STOKER_NUMBER_INT16,
+    STOKER_NUMBER_UINT16,
+    STOKER_NUMBER_INT32,
+    STOKER_NUMBER_UINT32,
+    STOKER_NUMBER_INT64,
+    STOKER_NUMBER_UINT64,
+    STOKER_NUMBER_FLOAT16,
+    STOKER_NUMBER_BFLOAT16,
+    STOKER_NUMBER_FLOAT32,
+    STOKER_NUMBER_FLOAT64,
+    STOKER_NUMBER_COUNT,
+} stoker_number;
+
+/* What becomes of lists whose length the schema leaves open. */
+typedef enum stoker_ragged {
+    STOKER_RAGGED_AUTO, /* an axis if all have one length, and otherwise joined */
+    STOKER_RAGGED_JOIN, /* all items in a row; a null list has none */
+    STOKER_RAGGED_PAD,  /* an axis as long as the longest */
+} stoker_ragged;
+
+#define STOKER_ARROW_MAX_DEPTH 16 /* types within types, counting the table and the numbers */
+
+/* One array to be made of Arrow data. Its path has a child's number for each struct on the way and
+ * 0 for each list; text counts as a list of bytes, and dictionaries are looked up unasked. A path
+ * that ends at a list gives the lists' lengths. */
+typedef struct stoker_leaf {
+    const char *name; /* for messages */
+    const uint32_t *path;
+    size_t depth;
+    stoker_number dtype; /* floats are rounded; any other change of a value is STOKER_INVALID */
+    stoker_ragged ragged;
+    const void *fill;    /* an item, for nulls at any depth; without one they are STOKER_INVALID */
+    const void *padding; /* an item, or NULL for zeros */
+    bool sized;          /* each of the innermost lists must have `size` items */
+    uint64_t size;
+    bool share; /* point into Arrow's memory, if that already holds the result */
+} stoker_leaf;
+
+typedef struct stoker_collated {
+    stoker_buffer *buffer; /* NULL if `bytes` are shared, and so last as long as the chunks */
+    stoker_bytes bytes;
+    bool joined; /* it has one axis; otherwise one for the rows, and one for each list */
+    size_t axes;
+    uint64_t extents[STOKER_ARROW_MAX_DEPTH];
+} stoker_collated;
+
+typedef struct stoker_collation {
+    const struct ArrowSchema *schema;
+    const struct ArrowArray *chunks;
+    size_t chunk_count;
+    const stoker_leaf *leaves;
+    size_t leaf_count;
+    size_t threads; /* at most, with the caller's */
+} stoker_collation;
+
+/* Makes one result a leaf, from the rows of all chunks. The caller owns their buffers on success.
+ * Offsets or indices that point outside their arrays are STOKER_BAD_SAMPLE. */
+STOKER_API stoker_status stoker_collate(const stoker_collation *collation, stoker_collated *results,
+                                        stoker_error *error);
+
 /* ---- Decoding and transforms ---- */
 
 typedef enum stoker_mode {

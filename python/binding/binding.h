@@ -28,11 +28,15 @@ extern PyType_Spec engine_spec;
 extern PyType_Spec lazy_bytes_spec;
 extern PyType_Spec courier_spec;
 extern PyType_Spec delivery_spec;
+extern PyType_Spec arrow_table_spec;
+extern PyType_Spec arrow_view_spec;
+extern PyTypeObject *arrow_view_type;
 extern PyTypeObject *buffer_type;
 extern PyTypeObject *batch_type;
 extern PyTypeObject *courier_type;
 extern PyTypeObject *delivery_type;
 
+extern PyMethodDef arrow_functions[];
 extern PyMethodDef tar_functions[];
 extern PyMethodDef vouching_functions[];
 extern PyMethodDef encode_functions[];

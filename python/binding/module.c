@@ -4,6 +4,7 @@
 /* Waiting stops this often to let Python handle a signal. */
 enum { WAIT_SLICE_MS = 50 };
 
+PyTypeObject *arrow_view_type;
 PyTypeObject *buffer_type;
 PyTypeObject *batch_type;
 PyTypeObject *courier_type;
@@ -155,7 +156,10 @@ static bool fill_module(PyObject *module) {
     batch_type = buffer_type ? add_type(module, &batch_spec) : NULL;
     courier_type = batch_type ? add_type(module, &courier_spec) : NULL;
     delivery_type = courier_type ? add_type(module, &delivery_spec) : NULL;
-    return delivery_type && add_type(module, &engine_spec) && add_type(module, &lazy_bytes_spec) &&
+    arrow_view_type = delivery_type ? add_type(module, &arrow_view_spec) : NULL;
+    return arrow_view_type && add_type(module, &arrow_table_spec) &&
+           add_type(module, &engine_spec) && add_type(module, &lazy_bytes_spec) &&
+           PyModule_AddFunctions(module, arrow_functions) == 0 &&
            PyModule_AddFunctions(module, cuda_functions) == 0 &&
            PyModule_AddFunctions(module, tar_functions) == 0 &&
            PyModule_AddFunctions(module, zarr_functions) == 0 &&

@@ -1,6 +1,7 @@
 """Stoker: a fast data loader for machine learning."""
 
 from stoker import transforms
+from stoker._arrow import Padded, collate
 from stoker._dataset import Dataset, open
 from stoker._decode import decode
 from stoker._encode import encode
@@ -16,8 +17,10 @@ __all__ = [
     "Dataset",
     "Keypoints",
     "Loader",
+    "Padded",
     "RunShuffle",
     "StorageError",
+    "collate",
     "decode",
     "encode",
     "mix",

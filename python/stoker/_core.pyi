@@ -17,6 +17,23 @@ class Buffer:
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
+# Format (empty for a dictionary), name, extension's name and metadata, children or dictionary.
+ArrowType: TypeAlias = tuple[bytes, bytes, bytes, bytes, tuple[ArrowType, ...]]
+
+@final
+class ArrowTable:
+    """Consumes the capsule of a stream, or those of a schema and an array."""
+
+    def __new__(cls, *capsules: object) -> ArrowTable: ...
+    def __len__(self) -> int:
+        """The number of chunks."""
+
+    def schema(self) -> ArrowType: ...
+    def collate(
+        self, leaves: tuple[Any, ...], first: int, end: int, threads: int, writable: bool, /
+    ) -> list[tuple[Any, tuple[int, ...], bool]]:
+        """Each leaf's memory, shape and `joined`. Shared memory is read-only unless `writable`."""
+
 @final
 class Batch:
     def wait(self) -> list[tuple[int, int, int, int, str]]:
@@ -94,6 +111,9 @@ def check_cuda(with_nvjpeg: bool, /) -> None: ...
 def simd_level() -> str: ...
 def lend(size: int, /) -> Buffer:
     """So many bytes, not cleared, from the process's pool."""
+
+def split_text(text: Any, lengths: NDArray[Any], decode: bool, fill: object, /) -> list[Any]:
+    """A str or bytes for each int64 length, and `fill` for each that is negative."""
 
 def on_worker() -> bool: ...
 def checksum(data: Any, seed: int = 0) -> int: ...

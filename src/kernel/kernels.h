@@ -9,6 +9,7 @@
 #include "base/image.h"
 #include "base/numbers.h"
 #include "kernel/blocks.h"
+#include "kernel/casts.h"
 #include "kernel/colour.h"
 #include "kernel/effect.h"
 #include "kernel/floats.h"
@@ -108,6 +109,7 @@ typedef struct kernels {
                          uint8_t *to);
 
     float_kernels floats;
+    cast_kernels casts;
     colour_kernels colour;
     warp_kernels warp;
     stencil_kernels stencil;
@@ -141,6 +143,7 @@ void kernels_init(kernels *table, simd_level level);
     X(reduce, level) \
     X(upsample, level) \
     X(floats, level) \
+    X(casts, level) \
     COLOUR_FAMILIES(X, level) \
     WARP_FAMILIES(X, level) \
     STENCIL_FAMILIES(X, level) \
