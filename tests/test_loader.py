@@ -140,6 +140,21 @@ def test_buffers_are_reused():
         assert loader.stats()["pool_bytes"] <= 4 * 400
 
 
+def test_small_batches_that_are_loaded_together_equal_those_loaded_singly():
+    images = np.random.default_rng(0).integers(0, 255, (203, 4, 5, 3), np.uint8)
+    data = stoker.open({"image": images, "label": np.arange(203)})
+
+    def batches_and_states(prefetch):
+        options = {"shuffle": True, "rank": 1, "world_size": 2, "prefetch": prefetch}
+        loader = stoker.Loader(data, 3, transform=T.RandomHorizontalFlip(), **options)
+        return [(batch, loader.state_dict()) for batch in loader]
+
+    together, singly = batches_and_states(None), batches_and_states(1)
+    assert together[0][0]["label"].base is together[1][0]["label"].base
+    assert singly[0][0]["label"].base is not singly[1][0]["label"].base
+    np.testing.assert_equal(together, singly)
+
+
 def test_stats_say_where_the_time_went():
     def slow(image):
         time.sleep(0.02)

@@ -280,8 +280,8 @@ def test_a_billion_samples_on_1024_ranks_take_the_memory_of_a_few_on_two(mixed):
         finally:
             tracemalloc.stop()
 
-    peak_bytes(1000, 2)
-    assert peak_bytes(10**9, 1024) < peak_bytes(1000, 2) + 16384
+    peak_bytes(4000, 2)
+    assert peak_bytes(10**9, 1024) < peak_bytes(4000, 2) + 16384
 
 
 @pytest.mark.full

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stoker import _core
+from stoker import _bundles, _core
 from stoker._arguments import whole
 from stoker._batch_transform import BatchTransform, Draws
 from stoker._blocks import reader
@@ -65,6 +66,12 @@ class Request:
     # Gives the batch without its bad samples. One that is left empty is not handed over.
     mend: Callable[[Loaded, Load], Loaded] = _raise_first
     on_hand_over: Callable[[], None] = lambda: None
+    parts: Sequence[Request] = ()  # if it is a bundle of batches, which are handed over instead
+
+
+def _bundled(requests: Iterator[Request], size: int) -> Iterator[Request]:
+    while parts := list(itertools.islice(requests, size)):
+        yield Request(_bundles.join([part.items for part in parts]), parts=parts)
 
 
 class Feed:
@@ -80,12 +87,13 @@ class Feed:
         max_bytes: int = _core.MAX_BYTES,
         cache_bytes: int = 0,
         placement: Placement | None = None,
+        bundle_size: int = 1,
     ) -> None:
         if threads is None:
             threads = min(available_cpus(ranks_on_machine()), MOST_THREADS)
         self.threads = whole("threads", threads, 1, MOST_THREADS)
         if prefetch is None:
-            prefetch = max(2, -(-_QUEUED_A_THREAD * self.threads // batch_size))
+            prefetch = max(2 * bundle_size, -(-_QUEUED_A_THREAD * self.threads // batch_size))
         self.prefetch = whole("prefetch", prefetch, 1)
         self.open_passes = 0
         self.counts: Counter[str] = Counter()
@@ -95,6 +103,7 @@ class Feed:
         self._max_bytes = whole("max_bytes", max_bytes, 1)
         self._cache_bytes = cache_bytes
         self._placement = placement
+        self._bundle_size = bundle_size
         self._engine: Engine | None = None
         self._transport: Transport | None = None
         self._closed = False
@@ -107,6 +116,11 @@ class Feed:
         """Submits requests `prefetch` ahead of the batch that it hands over. For remote data and
         for blocks it takes them much further ahead, and submits each once its bytes are there."""
         engine = self.running_engine()
+        # Two bundles are in flight, so that the workers have one while the other is handed over.
+        bundle_size = max(min(self._bundle_size, self.prefetch // 2), 1)
+        depth = self.prefetch // bundle_size
+        if bundle_size > 1:
+            requests = _bundled(requests, bundle_size)
         ahead = engine.read_ahead(requests, operator.attrgetter("items"), locality)
         submitted: deque[tuple[Request, Ticket]] = deque()
         started: deque[Finish] = deque()
@@ -117,14 +131,19 @@ class Feed:
             return (request, None) if (request := next(requests, None)) else None
 
         def submit(needed: bool = False) -> None:
-            while len(submitted) < self.prefetch and (taken := take(needed and not submitted)):
+            while len(submitted) < depth and (taken := take(needed and not submitted)):
                 submitted.append((taken[0], self._submit(engine, *taken)))
 
         def start() -> Finish:
             request = submitted[0][0]
             loaded = self._collect(engine, submitted.popleft()[1])
             submit()
-            return self._start(engine, request, loaded)
+            if not request.parts:
+                return self._start(engine, request, loaded)
+            pieces = _bundles.split(loaded, [part.items for part in request.parts])
+            for part, piece in zip(request.parts, pieces, strict=True):
+                started.append(functools.partial(self._start_and_finish, engine, part, piece))
+            return started.popleft()
 
         def load() -> list[Any] | None:
             since = time.perf_counter()
@@ -221,6 +240,9 @@ class Feed:
             # Only Python could tell that they are bad, and by now they are in their neighbours.
             return self._load_now(engine, ticket.items)
         return loaded
+
+    def _start_and_finish(self, engine: Engine, request: Request, loaded: Loaded) -> list[Any]:
+        return self._start(engine, request, loaded)()
 
     def _start(self, engine: Engine, request: Request, loaded: Loaded) -> Finish:
         # A parcel lasts only as long as the rows that first listed it.

@@ -15,6 +15,7 @@ from stoker import _core
 from stoker._arguments import number, one_of, whole
 from stoker._bad_samples import BadSamples, OnError
 from stoker._batch_transform import BatchTransform
+from stoker._bundles import bundle_size
 from stoker._cache import parse_size
 from stoker._collation import Collator
 from stoker._cuda.placement import Decode, resolve_placement
@@ -157,6 +158,7 @@ class Loader:
             if batch_transform is None
             else BatchTransform(batch_transform, self._selection, collator)
         )
+        plain = map is None and batch_transform is None and not self._selection.beside
         self._feed = Feed(
             self._selection,
             collator,
@@ -167,6 +169,7 @@ class Loader:
             max_bytes=max_bytes,
             cache_bytes=cache_bytes,
             placement=placement,
+            bundle_size=bundle_size(self._selection.fields, self.batch_size) if plain else 1,
         )
         self.threads, self.prefetch = self._feed.threads, self._feed.prefetch
 

@@ -62,7 +62,7 @@ def test_making_a_loader_leaves_the_frameworks_free_to_be_set_up():
 def test_images_are_the_memory_that_the_core_wrote(monkeypatch, output, dtype):
     written = record_buffers(monkeypatch)
     options = {"fields": ("image", "index"), "transform": T.ToDtype(dtype, scale=True)}
-    for images, _ in assert_as_numpy(stoker.open({"image": PIXELS}), output, **options):
+    for images, _ in assert_as_numpy(stoker.open({"image": PIXELS}), output, prefetch=2, **options):
         assert np.asarray(images).dtype.name == dtype and is_among(images, written)
 
 

@@ -50,7 +50,8 @@ def test_shapes_length_and_epochs(drop_last, size, steps):
 def test_images_are_the_memory_that_the_core_wrote(monkeypatch, output, dtype, fields):
     tokens = [[1] * (i % 3) for i in range(22)]
     data = stoker.open({"image": PIXELS, "label": np.arange(22), "tokens": tokens})
-    dataset = as_dataset(stoker.Loader(data, 4, fields=fields, output=output, dtype=dtype))
+    loader = stoker.Loader(data, 4, fields=fields, output=output, dtype=dtype, prefetch=2)
+    dataset = as_dataset(loader)
     written = record_buffers(monkeypatch)
     images = [images for images, _ in dataset]
     assert all(is_among(each, written) and each.dtype == dtype for each in images)
