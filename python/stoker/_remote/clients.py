@@ -52,10 +52,16 @@ class Client:
         self.was_accepted = False
         self.was_refused = False  # then the next request looks for credentials again
         self._moving = threading.Lock()
+        self._uploads: tuple[Any, Any] | None = None
         self.store = self._make_store(self._seconds["read_timeout"])
 
     def upload_store(self) -> Any:
-        return self._make_store(max(_UPLOAD_SECONDS, self._seconds["read_timeout"]))
+        """Kept, with its connections, for as long as `store` is."""
+        store, uploads = self.store, self._uploads
+        if uploads is None or uploads[0] is not store:
+            seconds = max(_UPLOAD_SECONDS, self._seconds["read_timeout"])
+            self._uploads = uploads = store, self._make_store(seconds)
+        return uploads[1]
 
     def paging_store(self) -> Any:
         """Repeats a single page, for a listing that we could only begin again."""
