@@ -13,6 +13,12 @@ class StorageError(OSError):
     __module__ = "stoker"
 
 
+class StoreLockedError(StorageError):
+    """Another writer has the store open, or has taken it over."""
+
+    __module__ = "stoker"
+
+
 class UndecodableError(Exception):
     """From the hook's own decoders. Users see a BadSampleError, which their callables may also
     raise; only this one may be skipped."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
@@ -13,6 +14,7 @@ import numpy as np
 from stoker._arguments import whole
 from stoker._errors import StorageError
 from stoker._store.schema import FEATURES, ClassLabel, Feature, Tensor, Text, checked_schema
+from stoker._zarr import MARK_ATTRIBUTE, new_mark
 from stoker._zarr.metadata import Place, ZarrArray, array_of_v3
 
 ATTRIBUTE = "stoker"
@@ -31,6 +33,7 @@ class StoredField:
     feature: Feature
     chunk_rows: int
     shard_rows: int
+    mark: str = dataclasses.field(default_factory=new_mark)
 
     @property
     def tensor(self) -> Tensor | None:
@@ -66,6 +69,7 @@ class StoredField:
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
             "fill_value": fill,
             "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+            "attributes": {MARK_ATTRIBUTE: self.mark},
         }
 
     def array(self, store: Place, rows: int) -> ZarrArray:
@@ -110,8 +114,8 @@ class Manifest:
 
     def attribute(self) -> dict[str, Any]:
         fields = [
-            {"name": field.name, "kind": field.feature.kind, **vars(field.feature)}
-            | {"chunk_rows": field.chunk_rows, "shard_rows": field.shard_rows}
+            {"name": field.name, "kind": field.feature.kind, **_settings(field.feature)}
+            | {"chunk_rows": field.chunk_rows, "shard_rows": field.shard_rows, "mark": field.mark}
             for field in self.fields.values()
         ]
         rows = self.rows if self.finished else None
@@ -119,7 +123,9 @@ class Manifest:
         return {**content, "checksum": _checksum(content)}
 
 
-def read_manifest(attributes: Mapping[str, Any], url: str) -> Manifest | None:
+def read_manifest(
+    attributes: Mapping[str, Any], url: str, *, unfinished_too: bool = False
+) -> Manifest | None:
     """From a group's attributes. None if the group is no store. Raises if it cannot be read."""
     if not is_store(attributes):
         return None
@@ -129,13 +135,15 @@ def read_manifest(attributes: Mapping[str, Any], url: str) -> Manifest | None:
         raise StorageError(f"{damaged} {DOCUMENT} does not match its checksum")
     if content.get("version") != VERSION or not _knows_all_kinds(content):
         raise ValueError(f"{url} was written by a newer Stoker; upgrade to read it")
-    if is_unfinished(attributes):
+    finished = content.get("rows") is not None
+    if not finished and not unfinished_too:
         raise StorageError(
             f"{url} is not finished: it is still being created, or that failed; create it again"
         )
     try:
         fields = {field.name: field for field in map(_field_of, content["fields"])}
-        manifest = Manifest(str(content["id"]), whole("rows", content["rows"]), fields)
+        rows = whole("rows", content["rows"]) if finished else 0
+        manifest = Manifest(str(content["id"]), rows, fields, finished)
         checked_schema(manifest.schema)
     except (KeyError, TypeError, ValueError) as error:
         raise StorageError(f"{damaged} {DOCUMENT} is malformed ({error})") from None
@@ -152,11 +160,6 @@ def is_store(attributes: Mapping[str, Any]) -> bool:
     )
 
 
-def is_unfinished(attributes: Mapping[str, Any]) -> bool:
-    content = attributes.get(ATTRIBUTE)
-    return isinstance(content, dict) and content.get("rows", 0) is None
-
-
 def _knows_all_kinds(content: Mapping[str, Any]) -> bool:
     fields = content.get("fields")
     return not isinstance(fields, list) or all(
@@ -164,11 +167,15 @@ def _knows_all_kinds(content: Mapping[str, Any]) -> bool:
     )
 
 
+def _settings(feature: Feature) -> dict[str, Any]:
+    return {each.name: getattr(feature, each.name) for each in dataclasses.fields(feature)}
+
+
 def _field_of(entry: Mapping[str, Any]) -> StoredField:
     settings = dict(entry)
-    name, kind = settings.pop("name"), settings.pop("kind")
+    name, kind, mark = map(settings.pop, ("name", "kind", "mark"))
     chunk_rows, shard_rows = (whole(n, settings.pop(n), 1) for n in ("chunk_rows", "shard_rows"))
-    return StoredField(name, FEATURES[kind](**settings), chunk_rows, shard_rows)
+    return StoredField(name, FEATURES[kind](**settings), chunk_rows, shard_rows, mark)
 
 
 def _checksum(content: Mapping[str, Any]) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -32,7 +33,7 @@ class Tensor:
     """Numbers of one shape in every sample. The shape `()` is a single number."""
 
     __module__ = "stoker"
-    kind: ClassVar[str] = "tensor"
+    kind = "tensor"
 
     shape: tuple[int, ...]
     dtype: str
@@ -57,7 +58,7 @@ class ClassLabel:
     """One of the named classes, kept as its number. A count names them "0", "1" and so on."""
 
     __module__ = "stoker"
-    kind: ClassVar[str] = "label"
+    kind = "label"
 
     classes: tuple[str, ...]
 
@@ -70,6 +71,14 @@ class ClassLabel:
         whole("the number of classes", len(names), 1, MAX_CLASSES)
         vars(self).update(classes=tuple(map(str, names)))
 
+    @functools.cached_property
+    def _numbers(self) -> dict[str, int | None]:
+        """None for a name that several classes have, as "crane" in ImageNet."""
+        numbers: dict[str, int | None] = {}
+        for number, name in enumerate(self.classes):
+            numbers[name] = None if name in numbers else number
+        return numbers
+
 
 @dataclass(frozen=True)
 class Image:
@@ -80,7 +89,7 @@ class Image:
     """
 
     __module__ = "stoker"
-    kind: ClassVar[str] = "image"
+    kind = "image"
 
     format: ImageFormat = "any"
     quality: int | None = None
@@ -98,7 +107,7 @@ class Text:
     """A string of any length."""
 
     __module__ = "stoker"
-    kind: ClassVar[str] = "text"
+    kind = "text"
 
 
 @dataclass(frozen=True)
@@ -106,7 +115,7 @@ class Bytes:
     """Bytes of any length."""
 
     __module__ = "stoker"
-    kind: ClassVar[str] = "bytes"
+    kind = "bytes"
 
 
 Feature = Tensor | ClassLabel | Image | Text | Bytes
@@ -144,7 +153,7 @@ def _check_name(name: object) -> None:
         or len(name.encode()) > _MAX_NAME_BYTES
     ):
         raise ValueError(
-            f"{name!r} cannot name a field, which is a folder: use up to {_MAX_NAME_BYTES} bytes of "
-            "letters, digits and '_', and after the first also '-', '.' and spaces, other than "
+            f"{name!r} cannot name a field, which is a folder: use up to {_MAX_NAME_BYTES} bytes "
+            "of letters, digits and '_', and after the first also '-', '.' and spaces, other than "
             "'zarr.json' and names that begin with '__'"
         )

@@ -1,0 +1,205 @@
+"""`stoker.store`: any dataset into a new store."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stoker._dataset import Dataset
+from stoker._decode import decode
+from stoker._pixels import is_pillow
+from stoker._remote import is_url
+from stoker._sources.parallel import Job
+from stoker._store import contents, from_stoker
+from stoker._store.inference import infer_schema, is_picture
+from stoker._store.pictures import file_or_pixels
+from stoker._store.samples import Columns, Map, Sample, as_columns, grouped, named, own, samples_of
+from stoker._store.schema import ClassLabel, Feature, Schema, checked_schema
+from stoker._store.store import Store, Url, accept_columns, adopted, place_to_write, thread_count
+from stoker._store.writer import Writer
+from stoker._zarr.metadata import Place
+from stoker.transforms._compose import Compose
+from stoker.transforms._python import takes_rng
+
+_TASKS_A_THREAD = 4
+# What a map or a transform makes of a sample may be far larger than the sample.
+_CHANGED_A_THREAD = 16
+
+
+def store(
+    dataset: Any,
+    url: Url,
+    schema: Schema | None = None,
+    *,
+    fields: Sequence[str] | None = None,
+    map: Map | None = None,
+    transform: Any = None,
+    targets: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    fsync: bool = True,
+) -> Store:
+    """Writes a whole dataset, in its order, to a new store, and gives that open for reading.
+
+    `dataset` comes from `stoker.open`, or is any map-style or iterable dataset. `schema` names the
+    fields that are not to be inferred. `fields` chooses those to keep, or names a tuple's items.
+    As in a Loader, `map` goes from a sample to a dict, and `transform` is for the image, which
+    `targets` follow. After a failure there is no new store. See docs/store.md.
+    """
+    if isinstance(fields, str) or (fields is not None and not fields):
+        raise TypeError("fields must be a sequence of names, such as ('image', 'label')")
+    given = checked_schema(schema) if schema else {}
+    place, threads = place_to_write(url, storage_options), thread_count(threads)
+    contents.find_replaced(place, (), overwrite)
+    _refuse_own_source(dataset, place)
+    with Job("Storing", _length(dataset), " samples", threads) as job:
+        plan = _Plan(job, threads, fields, [*given], map, transform, targets)
+        batches, known = plan.read(dataset)
+        with closing(batches):
+            first = next(batches, None)
+            if first is None and not given:
+                raise ValueError("the dataset has no samples; stoker.create makes an empty store")
+            chosen = infer_schema(first, known, given) if first else given
+            accepted = _accepted(
+                itertools.chain([first] if first else [], batches), chosen, threads
+            )
+            ahead = list(itertools.islice(accepted, 1))  # A schema that is wrong replaces nothing.
+            with Writer.creating(place, chosen, overwrite, threads, fsync) as writer:
+                for columns, rows in itertools.chain(ahead, accepted):
+                    writer.append(columns, rows)
+                    job.advance(rows)
+    writer.close()
+    return adopted(place, writer.manifest, threads)
+
+
+def _length(dataset: Any) -> int | None:
+    try:
+        return len(dataset)
+    except TypeError:
+        return None
+
+
+def _refuse_own_source(dataset: Any, place: Place) -> None:
+    """A bucket has nowhere to keep the new shards until the old ones have been read."""
+    if place.bucket and isinstance(dataset, Dataset) and _length(dataset):
+        source = dataset._source.locate(0)
+        if is_url(source) and f"{source}/".startswith(f"{place.url}/"):
+            raise ValueError(f"the dataset is read from {place.url}; store it somewhere else")
+
+
+def _accepted(batches: Iterable[Columns], schema: Schema, threads: int) -> Iterator[Any]:
+    done = 0
+    for batch in batches:
+        try:
+            columns, rows = accept_columns(schema, batch, threads)
+        except (TypeError, ValueError) as error:
+            error.add_note(
+                f"in the samples from {done} on; what is not in schema= follows the first samples"
+            )
+            raise
+        yield columns, rows
+        done += rows
+
+
+@dataclass
+class _Plan:
+    job: Job
+    threads: int
+    fields: Sequence[str] | None
+    in_schema: Sequence[str]
+    map: Map | None
+    transform: Any
+    targets: Mapping[str, Any] | None
+
+    def read(self, dataset: Any) -> tuple[Generator[Columns], dict[str, Feature]]:
+        """The batches, and what is known of their fields."""
+        if self.targets and (self.transform is None or not isinstance(dataset, Dataset)):
+            raise ValueError("targets= goes with transform= and a dataset from stoker.open")
+        if isinstance(dataset, Dataset):
+            batches, known = self._read_stoker(dataset), from_stoker.known_features(dataset)
+        else:
+            samples, known = samples_of(dataset, as_files=self.map is None)
+            batches = self._prepared(map(own, samples))
+        if self.transform is not None:
+            known = {name: each for name, each in known.items() if isinstance(each, ClassLabel)}
+        # A map may give a field another meaning, such as other classes.
+        return batches, {} if self.map else known
+
+    def _read_stoker(self, data: Dataset) -> Generator[Columns]:
+        if self.transform is not None:
+            steps = {"map": self.map, "transform": self.transform, "targets": self.targets}
+            batches = from_stoker.loaded_batches(data, self.fields, self.threads, **steps)
+        elif self.map:
+            plan = (
+                self
+                if self.fields
+                else replace(self, map=from_stoker.without_extras(data, self.map))
+            )
+            batches = plan._prepared(from_stoker.stored_samples(data, self.threads))
+        else:
+            batches = from_stoker.stored_batches(data, self.fields, self.threads)
+        identity = () if self.fields else data._source.identity
+        with closing(batches):
+            yield from from_stoker.without_numbering(batches, identity)
+
+    def _prepared(self, samples: Iterable[Any]) -> Generator[Columns]:
+        """The dataset is read on this thread, as it may not be safe on others."""
+        changes = bool(self.map) or self.transform is not None
+        prepare = _Preparation(self)
+        done = 0
+        for group in grouped(samples, _CHANGED_A_THREAD * self.threads if changes else None):
+            numbered = list(enumerate(group, done))
+            step = -(-len(group) // (_TASKS_A_THREAD * self.threads))
+            parts = [numbered[start : start + step] for start in range(0, len(group), step)]
+            prepared = self.job.map(lambda part: list(itertools.starmap(prepare, part)), parts)
+            yield as_columns(list(itertools.chain.from_iterable(prepared)), done)
+            done += len(group)
+
+
+class _Preparation:
+    """From a dataset's sample to a store's, on any thread."""
+
+    def __init__(self, plan: _Plan) -> None:
+        self._plan = plan
+        self._transform = None if plan.transform is None else Compose([plan.transform])
+        self._takes_rng = plan.map is not None and takes_rng(plan.map)
+
+    def __call__(self, place: int, given: Any) -> Sample:
+        plan = self._plan
+        plan.job.advance()
+        try:
+            if plan.map:
+                keywords = {"rng": np.random.default_rng(place)} if self._takes_rng else {}
+                given = own(plan.map(given, **keywords))
+            sample = self._chosen(named(given, plan.fields or plan.in_schema))
+            if isinstance(sample.get("image"), Path):
+                sample["image"] = sample["image"].read_bytes()
+            return self._transformed(self._transform, sample, place) if self._transform else sample
+        except Exception as error:
+            error.add_note(f"while storing sample {place}")
+            raise
+
+    def _chosen(self, sample: Sample) -> Sample:
+        fields = self._plan.fields
+        if lacking := [name for name in fields or () if name not in sample]:
+            raise ValueError(f"there is no field {lacking[0]!r}; the sample has {[*sample]}")
+        return {name: sample[name] for name in fields} if fields else sample
+
+    def _transformed(self, transform: Compose, sample: Sample, place: int) -> Sample:
+        pictures = [name for name in sample if name == "image" or is_picture(sample[name])]
+        if len(pictures) != 1:
+            raise ValueError(
+                f"transform= is for a sample's one picture, and this has {len(pictures)}; "
+                "transform them in map="
+            )
+        image = sample[pictures[0]]
+        if not is_pillow(image) and not hasattr(image, "shape"):
+            image = decode(file_or_pixels(image))
+        return sample | {pictures[0]: transform(image, seed=place)}

@@ -1,0 +1,223 @@
+"""The one writer of a store: creation, commits, and tidying up after a writer that failed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from stoker._errors import BadSampleError, StorageError
+from stoker._source import Indices
+from stoker._store import contents, layout
+from stoker._store.appending import SHARDS_A_THREAD, Appending
+from stoker._store.bucket import RemoteBucket
+from stoker._store.destination import Change, Destination
+from stoker._store.disk import Disk
+from stoker._store.manifest import DOCUMENT, Manifest, StoredField
+from stoker._store.schema import Schema
+from stoker._store.values import Values
+from stoker._zarr import read_rows
+from stoker._zarr.metadata import Place
+
+
+class Writer:
+    """After any failure of `append`, `commit` or `assign`, it is as if it had just been opened."""
+
+    manifest: Manifest
+
+    def __init__(self, place: Place, threads: int, fsync: bool) -> None:
+        self._place = place
+        self._threads = threads
+        self._destination: Destination = (
+            RemoteBucket(place, place.bucket) if place.bucket else Disk(place, fsync)
+        )
+        self._attributes: Mapping[str, Any] = {}
+        self._documents: dict[str, Mapping[str, Any] | None] = {}
+        self._replaced: Manifest | None = None
+        self._appending: list[Appending] = []
+        self._added = 0
+        self.commit_in_doubt = False
+
+    @classmethod
+    def open(cls, place: Place, threads: int, fsync: bool) -> Writer:
+        contents.read_store(place)  # so that no lock is left in a folder that is no store
+        with _closed_on_failure(cls(place, threads, fsync)) as writer:
+            writer._recover()
+        return writer
+
+    @classmethod
+    @contextmanager
+    def creating(
+        cls, place: Place, schema: Schema, overwrite: bool, threads: int, fsync: bool
+    ) -> Iterator[Writer]:
+        """The store begins with the rows that are appended inside, and does not exist until then.
+        On a disk, the one that it replaces is kept until they are all written."""
+        contents.find_replaced(place, schema, overwrite)
+        with _closed_on_failure(cls(place, threads, fsync)) as writer:
+            writer._destination.fence()
+            writer._replaced = contents.find_replaced(place, schema, overwrite)
+            fields = {name: layout.new_field(name, feature) for name, feature in schema.items()}
+            writer.manifest = Manifest(os.urandom(16).hex(), 0, fields, finished=False)
+            if not writer._destination.stages:
+                writer._clear()
+            try:
+                yield writer
+                writer.commit()
+            except Exception as error:
+                # A server that has just failed would hold the error back for as long again.
+                if not (place.bucket and isinstance(error, StorageError)):
+                    with suppress(OSError):
+                        writer._remove_unfinished()
+                raise
+
+    def settle(self) -> None:
+        """Finds out whether a commit that reported a failure has landed all the same."""
+        if self.commit_in_doubt:
+            self._recover()
+
+    def append(self, columns: Mapping[str, Values], rows: int) -> None:
+        with self._or_abandon():
+            if not self._appending:
+                self._begin()
+                self._appending = [
+                    Appending(field, self.manifest.rows, self._destination, self._threads)
+                    for field in self.manifest.fields.values()
+                ]
+            for each in self._appending:
+                each.add(columns[each.field.name])
+            self._added += rows
+
+    def commit(self) -> None:
+        if self.manifest.finished and not self._appending:
+            return
+        with self._or_abandon():
+            for each in self._appending:
+                each.flush()
+            fields = {**self.manifest.fields, **{a.field.name: a.field for a in self._appending}}
+            grown = Manifest(self.manifest.identity, self.manifest.rows + self._added, fields)
+            if self._destination.stages:
+                self._destination.confirm()
+                if not self.manifest.finished:
+                    self._clear()
+            self.commit_in_doubt = True
+            group = contents.group_document(grown, self._attributes)
+            self._destination.publish(self._array_documents(grown), group)
+            self.manifest, self._appending, self._added = grown, [], 0
+            self.commit_in_doubt = self._destination.untidy = False
+
+    def assign(self, name: str, rows: Indices, values: Values) -> None:
+        """The rows ascend, and none is repeated."""
+        with self._or_abandon():
+            self._begin()
+            self._add_changed(self.manifest.fields[name], rows, values)
+            self._destination.confirm()
+            self._destination.publish()
+            # In a bucket, no commit follows that would fail if another writer had taken over.
+            self._destination.confirm()
+            self._destination.untidy = False
+
+    def abandon(self) -> None:
+        """Forgets what was appended since the last commit."""
+        self._appending, self._added = [], 0
+        self._destination.discard()
+
+    def close(self) -> None:
+        self._destination.close()
+
+    @contextmanager
+    def _or_abandon(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.abandon()
+            if isinstance(error, OSError):
+                error.add_note(f"while writing to {self._place.url}")
+            raise
+
+    def _begin(self) -> None:
+        self._destination.confirm()
+        if self._destination.untidy and self.manifest.finished:
+            self._recover()
+
+    def _clear(self) -> None:
+        """At each step, the group names every field that has files, and says it is unfinished."""
+        destination = self._destination
+        if old := self._replaced:
+            destination.write(contents.group_document(replace(old, finished=False), {}))
+            contents.remove_fields(destination, old.fields)
+        destination.write(contents.group_document(self.manifest, {}))
+
+    def _remove_unfinished(self) -> None:
+        self.abandon()
+        self._destination.fence()
+        found = contents.read_group(self._place, unfinished_too=True)[0]
+        if found and found.identity == self.manifest.identity and not found.finished:
+            contents.remove_fields(self._destination, found.fields)
+            self._destination.remove([DOCUMENT])
+            self._destination.untidy = False
+
+    def _array_documents(self, manifest: Manifest) -> dict[str, bytes]:
+        return {
+            f"{name}/{DOCUMENT}": contents.array_document(
+                field, manifest.rows, self._documents.get(name)
+            )
+            for name, field in manifest.fields.items()
+        }
+
+    def _add_changed(self, field: StoredField, rows: Indices, values: Values) -> None:
+        array = field.array(self._place, self.manifest.rows)
+        firsts = np.flatnonzero(np.diff(rows // field.shard_rows, prepend=-1))
+        starts = firsts[:: SHARDS_A_THREAD * self._threads].tolist()
+        for start, stop in zip(starts, [*starts[1:], len(rows)], strict=True):
+            some = rows[start:stop], values[start:stop]
+            change = Change(field.name, array, *some, self.manifest.rows)
+            self._destination.add_shards(change, self._threads)
+
+    def _recover(self) -> None:
+        destination = self._destination
+        destination.fence()
+        self.manifest, self._attributes = contents.read_store(self._place)
+        self.commit_in_doubt = False
+        manifest, grown = self.manifest, False
+        for name, field in manifest.fields.items():
+            self._documents[name] = document = (self._place / name).document(DOCUMENT)
+            manifest.check(self._place, field, document)
+            grown |= (document or {}).get("shape") != field.document(manifest.rows)["shape"]
+        if grown or destination.untidy:
+            destination.untidy = True
+            self._tidy()
+            destination.untidy = False
+
+    def _tidy(self) -> None:
+        """Shortens the arrays first, so that no other reader finds rows missing."""
+        destination, manifest = self._destination, self.manifest
+        destination.write(self._array_documents(manifest))
+        for name, field in manifest.fields.items():
+            first_unused = -(-manifest.rows // field.shard_rows)
+            destination.remove_leftovers(contents.shards_from(destination, name, first_unused))
+            if manifest.rows % field.shard_rows:
+                self._trim_last_shard(field)
+        destination.publish()
+
+    def _trim_last_shard(self, field: StoredField) -> None:
+        """Writing its last committed row again drops those after it."""
+        rows = np.array([self.manifest.rows - 1])
+        # A damaged shard stays as it is, for an assignment to mend.
+        with suppress(BadSampleError):
+            last = read_rows(field.array(self._place, self.manifest.rows), rows, 1)
+            self._add_changed(
+                field, rows, last if isinstance(last, np.ndarray) else [bytes(last[0])]
+            )
+
+
+@contextmanager
+def _closed_on_failure(writer: Writer) -> Iterator[Writer]:
+    try:
+        yield writer
+    except BaseException:
+        writer.close()
+        raise
