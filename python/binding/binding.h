@@ -71,6 +71,10 @@ bool engine_check(PyObject *engine);
  * by objects added to the list `owners`. */
 bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_options *options);
 
+/* A converter for "O&": views what chunk_format of _zarr/layout.py gives as a stoker_chunk_format.
+ */
+int to_chunk_format(PyObject *described, void *format);
+
 /* A converter for "O&": views a bytes object as stoker_mixes. */
 int to_mixes(PyObject *packed, void *mixes);
 

@@ -81,10 +81,18 @@ static bool describe_values(PyObject *described, PyObject *owners, stoker_values
 
 static bool describe_column(PyObject *described, PyObject *owners, stoker_column *column) {
     PyObject *details = NULL;
-    if (!PyArg_ParseTuple(described, "iKOO&K|O&", &column->kind, &column->samples, &details,
+    PyObject *chunks = Py_None;
+    if (!PyArg_ParseTuple(described, "iKOO&K|O&O", &column->kind, &column->samples, &details,
                           to_pointer, &column->entry_points, &column->entry_points_limit,
-                          to_pointer, &column->annotated_sides)) {
+                          to_pointer, &column->annotated_sides, &chunks)) {
         return false;
+    }
+    if (chunks != Py_None) {
+        stoker_chunk_format *const format = allocate(owners, 1, sizeof *format);
+        column->chunks = format;
+        if (!format || !to_chunk_format(chunks, format)) {
+            return false;
+        }
     }
     switch (column->kind) {
     case STOKER_COLUMN_MEMBERS:

@@ -118,6 +118,36 @@ def split_text(text: Any, lengths: NDArray[Any], decode: bool, fill: object, /) 
 def on_worker() -> bool: ...
 def checksum(data: Any, seed: int = 0) -> int: ...
 def crc32c(data: Any, /) -> int: ...
+def has_zstd() -> bool: ...
+def zarr_read(
+    array: tuple[Any, ...],
+    rows: tuple[bytes | None, int, int],
+    threads: int,
+    to: Any,
+    numbers: bytes | None = None,
+    chunks: bytes = ...,
+    /,
+) -> Buffer | None:
+    """As stoker_zarr_read; gives the vlen items. `chunks` has an address and a size a number."""
+
+def zarr_parse_index(
+    array: tuple[Any, ...], position: int, file_size: int, data: Any, ranges: NDArray[Any], /
+) -> int:
+    """Gives how many rows the shard holds."""
+
+def zarr_write(
+    array: tuple[Any, ...],
+    rows: tuple[bytes | None, int, int],
+    threads: int,
+    values: Any,
+    kept: int,
+    shards: tuple[tuple[int, bytes | None, bytes | None], ...],
+    durable: bool,
+    /,
+) -> list[tuple[Buffer | None, int]]:
+    """`values` has dense rows, or an address and a size an item, or is a tuple of bytes. A shard is
+    its position, its path and its old bytes, and becomes its memory and its size."""
+
 def load_pages(path: bytes, place: int, seed: int, data: memoryview, /) -> bytes:
     """Reads pages of a cache file into `data`. Gives 1 for each that is right, and else 0."""
 

@@ -3,11 +3,16 @@
 #include "base/image.h"
 #include "base/numbers.h"
 #include "base/status.h"
+#include "source/zarr/chunk.h"
 
 #include <stdlib.h>
 
+static bool is_pixel_type(stoker_dtype dtype) {
+    return dtype <= STOKER_FLOAT32 || dtype == STOKER_INT32;
+}
+
 static bool is_image_array(const stoker_array *array) {
-    if (array->axes != 4 || (array->dtype > STOKER_FLOAT32 && array->dtype != STOKER_INT32)) {
+    if (array->axes != 4 || !is_pixel_type(array->dtype)) {
         return false;
     }
     for (int axis = 1; axis < 4; axis++) {
@@ -18,9 +23,42 @@ static bool is_image_array(const stoker_array *array) {
     return array->item_size == dtype_size(array->dtype);
 }
 
+/* Rows that are no images get a shape too, which nobody reads. */
+static stoker_shape shape_of_rows(const stoker_chunk_format *format) {
+    int32_t sides[] = {1, 1, 1};
+    for (size_t axis = 1; axis < format->axes && axis <= COUNT_OF(sides); axis++) {
+        sides[axis - 1] = (int32_t)MIN(format->extents[axis], INT32_MAX);
+    }
+    return (stoker_shape){sides[0], sides[1], sides[2], format->dtype};
+}
+
+static stoker_status lay_out_chunks(column_reader *reader, bool as_image, stoker_error *error) {
+    const stoker_chunk_format *const format = reader->column->chunks;
+    chunk_layout *const layout = reader->chunks = malloc(sizeof *layout);
+    if (!layout) {
+        return FAIL_NO_MEMORY(error);
+    }
+    RETURN_IF_FAILED(chunk_layout_init(layout, format, (stoker_zarr_hook){0}, error));
+    if (layout->variable) {
+        return layout->items == format->extents[0]
+                   ? STOKER_OK
+                   : FAIL(error, STOKER_INVALID, "a row of vlen chunks must be one item");
+    }
+    if (as_image && (format->axes < 3 || !is_pixel_type(format->dtype) ||
+                     format->item_size != dtype_size(format->dtype) ||
+                     shape_bytes(shape_of_rows(format)) != layout->row_bytes)) {
+        return FAIL(error, STOKER_INVALID,
+                    "chunks of images must be NHW or NHWC, of uint8, uint16 or float32");
+    }
+    return STOKER_OK;
+}
+
 stoker_status column_reader_init(column_reader *reader, const stoker_column *column, bool as_image,
                                  uint64_t max_bytes, stoker_error *error) {
-    *reader = (column_reader){column, max_bytes, NULL};
+    *reader = (column_reader){.column = column, .max_bytes = max_bytes};
+    if (column->chunks) {
+        RETURN_IF_FAILED(lay_out_chunks(reader, as_image, error));
+    }
     if (column->kind == STOKER_COLUMN_ARRAY) {
         if (column->array.axes < 1 || column->array.axes > STOKER_MAX_AXES) {
             return FAIL(error, STOKER_INVALID, "an array must have 1 to %d axes", STOKER_MAX_AXES);
@@ -41,6 +79,8 @@ stoker_status column_reader_init(column_reader *reader, const stoker_column *col
 }
 
 void column_reader_release(column_reader *reader) {
+    free(reader->chunks);
+    reader->chunks = NULL;
     if (reader->mappings) {
         const stoker_members *const members = &reader->column->members;
         for (uint64_t block = 0; block < members->paths.count; block++) {
@@ -223,6 +263,17 @@ static stoker_status take_fetched(const column_reader *reader, const stoker_byte
     return values.form == STOKER_FETCHED_FILE ? STOKER_OK : give_shape(values, value, error);
 }
 
+/* Replaces a stored chunk with the sample's row of it. */
+static stoker_status take_row(const column_reader *reader, uint64_t sample, arena *memory,
+                              stored_value *value, stoker_error *error) {
+    const stoker_chunk_format *const format = reader->column->chunks;
+    value->has_shape = !reader->chunks->variable;
+    value->shape = shape_of_rows(format);
+    RETURN_IF_FAILED(chunk_row(reader->chunks, value->bytes, sample % format->extents[0], memory,
+                               &value->bytes, error));
+    return check_stored_size(value->bytes.size, reader->max_bytes, error);
+}
+
 stoker_status column_fetch(const column_reader *reader, uint64_t sample,
                            const stoker_bytes *fetched, open_blocks *open, arena *memory,
                            stored_value *value, stoker_error *error) {
@@ -230,11 +281,13 @@ stoker_status column_fetch(const column_reader *reader, uint64_t sample,
     *value = (stored_value){0};
     switch (column->kind) {
     case STOKER_COLUMN_MEMBERS:
-        return fetch_member(reader, sample, open, memory, &value->bytes, error);
+        RETURN_IF_FAILED(fetch_member(reader, sample, open, memory, &value->bytes, error));
+        return reader->chunks ? take_row(reader, sample, memory, value, error) : STOKER_OK;
     case STOKER_COLUMN_FILES:
         return file_read(&column->files, sample, reader->max_bytes, memory, &value->bytes, error);
     case STOKER_COLUMN_FETCHED:
-        return take_fetched(reader, fetched, value, error);
+        RETURN_IF_FAILED(take_fetched(reader, fetched, value, error));
+        return reader->chunks ? take_row(reader, sample, memory, value, error) : STOKER_OK;
     case STOKER_COLUMN_ARRAY: {
         const int64_t *const extents = column->array.extents;
         value->has_shape = true;

@@ -8,7 +8,8 @@
 typedef struct column_reader {
     const stoker_column *column;
     uint64_t max_bytes;
-    block_mapping *mappings; /* one a block, if the column is mapped */
+    block_mapping *mappings;     /* one a block, if the column is mapped */
+    struct chunk_layout *chunks; /* if its values are chunks */
 } column_reader;
 
 /* It lies in the arena, or in memory that lasts as long as the reader or the batch. */

@@ -9,16 +9,32 @@
 #include <limits.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* Linux allows a process 65,530 mappings by default; leave most of them to the rest of it. */
 enum { MOST_MAPPINGS = 24000 };
 static atomic_int mappings_made;
 
-static stoker_status fail_with_errno(stoker_error *error, const char *action) {
+stoker_status fail_with_errno(stoker_error *error, const char *action) {
     error_set(error, errno, "cannot %s the file", action);
     return STOKER_STORAGE;
+}
+
+int open_for_reading(const char *path) {
+    int descriptor = -1;
+    do {
+        /* Without O_NONBLOCK, opening a pipe that has a file's name would hang. */
+        descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    } while (descriptor < 0 && errno == EINTR);
+    return descriptor;
+}
+
+stoker_status examine_file(int descriptor, struct stat *now, stoker_error *error) {
+    if (fstat(descriptor, now) != 0) {
+        return fail_with_errno(error, "examine");
+    }
+    return S_ISREG(now->st_mode) ? STOKER_OK
+                                 : FAIL(error, STOKER_STORAGE, "it is not a regular file");
 }
 
 static stoker_status open_path(const char *root, stoker_strings paths, uint64_t index,
@@ -34,10 +50,7 @@ static stoker_status open_path(const char *root, stoker_strings paths, uint64_t 
     memcpy(path, root, root_length);
     memcpy(path + root_length, paths.text + start, length);
     path[root_length + length] = '\0';
-    do {
-        /* Without O_NONBLOCK, opening a pipe that has a file's name would hang. */
-        *descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    } while (*descriptor < 0 && errno == EINTR);
+    *descriptor = open_for_reading(path);
     return *descriptor < 0 ? fail_with_errno(error, "open") : STOKER_OK;
 }
 
@@ -195,12 +208,7 @@ stoker_status check_stored_size(uint64_t size, uint64_t max_bytes, stoker_error 
 static stoker_status read_whole(int descriptor, uint64_t max_bytes, arena *memory,
                                 stoker_bytes *bytes, stoker_error *error) {
     struct stat now;
-    if (fstat(descriptor, &now) != 0) {
-        return fail_with_errno(error, "examine");
-    }
-    if (!S_ISREG(now.st_mode)) {
-        return FAIL(error, STOKER_STORAGE, "it is not a regular file");
-    }
+    RETURN_IF_FAILED(examine_file(descriptor, &now, error));
     RETURN_IF_FAILED(check_stored_size((uint64_t)now.st_size, max_bytes, error));
     return read_range(descriptor, 0, (size_t)now.st_size, memory, bytes, error);
 }

@@ -6,6 +6,7 @@
 #include "stoker.h"
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 enum { MOST_OPEN_BLOCKS = 64 };
 
@@ -44,5 +45,14 @@ stoker_status file_read(const stoker_files *files, uint64_t sample, uint64_t max
                         arena *memory, stoker_bytes *bytes, stoker_error *error);
 
 stoker_status check_stored_size(uint64_t size, uint64_t max_bytes, stoker_error *error);
+
+/* A descriptor, or -1 with errno set. */
+int open_for_reading(const char *path);
+
+/* Fails unless it is a regular file. */
+stoker_status examine_file(int descriptor, struct stat *now, stoker_error *error);
+
+/* STOKER_STORAGE: "cannot <action> the file". */
+stoker_status fail_with_errno(stoker_error *error, const char *action);
 
 #endif

@@ -1,7 +1,8 @@
 """Zarr arrays: their metadata, and their chunks and shards."""
 
 from stoker._zarr.layout import MARK_ATTRIBUTE, chunk_format, new_mark
-from stoker._zarr.reading import ChunkPlaces, locate_chunks, read_rows
+from stoker._zarr.locating import ChunkPlaces, locate_chunks
+from stoker._zarr.reading import read_rows
 from stoker._zarr.writing import pack_shards, shard_key, shards_of, write_shards
 
 __all__ = [

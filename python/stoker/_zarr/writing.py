@@ -1,10 +1,10 @@
-"""Makes shards of an array that is cut along its first axis only."""
+"""Makes shards of an array that is laid out as a store's."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,23 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._ragged import Ragged
+from stoker._remote.ends import ObjectEnd
+from stoker._zarr.layout import Rows, as_indices, layout_of, rows_for_core, thread_count
 from stoker._zarr.metadata_array import ZarrArray
-from stoker._zarr.reading import Rows, read_rows
+from stoker._zarr.remote_files import Requests
 
 # One a row: an array of the array's type, or for elements of variable size their bytes.
 Values = NDArray[Any] | Ragged | Sequence[bytes]
 
+_ANY_SIZE = 1 << 48
+
 
 def shards_of(array: ZarrArray, rows: Rows) -> list[int]:
     """The positions of the shards that hold the rows, ascending."""
-    return sorted({int(row) // array.file_shape[0] for row in rows})
+    shard_rows = array.file_shape[0]
+    if isinstance(rows, range) and rows.step == 1 and rows:
+        return list(range(rows[0] // shard_rows, rows[-1] // shard_rows + 1))
+    return sorted(set((as_indices(rows) // shard_rows).tolist()))
 
 
 def shard_key(array: ZarrArray, shard: int) -> str:
@@ -43,54 +50,81 @@ def write_shards(
     The array's first `kept` rows are in its present shards, and stay unless they are replaced;
     whatever those shards hold beyond is dropped. New rows must follow them without a gap. Of
     repeated rows the last counts. The array's length is not read."""
-    for shard, data in pack_shards(array, rows, values, kept, threads).items():
-        with open(paths[shard], "wb") as file:
-            file.write(data)
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
+    files = {shard: os.fsencode(paths[shard]) for shard in shards_of(array, rows)}
+    _write(array, rows, values, kept, files, durable, threads)
 
 
 def pack_shards(
     array: ZarrArray, rows: Rows, values: Values, kept: int, threads: int | None = None
 ) -> dict[int, memoryview]:
     """As `write_shards`, but gives each shard's bytes. The array may be remote."""
-    given = {int(row): _bytes(values[place]) for place, row in enumerate(rows)}
-    shard_rows, chunk_rows = array.file_shape[0], array.chunk_shape[0]
-    fill = array.fill * int(np.prod(array.shape[1:]))
-    shards = {}
+    shards = dict.fromkeys(shards_of(array, rows))
+    made = _write(array, rows, values, kept, shards, False, threads)
+    return {
+        shard: memoryview(data)[:size] for shard, (data, size) in zip(shards, made, strict=True)
+    }
+
+
+def _write(
+    array: ZarrArray,
+    rows: Rows,
+    values: Values,
+    kept: int,
+    paths: Mapping[int, bytes | None],
+    durable: bool,
+    threads: int | None,
+) -> list[tuple[Any, int]]:
+    layout = layout_of(array)
+    if len(values) != len(rows):
+        raise ValueError(f"{len(rows)} rows of {array.place.url} got {len(values)} values")
+    given = _items(values) if array.variable else _dense(array, values)
+    old = _fetch_old(array, rows, kept) if layout.is_remote else {}
+    shards = tuple((shard, path, old.get(shard)) for shard, path in paths.items())
+    described = layout.for_core("write")
+    return _core.zarr_write(
+        described, rows_for_core(rows), thread_count(threads), given, kept, shards, durable
+    )
+
+
+def _dense(array: ZarrArray, values: Values) -> NDArray[np.uint8]:
+    dense = np.ascontiguousarray(values)
+    if len(dense) and (dense.dtype != array.dtype or dense.shape[1:] != array.shape[1:]):
+        raise ValueError(
+            f"the rows of {array.place.url} are {array.dtype} of shape {array.shape[1:]}, not "
+            f"{dense.dtype} of shape {dense.shape[1:]}"
+        )
+    return dense.reshape(-1).view(np.uint8)
+
+
+def _items(values: Values) -> NDArray[np.int64] | tuple[bytes, ...]:
+    """What it points to lasts as long as the values do."""
+    if not isinstance(values, Ragged):
+        return tuple(map(bytes, values))
+    edges = np.append(0, values.ends.astype(np.int64))
+    data, sizes = values.rows, np.diff(edges)
+    if data.shape != (data.nbytes,) or not data.flags.c_contiguous:
+        raise ValueError("ragged values must be contiguous bytes")
+    if (sizes < 0).any() or edges[-1] > len(data):
+        raise ValueError("the ends of ragged values must ascend, and lie within their bytes")
+    return np.stack([edges[:-1] + data.ctypes.data, sizes], 1)
+
+
+def _fetch_old(array: ZarrArray, rows: Rows, kept: int) -> dict[int, bytes]:
+    """The shards that have a row which stays."""
+    shard_rows = array.file_shape[0]
+    indices = as_indices(rows)
+    replaced = np.unique(indices[indices < kept])
+    wanted = []
     for shard in shards_of(array, rows):
-        span = range(shard * shard_rows, (shard + 1) * shard_rows)
-        old = np.array([row for row in span if row < kept and row not in given], np.int64)
-        read = read_rows(replace(array, shape=(kept, *array.shape[1:])), old)
-        given |= {row: _bytes(read[place]) for place, row in enumerate(old.tolist())}
-        index = np.full((shard_rows // chunk_rows, 2), 2**64 - 1, "<u8")
-        data = bytearray()
-        for number, first in enumerate(span[::chunk_rows]):
-            if first in given:
-                items = [given.get(row, fill) for row in range(first, first + chunk_rows)]
-                chunk = _chunk(array, items)
-                index[number] = len(data), len(chunk)
-                data += chunk
-        shards[shard] = memoryview(data + _summed(index.tobytes()))
-    return shards
+        first, end = shard * shard_rows, min((shard + 1) * shard_rows, kept)
+        if first < end and np.ptp(np.searchsorted(replaced, [first, end])) < end - first:
+            wanted.append(shard)
+    with Requests() as requests:
+        fetched = requests.map(partial(_fetch_shard, array, requests), wanted)
+    return dict(zip(wanted, fetched, strict=True))
 
 
-def _bytes(value: Any) -> bytes:
-    return value if isinstance(value, bytes) else np.asarray(value).tobytes()
-
-
-def _chunk(array: ZarrArray, items: list[bytes]) -> bytes:
-    if array.variable:
-        counted = (len(item).to_bytes(4, "little") + item for item in items)
-        items = [len(items).to_bytes(4, "little"), *counted]
-    chunk = b"".join(items)
-    if len(array.codecs.compressors) > 1:
-        import numcodecs
-
-        chunk = numcodecs.Zstd().encode(chunk)
-    return _summed(chunk)
-
-
-def _summed(data: bytes) -> bytes:
-    return data + _core.crc32c(data).to_bytes(4, "little")
+def _fetch_shard(array: ZarrArray, requests: Requests, shard: int) -> bytes:
+    place = array.place / shard_key(array, shard)
+    assert place.bucket
+    return bytes(ObjectEnd(place.bucket, place.path).read(_ANY_SIZE, True, requests.stop)[1])
