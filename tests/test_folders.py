@@ -143,7 +143,6 @@ def test_an_unchanged_folder_is_not_listed_again(tmp_path, monkeypatch):
     ("names", "error", "message"),
     [
         ("a.cr2 b/c.cr2", FileNotFoundError, r"no pictures or tar shards.*2 \.cr2"),
-        ("train/0.parquet", NotImplementedError, "Parquet"),
         ("zarr.json c/0", NotImplementedError, "Zarr"),
     ],
 )

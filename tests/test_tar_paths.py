@@ -78,7 +78,7 @@ def test_the_home_folder_is_expanded(shards, monkeypatch):
         ("s-{00..02.tar", ValueError, "unbalanced"),
         ("pipe:cat s-00.tar", ValueError, "shell"),
         ("ftp://host/a.tar", ValueError, "ftp:// URLs are not supported"),
-        ("s-00.parquet", NotImplementedError, "Parquet"),
+        ("s-00.parquet", ValueError, "neither Parquet nor Arrow"),
         ("", ValueError, "empty path"),
         ([], ValueError, "empty"),
         (Path().glob("*.tar"), TypeError, "sorted"),

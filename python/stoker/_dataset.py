@@ -165,8 +165,8 @@ def open(
     storage_options: Mapping[str, Any] | None = None,
     stream: bool = False,
 ) -> Dataset:
-    """Opens tar shards, an image folder, a COCO file, or a dict of columns or of folders.
-    docs/sources.md and docs/annotations.md have the rules.
+    """Opens tar shards, an image folder, a COCO file, Parquet or Arrow files, an Arrow table, or a
+    dict of columns or of folders. docs/sources.md has the rules.
 
     `source` is a path or a URL, a glob, a brace pattern or a list of them, or a dict. `layout` says
     how to read a tar that can be read in two ways. `io="mmap"` reads local shards without a copy,
@@ -174,8 +174,9 @@ def open(
     credentials and endpoints for URLs; see docs/cloud.md, also for `stream=True`, which reads
     shards from front to back without an index.
 
-    `images` is the folder of a COCO file's images. `unpaired="skip"` leaves out the files that
-    lack a partner in another folder, or the COCO annotations whose image is not listed.
+    `images` is the folder of the images that a COCO file or a table names. `unpaired="skip"` leaves
+    out the files that lack a partner in another folder, or the COCO annotations whose image is not
+    listed.
     """
     kind = Dataset
     if stream:

@@ -235,6 +235,8 @@ class Column:
     content: Content = "picture"
     # For an image: the height and width that each sample's annotations are for, or zeros.
     annotated_sides: NDArray[np.int32] | None = None
+    # For objects: the names of the fields that each hold a part of them.
+    parts: tuple[str, ...] = ()
 
     @property
     def storages(self) -> list[Storage]:

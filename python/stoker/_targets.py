@@ -61,9 +61,13 @@ def declared_targets(
     }
 
 
+def _kind_named(name: str) -> str | None:
+    return next(filter(None, map(_KINDS_BY_NAME.get, name.lower().split("."))), None)
+
+
 def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
     """What a field seems to be, if it says where things are in the image."""
-    named = next(filter(None, map(_KINDS_BY_NAME.get, name.lower().split("."))), None)
+    named = _kind_named(name)
     if column.kind == "image":
         return "mask"
     row, pixels = column.storages[0].row, image.storages[0].row
@@ -139,10 +143,19 @@ def refuse_to_misalign(
     for column, name in loose.items():
         if boxes is not None and any(name in program.box_labels for program in programs):
             raise ValueError(explain_loose_labels(name))
-        kind = _kind_suggested(name, column, main)
-        if kind and any(program.geometric for program in programs):
-            raise ValueError(
-                f"the transform may move the image's pixels, and {name!r} would no longer match "
-                f"it; say what it is, as in targets={{{name!r}: {kind!r}}}, or leave it out of "
-                "fields="
-            )
+        if any(program.geometric for program in programs):
+            _refuse_to_move(name, column, main)
+
+
+def _refuse_to_move(name: str, column: Column, main: Column) -> None:
+    problem = f"the transform may move the image's pixels, and {name!r} would no longer match it"
+    if part := next(filter(_kind_named, column.parts), None):
+        raise ValueError(
+            f"{problem}; ask for its parts in fields= instead, and say what they are, as in "
+            f"targets={{{part!r}: {_kind_named(part)!r}}}"
+        )
+    if kind := _kind_suggested(name, column, main):
+        raise ValueError(
+            f"{problem}; say what it is, as in targets={{{name!r}: {kind!r}}}, or leave it out of "
+            "fields="
+        )

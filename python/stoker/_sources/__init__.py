@@ -9,6 +9,7 @@ from typing import Literal, get_args
 
 from stoker._arguments import one_of
 from stoker._source import Source
+from stoker._sources import tables
 from stoker._sources.coco import CocoSource, annotation_path
 from stoker._sources.columns import ColumnSource
 from stoker._sources.folder import from_files, from_folders
@@ -70,21 +71,34 @@ def _open(
     if annotations:
         coco = CocoSource(annotations, images, skip_unpaired)
         return coco, coco.notes
-    if images is not None:
-        if isinstance(source, str | os.PathLike):
-            refuse_remote(os.fsdecode(source))
-        raise ValueError(
-            f"images= goes with one COCO .json file, and {_describe(source)} is not one"
-        )
+    in_memory = tables.is_in_memory(source)
+    if isinstance(source, Mapping):
+        _refuse_images(source, images)
     if isinstance(source, Mapping) and holds_paths(source):
         return PairedSource(source, skip_unpaired), []
     if skip_unpaired:
         raise ValueError("unpaired= is for a dict of folders, or a COCO file")
     if isinstance(source, Mapping):
         return ColumnSource(source, options), []
-    if hasattr(source, "__arrow_c_stream__"):
-        raise NotImplementedError("tables are not supported yet; pass a dict of their columns")
-    return _open_found(look_around(source, options), layout, io)
+    found = None if in_memory else look_around(source, options)
+    if found and not found.tables:
+        _refuse_images(source, images)
+        return _open_found(found, layout, io)
+    if layout:
+        raise ValueError("layout= is for tar shards, not for tables")
+    if found is None:
+        return tables.open_in_memory(source, images), []
+    return tables.open_files(found.tables, found.place, images, io == "mmap", found.ignored)
+
+
+def _refuse_images(source: object, images: object) -> None:
+    if images is None:
+        return
+    if isinstance(source, str | os.PathLike):
+        refuse_remote(os.fsdecode(source))
+    raise ValueError(
+        f"images= goes with one COCO .json file or with tables, and {_describe(source)} is neither"
+    )
 
 
 def _open_stream(
@@ -92,7 +106,9 @@ def _open_stream(
 ) -> tuple[Source, list[str]]:
     from stoker._stream.source import StreamSource
 
-    other_kind = isinstance(source, Mapping) or annotation_path(source)
+    other_kind = (
+        isinstance(source, Mapping) or annotation_path(source) or tables.is_in_memory(source)
+    )
     if other_kind or not (found := look_around(source, options)).shards:
         raise ValueError("stream=True is for tar shards; leave it out for other data")
     stream = StreamSource(found.place.shards(found.shards), layout, found.ignored)

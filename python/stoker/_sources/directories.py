@@ -12,7 +12,7 @@ import numpy as np
 from stoker._source import Strings
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint, string_arrays
-from stoker._sources.names import is_shard, suffix_of
+from stoker._sources.names import is_shard, is_table, suffix_of
 
 
 @dataclass(eq=False)
@@ -20,11 +20,14 @@ class Directory:
     path: str  # from the base: empty, or ending in a slash
     files: Strings = field(default_factory=lambda: strings.pack([]))  # those wanted, sorted
     shards: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)  # which also count as ignored
     dangling: list[str] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
 
     def add_other(self, name: str) -> None:
         """For a file that is not among those wanted."""
+        if is_table(name):
+            self.tables.append(self.path + name)
         if is_shard(name):
             self.shards.append(self.path + name)
         else:
@@ -57,6 +60,8 @@ def index_pictures(directories: Sequence[Listed], top: str) -> tuple[Index, list
         "classes": classes,
         "empty": sorted(set(classes) - with_pictures),
         "shards": sorted(path for one in directories for path in one.shards),
+        "tables": sorted(path for one in directories for path in one.tables),
+        "delta_log": any(one.path.endswith("_delta_log/") for one in directories),
         "ignored": dict(ignored),
         "dangling": dangling[:1],
         "loose": len(root.files) if filled else 0,  # pictures beside the class folders

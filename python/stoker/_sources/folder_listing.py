@@ -39,7 +39,7 @@ def list_folder(base: str, top: str) -> Index:
 
     The index has the strings "paths" and the array "labels", which is empty for a flat folder.
     """
-    return _cached("folder", base, top, _build)
+    return _cached("folder and tables", base, top, _build)
 
 
 def list_files(base: str, top: str) -> Index:

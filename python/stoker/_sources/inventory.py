@@ -1,4 +1,4 @@
-"""Sorts matched paths into shards, pictures and folders of pictures."""
+"""Sorts matched paths into shards, tables, pictures and folders of pictures."""
 
 from __future__ import annotations
 
@@ -15,23 +15,26 @@ from stoker._sources.names import (
     describe_ignored,
     is_picture,
     is_shard,
+    is_table,
     refuse_unsupported,
     shared_folder,
     suffix_of,
 )
 from stoker._sources.patterns import Match
 from stoker._sources.places import Place
+from stoker._sources.tables.choosing import Group, illustrates_tables, notes_of_ignoring, tables_in
 
 
 @dataclass(eq=False)
 class Inventory:
-    """Exactly one of the three lists ends up filled."""
+    """Exactly one of the four lists ends up filled."""
 
     place: Place
     base: str  # where the folders' paths start
     shards: list[str] = field(default_factory=list)
     pictures: list[str] = field(default_factory=list)
     folders: list[Index] = field(default_factory=list)
+    tables: list[Group] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
@@ -43,23 +46,37 @@ def take_inventory(matches: Sequence[Match], place: Place) -> Inventory:
     _refuse_nesting(folders)
     found = Inventory(place, shared_folder(list(folders.values())))
     # A wildcard also matches what lies beside the data, such as img2dataset's statistics.
-    named_data = any(path in folders or is_shard(path) or is_picture(path) for path, _ in matches)
-    for path, by_wildcard in matches:
+    named_data = any(path in folders or _is_data(path) for path, _ in matches)
+    for path, wildcard in matches:
         if path in folders:
-            _add_folder(found, path, folders[path], by_wildcard)
+            _add_folder(found, path, folders[path], wildcard)
+        elif is_table(path):
+            found.tables.append(Group([path], None, wildcard))
         elif is_picture(path):
             found.pictures.append(path)
-        elif by_wildcard and named_data and not is_shard(path):
+        elif wildcard and named_data and not is_shard(path):
             found.ignored[suffix_of(path)] += 1
         else:
             _add_shard(found, path)
     kinds = {"shards": found.shards, "pictures": found.pictures, "picture folders": found.folders}
-    present = [kind for kind, items in kinds.items() if items]
+    if any(kinds.values()):
+        _ignore_matched_tables(found)
+    present = [kind for kind, items in {**kinds, "tables": found.tables}.items() if items]
     if not present:
         _refuse_empty(matches[0].path, found.ignored)
     if len(present) > 1:
         raise ValueError(f"the paths hold both {' and '.join(present)}; open one kind at a time")
     return found
+
+
+def _is_data(path: str) -> bool:
+    return is_shard(path) or is_picture(path) or is_table(path)
+
+
+def _ignore_matched_tables(found: Inventory) -> None:
+    matched = (path for group in found.tables if group.wildcard for path in group.paths)
+    found.ignored.update(map(suffix_of, matched))
+    found.tables = [group for group in found.tables if not group.wildcard]
 
 
 def _is_stored_index(path: str) -> bool:
@@ -88,13 +105,14 @@ def _add_shard(found: Inventory, path: str) -> None:
     found.shards.append(path)
 
 
-def _add_folder(found: Inventory, name: str, path: str, by_wildcard: bool) -> None:
+def _add_folder(found: Inventory, name: str, path: str, wildcard: str) -> None:
     refuse_unsupported(name, suffix_of(path.rstrip("/")))
     top = path[len(found.base) :]
     listing = found.place.list_folder(found.base, top)
     ignored = Counter(listing.facts["ignored"])
     pictures = listing.strings("paths")
     shards = [os.path.join(name, shard[len(top) :]) for shard in listing.facts["shards"]]
+    tables = tables_in(name, top, listing)
     if shards and pictures:
         found.notes.append(
             f"{name} holds both tar shards ({len(shards)}) and pictures ({len(pictures)}), and "
@@ -104,11 +122,15 @@ def _add_folder(found: Inventory, name: str, path: str, by_wildcard: bool) -> No
     if shards and len(shards) >= len(pictures):
         _add_folder_shards(found, name, shards)
         ignored.update(map(suffix_of, strings.unpack(pictures)))
+    elif tables and (not pictures or illustrates_tables(len(pictures), tables, ignored)):
+        found.tables.append(Group(tables, name, wildcard, listing.facts["delta_log"]))
+        ignored.subtract(map(suffix_of, tables))
+        ignored.update(map(suffix_of, [*strings.unpack(pictures), *shards]))
     elif pictures:
         found.folders.append(listing)
-        found.notes += _folder_notes(name, found.base, listing)
+        found.notes += _folder_notes(name, found.base, listing) + notes_of_ignoring(name, tables)
         ignored.update(map(suffix_of, shards))
-    elif not by_wildcard:
+    elif not wildcard:
         _refuse_empty(name, ignored)
     found.ignored += ignored
 

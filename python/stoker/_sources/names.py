@@ -11,6 +11,7 @@ PICTURE_SUFFIXES = frozenset(
     | {"ppm", "pgm", "pbm", "pnm", "avif", "heic", "heif", "hif", "jp2", "j2k", "tga", "qoi"}
 )
 _SHARD_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
+_TABLE_SUFFIXES = frozenset({"parquet", "parq", "pq", "arrow", "arrows", "feather", "ipc"})
 
 # Holds the stored index of the shards beside it.
 INDEX_FOLDER = "_stoker"
@@ -28,8 +29,6 @@ _DECODED: dict[str, Kind] = {
 }
 
 _UNSUPPORTED = {
-    **dict.fromkeys(("parquet", "pq"), "Parquet"),
-    **dict.fromkeys(("arrow", "feather"), "Arrow"),
     **dict.fromkeys(("zarr", "zarray", "zgroup"), "Zarr"),
 }
 
@@ -46,6 +45,10 @@ def is_picture(name: str) -> bool:
 
 def is_shard(name: str) -> bool:
     return name.lower().endswith(_SHARD_ENDINGS)
+
+
+def is_table(name: str) -> bool:
+    return suffix_of(name) in _TABLE_SUFFIXES
 
 
 def is_junk(name: str) -> bool:

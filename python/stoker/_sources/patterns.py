@@ -23,7 +23,7 @@ _LETTER_RANGE = re.compile(r"([A-Za-z])\.\.([A-Za-z])(?:\.\.-?\d+)?")
 
 class Match(NamedTuple):
     path: str
-    by_wildcard: bool  # the user did not name it, so it need not be data
+    wildcard: str = ""  # the pattern that found it; then it need not be data
 
 
 def expand(source: object) -> list[Match]:
@@ -63,7 +63,7 @@ def refuse_remote(text: str) -> None:
 def _expand_entry(entry: str) -> Iterator[Match]:
     for part in [entry] if os.path.exists(entry) else entry.split("::"):
         if os.path.exists(part):
-            yield Match(part, False)
+            yield Match(part)
             continue
         refuse_remote(part)
         if not part:
@@ -78,9 +78,9 @@ def _expand_pattern(text: str) -> list[Match]:
     missing = []
     for name in names:
         if os.path.exists(folder + name):
-            matches.append(Match(folder + name, False))
+            matches.append(Match(folder + name))
         elif found := _glob(folder, name):
-            matches.extend(Match(path, True) for path in found)
+            matches.extend(Match(path, folder + name) for path in found)
         else:
             missing.append(folder + name)
     refuse_missing(missing, len(names), text, has_wildcard(pattern))

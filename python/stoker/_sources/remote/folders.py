@@ -13,7 +13,7 @@ from stoker._source import Indices, Strings
 from stoker._sources import strings
 from stoker._sources.directories import Directory, index_pictures
 from stoker._sources.index import Index, cached, fingerprint, string_arrays
-from stoker._sources.names import is_junk, is_picture, is_shard
+from stoker._sources.names import is_junk, is_picture, is_shard, is_table
 from stoker._sources.parallel import Job
 
 # Hadoop marks the folder "a" with the empty object "a_$folder$".
@@ -25,7 +25,7 @@ Entries = dict[str, RemoteObject | None]
 
 class Listed(NamedTuple):
     pictures: Index  # as a local folder's, with the pictures' "sizes" and the strings "versions"
-    shards: list[RemoteObject]
+    shards: list[RemoteObject]  # and tables
 
 
 @dataclass(eq=False)
@@ -91,7 +91,7 @@ def _directory(path: str, objects: Iterable[RemoteObject]) -> _Directory:
             pictures[name] = each
             continue
         directory.add_other(name)
-        if is_shard(name):
+        if is_shard(name) or is_table(name):
             directory.shard_objects.append(each)
     names = sorted(pictures)
     directory.files = strings.pack(path + name for name in names)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from stoker._errors import StorageError
 from stoker._remote import Bucket, MissingError, RefusedError, RemoteObject, is_url, locate
 from stoker._source import Files
-from stoker._sources.names import is_picture, is_shard, suffix_of
+from stoker._sources.names import is_picture, is_shard, is_table, suffix_of
 from stoker._sources.parallel import Job
 from stoker._sources.patterns import (
     Match,
@@ -69,7 +69,7 @@ def expand_urls(urls: Sequence[str], options: StorageOptions, place: RemotePlace
     missing = [location for location in wanted if not found[location]]
     _refuse_missing(missing, len(wanted), patterns)
     return [
-        Match(place.add(found[bucket, name][path] or (bucket, path)), path != name)
+        Match(place.add(found[bucket, name][path] or (bucket, path)), "" if path == name else name)
         for bucket, name in wanted
         for path in sorted(found[bucket, name])
     ]
@@ -119,7 +119,7 @@ def _find(wanted: Sequence[Location], place: RemotePlace, job: Job) -> dict[Loca
     found = match_all(wild, place, job)
     plain = [location for location in dict.fromkeys(wanted) if location not in found]
     objects = find_objects([location for location in plain if _is_data(location[1])], job)
-    others = [location for location in plain if not _is_data(location[1])]
+    others = [each for each in plain if each not in objects and _may_be_folder(*each)]
     found |= zip(others, job.map(lambda each: _find_other(*each, place, job), others), strict=True)
     for location in plain:
         found.setdefault(location, {location[1]: objects[location]} if location in objects else {})
@@ -127,7 +127,12 @@ def _find(wanted: Sequence[Location], place: RemotePlace, job: Job) -> dict[Loca
 
 
 def _is_data(path: str) -> bool:
-    return is_shard(path) or is_picture(path)
+    return is_shard(path) or is_picture(path) or is_table(path)
+
+
+def _may_be_folder(bucket: Bucket, path: str) -> bool:
+    """Spark names its folders like tables."""
+    return not _is_data(path) or (bucket.can_list and is_table(path))
 
 
 def _find_other(bucket: Bucket, path: str, place: RemotePlace, job: Job) -> Matched:

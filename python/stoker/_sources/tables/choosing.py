@@ -1,0 +1,155 @@
+"""Which of the tables that were found make up the dataset, judged by their names."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from stoker._sources.index import Index
+from stoker._sources.names import shared_folder, suffix_of
+
+# How Hugging Face names the files of a split.
+_NUMBERED = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<count>\d{5})[-.]")
+# What `datasets` leaves beside its files after a map, a filter or a shuffle.
+_LEFT_BY_DATASETS = re.compile(r"cache-[0-9a-f]{16}.*\.arrow")
+_SPLIT_WORDS = frozenset(
+    {"train", "training", "validation", "valid", "val", "dev"}
+    | {"test", "testing", "eval", "evaluation"}
+)
+_MOST_ILLUSTRATIONS = 16
+
+
+class Group(NamedTuple):
+    """One table, or those of one folder."""
+
+    paths: list[str]
+    folder: str | None
+    wildcard: str  # the pattern that found it, if any
+    delta_log: bool = False
+
+
+class Chosen(NamedTuple):
+    paths: list[str]
+    roots: list[str]  # for each, the folder that was opened, or else its own
+    ignored: Counter[str]
+    notes: list[str]
+
+
+def tables_in(name: str, top: str, listing: Index) -> list[str]:
+    """Without what Spark and pyarrow take as hidden, unless that is a partition."""
+    inside = (path[len(top) :] for path in listing.facts["tables"])
+    return [
+        os.path.join(name, path)
+        for path in inside
+        if not any(part[0] in "._" and "=" not in part for part in path.split("/") if part)
+    ]
+
+
+def illustrates_tables(pictures: int, tables: Sequence[str], ignored: Mapping[str, int]) -> bool:
+    """Whether a folder is a Hugging Face repository, whose few pictures are for its README."""
+    return _are_numbered(tables) and "md" in ignored and pictures <= _MOST_ILLUSTRATIONS
+
+
+def notes_of_ignoring(name: str, tables: Sequence[str]) -> list[str]:
+    """For a folder that is opened for its pictures."""
+    if not _are_numbered(tables):
+        return []
+    pattern = _pattern_for(tables[0], tables[0])
+    return [f"{name} was opened for its picture files; {pattern} opens its tables instead"]
+
+
+def _are_numbered(tables: Sequence[str]) -> bool:
+    return bool(tables) and all(_NUMBERED.match(os.path.basename(path)) for path in tables)
+
+
+def choose(groups: Sequence[Group]) -> Chosen:
+    chosen = Chosen([], [], Counter(), [])
+    by_wildcard: dict[str, list[str]] = {}
+    for group in groups:
+        paths = [path for path in group.paths if not _is_left_over(path, group)]
+        chosen.ignored.update(map(suffix_of, set(group.paths) - set(paths)))
+        if group.folder is not None:
+            _check_folder(group.folder, paths, group.delta_log)
+            chosen.notes.extend(_notes_of_gaps(group.folder, paths))
+        if group.wildcard:
+            by_wildcard.setdefault(group.wildcard, []).extend(paths)
+        chosen.paths.extend(paths)
+        chosen.roots.extend(group.folder or os.path.dirname(path) for path in paths)
+    for paths in by_wildcard.values():
+        _refuse_splits(paths)
+    if not chosen.paths:
+        raise FileNotFoundError(
+            f"{groups[0].paths[0]} and the tables beside it are only the cache of a Hugging Face "
+            "dataset; name them one by one, or open the datasets.Dataset"
+        )
+    return chosen
+
+
+def _is_left_over(path: str, group: Group) -> bool:
+    named = group.folder is None and not group.wildcard
+    return not named and bool(_LEFT_BY_DATASETS.fullmatch(os.path.basename(path)))
+
+
+def _check_folder(folder: str, paths: list[str], delta_log: bool) -> None:
+    if delta_log:
+        raise ValueError(
+            f"{folder} is a Delta Lake table, whose files may hold deleted rows; pass the list of "
+            "its current files"
+        )
+    _refuse_splits(paths)
+    places = sorted({_without_partitions(os.path.dirname(path)) for path in paths})
+    if len(places) > 1:
+        raise ValueError(
+            f"there are tables in {places[0]} and in {places[1]}; open one folder, or all of them "
+            f"as {os.path.join(folder, '**', '*.' + suffix_of(paths[0]))}"
+        )
+
+
+def _without_partitions(folder: str) -> str:
+    return re.sub(r"(/[^/=]+=[^/]*)+$", "", folder)
+
+
+def _split_of(name: str) -> tuple[object, ...]:
+
+    numbered = _NUMBERED.match(os.path.basename(name))
+    words = _SPLIT_WORDS.intersection(re.split(r"[^a-z]+", name.lower()))
+    return words, numbered and numbered["split"]
+
+
+def _refuse_splits(paths: Sequence[str]) -> None:
+    start = len(shared_folder(paths))
+    firsts: dict[tuple[object, ...], str] = {}
+    for path in paths:
+        firsts.setdefault(_split_of(path[start:]), path)
+    if len(firsts) > 1:
+        one, other = list(firsts.values())[:2]
+        raise ValueError(
+            f"{one} and {other} seem to be of different splits; open one, as in "
+            f"{_pattern_for(one, other)}, or pass a list with a pattern for each to mix them"
+        )
+
+
+def _pattern_for(path: str, other: str) -> str:
+    folder, name = os.path.split(path)
+    if numbered := _NUMBERED.match(name):
+        return os.path.join(folder, f"{numbered['split']}-*.{suffix_of(name)}")
+    if folder != os.path.dirname(other):
+        return folder
+    return os.path.join(folder, re.sub(r"\d+", "*", name))
+
+
+def _notes_of_gaps(folder: str, paths: Sequence[str]) -> list[str]:
+    """Also refuses a split that was saved over an older one with another number of files."""
+    names = (_NUMBERED.match(os.path.basename(path)) for path in paths)
+    counts = sorted({int(name["count"]) for name in names if name})
+    if len(counts) > 1:
+        raise ValueError(
+            f"{folder} holds a set of {counts[0]} files and one of {counts[1]}, of which one may "
+            f"be stale; open one, as in {os.path.join(folder, '**', f'*-of-{counts[1]:05}*')}"
+        )
+    if counts and len(paths) < counts[0]:
+        return [f"{folder} holds only {len(paths)} of the {counts[0]} files of its split"]
+    return []

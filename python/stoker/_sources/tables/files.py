@@ -1,0 +1,137 @@
+"""One table's file, on a disk or behind a URL, as it was when it was opened."""
+
+from __future__ import annotations
+
+import io
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from stoker._errors import StorageError
+from stoker._remote import RemoteObject, cached
+from stoker._sources.states import MODIFIED, SIZE, state_of
+from stoker._sources.tar_shards import Shards
+
+# Ranges that are this near each other are fetched by one request.
+_SMALL_GAP = 16 << 10
+
+Range = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class TableFile:
+    name: str  # as the user knows it
+    path: str
+    state: tuple[int, ...]
+    remote: RemoteObject | None
+
+    @classmethod
+    def all_of(cls, shards: Shards) -> list[TableFile]:
+        objects: Sequence[RemoteObject | None] = shards.objects or [None] * len(shards.paths)
+        states = map(tuple, shards.states.tolist())
+        return list(map(cls, shards.names, shards.paths, states, objects))
+
+    @property
+    def size(self) -> int:
+        return self.state[SIZE]
+
+    @contextmanager
+    def open(self, stop: threading.Event) -> Iterator[Reader]:
+        """A change that comes before the context's end is a StorageError."""
+        if self.remote is not None:
+            yield Reader(self, None, stop)
+            return
+        try:
+            native = pa.OSFile(os.fsencode(self.path))
+        except OSError as error:
+            raise StorageError(error.errno, f"{self.name} cannot be read: {error}") from None
+        with native:
+            self._check(native)
+            try:
+                yield Reader(self, native, stop)
+            finally:
+                self._check(native)
+
+    def _check(self, native: Any) -> None:
+        now = state_of(os.fstat(native.fileno()))
+        if (now[SIZE], now[MODIFIED]) != (self.state[SIZE], self.state[MODIFIED]):
+            raise StorageError(f"{self.name} has changed since it was opened; open the data again")
+
+
+class Reader:
+    """For one thread."""
+
+    def __init__(self, file: TableFile, native: Any, stop: threading.Event) -> None:
+        self.file = file
+        self.stop = stop
+        self._native = native
+        self._held: list[tuple[int, memoryview]] = []
+
+    def expect(self, ranges: Iterable[Range]) -> None:
+        """Fetches remote ranges in few requests, and holds them in place of the earlier ones."""
+        if self._native is None:
+            self._held = [(start, self.read(start, end)) for start, end in _merged(ranges)]
+
+    def read(self, start: int, end: int) -> memoryview:
+        self._check_range(start, end)
+        for first, data in self._held:
+            if first <= start and end <= first + len(data):
+                return data[start - first : end - first]
+        if self.file.remote is not None:
+            return cached.read(self.file.remote, start, end, self.stop).cast("B")
+        data = memoryview(pa.allocate_buffer(end - start)).cast("B")
+        self.read_into(data, start)
+        return data
+
+    def read_into(self, target: memoryview, start: int) -> None:
+        self._check_range(start, start + len(target))
+        if self._native is None:
+            target[:] = self.read(start, start + len(target))
+            return
+        while target:
+            if not (count := os.preadv(self._native.fileno(), [target], start)):
+                raise StorageError(f"{self.file.name} ends early")
+            target, start = target[count:], start + count
+
+    def for_pyarrow(self) -> Any:
+        return self._native or pa.PythonFile(Seekable(self.read, self.file.size), "r")
+
+    def _check_range(self, start: int, end: int) -> None:
+        if not 0 <= start <= end <= self.file.size:
+            raise ValueError(f"it refers to bytes {start} to {end}, but has only {self.file.size}")
+
+
+class Seekable(io.RawIOBase):
+    """A file whose bytes come from `read(start, end)`."""
+
+    def __init__(self, read: Callable[[int, int], memoryview], size: int) -> None:
+        self._read = read
+        self._size = size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> Any:
+        data = self._read(self._position, min(self._position + size, self._size))
+        self._position += len(data)
+        return data
+
+
+def _merged(ranges: Iterable[Range]) -> list[Range]:
+    merged: list[Range] = []
+    for start, end in sorted(each for each in ranges if each[0] != each[1]):
+        if merged and start <= merged[-1][1] + _SMALL_GAP:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
