@@ -722,7 +722,8 @@ typedef struct stoker_order {
     const stoker_run *runs;
     size_t run_count;
     uint32_t streams;
-    uint32_t window; /* how many runs a stream shuffles together */
+    uint32_t window;    /* how many runs a stream shuffles together */
+    bool keep_few_runs; /* otherwise a group of under 16 runs gets the full shuffle */
 } stoker_order;
 
 /* The item at a position below the epoch's length, in a time that depends on neither. */

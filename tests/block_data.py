@@ -1,7 +1,6 @@
 """Columns in memory that pretend to be readable only a block at a time, and note each load."""
 
 import threading
-import weakref
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class NotedBlocks(Blocks):
         return f"block {block}"
 
     def bytes_alive(self):
-        keys = list(weakref.WeakValueDictionary(self.memory.alive))
+        keys = [reference.key for reference in self.alive.valuerefs()]
         return sum(int(self.sizes[name][block]) for block, name, *_ in keys)
 
     def _cells(self, name, block):

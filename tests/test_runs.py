@@ -126,7 +126,7 @@ def test_a_mix_may_have_parts_without_shards(data):
 
 def test_an_unshuffled_remote_pass_gives_ranks_neighbouring_samples(data):
     loader = loader_of(data, shuffle=False)
-    order = replace(loader._progress.order, remote=True)
+    order = replace(loader._progress.order, clustered=True)
     parts = list(shares(loader, 4, 128, order))
     assert parts[1][:129].tolist() == [*range(128, 256), 640]
     assert sorted(np.concatenate(parts).tolist()) == list(range(4000))

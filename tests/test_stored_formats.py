@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import stoker
+from block_data import in_blocks
 from samples import write_hollow_shard, write_shard
 from stoker import transforms as T
 
@@ -202,3 +203,72 @@ def test_a_version_4_state_gives_the_same_samples(tmp_path):
     loader.load_state_dict(state)
     assert loader.state_dict() == state
     assert next(iter(loader)) == (["00040", "00083", "00073", "00045", "00062", "00067"],)
+
+
+def by_blocks(kind):
+    rows = [7 * number % 11 + 20 for number in range(5 if kind == "few" else 300)]
+    row_bytes = {"small": 40_000, "few": 10**7}.get(kind, 10**6)
+    if kind == "small":
+        rows *= 8
+    data = in_blocks({"number": np.arange(sum(rows))}, rows, row_bytes={"number": row_bytes})
+    if kind == "subset":
+        data = data.subset(np.arange(1500) * 77 % 2000)
+    if kind == "mix":
+        data = stoker.mix([data.subset(slice(4000)), data.subset(slice(4000, None))], [0.7, 0.3])
+    return stoker.Loader(data, 12, fields=["number"], shuffle=True, seed=7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "streams", "window", "data", "numbers"),
+    [
+        (
+            "whole",
+            32,
+            1,
+            (7495, "5607a5674969529e4ef202cc78bd3f14", "none", "885dab0ca2426f26e56a5f923e22873d"),
+            [2734, 1502, 4827, 4955, 340, 1722, 3954, 1121, 7384, 2483, 6779, 1066],
+        ),
+        (
+            "small",
+            192,
+            4,
+            (59960, "149c6eb9db2ed1b2ef7233031450bf76", "none", "c2bfaa827f09ce4a2134455e504b7060"),
+            [500, 5615, 19402, 17877, 51580, 16102, 31793, 23311, 27962, 46044, 27357, 576],
+        ),
+        (
+            "few",
+            4,
+            1,
+            (126, "365c25d4c283dee30d37d848af2ee2ed", "none", "3a532ce3ddc8930fd5fc11bc0355a647"),
+            [70, 114, 55, 21, 73, 103, 49, 20, 72, 116, 47, 23],
+        ),
+        (
+            "subset",
+            32,
+            1,
+            (1500, "acbc8b6e5f7648e72c5a71c7b36d243f", "none", "0e03f71655226c844d635cdedd6d0707"),
+            [1554, 796, 1783, 1914, 1163, 1653, 269, 539, 1323, 190, 830, 1702],
+        ),
+        (
+            "mix",
+            16,
+            1,
+            (
+                7495,
+                "215a0a55499ca797207e31afcac37a2d",
+                "78308ed61456cc44e5575a6535bcbe16",
+                "44e7b189a9164f2b8b69e2c104315b7b",
+            ),
+            [1958, 1850, 6818, 22, 3708, 3486, 2219, 545, 6339, 1521, 5516, 161],
+        ),
+    ],
+)
+def test_the_default_order_of_blocks_and_its_state(kind, streams, window, data, numbers):
+    order = {"order": "blocks", "order_version": 1, "seed": 7, "epoch": 0, "position": 0}
+    runs = {"run_bytes": 2**20, "streams": streams, "window": window}
+    state = dict(zip(("samples", "fingerprint", "weights", "blocks"), data, strict=True))
+    state |= {"version": 3, **order, **runs, "samples_per_epoch": data[0]}
+    loader = by_blocks(kind)
+    assert loader.state_dict() == state
+    loader.load_state_dict(state | {"epoch": 3, "position": data[0] - 12})
+    assert [batch.tolist() for (batch,) in loader] == [numbers]

@@ -96,12 +96,14 @@ static PyObject *fill_order(PyObject *module, PyObject *arguments) {
     stoker_order order = {0};
     unsigned long long attempt = 0;
     int shuffle = 0;
-    if (!PyArg_ParseTuple(arguments, "w*y*KKKpKy*y*IIK", &items, &positions, &order.samples,
+    int keep_few_runs = 0;
+    if (!PyArg_ParseTuple(arguments, "w*y*KKKpKy*y*IIpK", &items, &positions, &order.samples,
                           &order.seed, &order.epoch, &shuffle, &order.length, &groups, &runs,
-                          &order.streams, &order.window, &attempt)) {
+                          &order.streams, &order.window, &keep_few_runs, &attempt)) {
         return NULL;
     }
     order.shuffle = shuffle;
+    order.keep_few_runs = keep_few_runs;
     order.groups = groups.buf;
     order.group_count = (size_t)groups.len / sizeof(stoker_group);
     order.runs = runs.buf;

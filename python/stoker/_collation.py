@@ -132,7 +132,8 @@ class Collator:
         """For values that are not seen before they are read. A batch may match by chance."""
         selection = self._selection
         for name, column in zip(selection.names, selection.columns, strict=True):
-            if column is None or column in selection.targets or column.kind not in ("npy", "json"):
+            unseen = column and (column.kind in ("npy", "json") or column in selection.brought)
+            if column is None or column in selection.targets or not unseen:
                 continue
             if len(set(counts)) > 1 and lengths_of(self._rows(column, 0, loaded)) == counts:
                 warnings.warn(explain_loose_labels(name), stacklevel=1)

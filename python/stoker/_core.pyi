@@ -164,6 +164,7 @@ def fill_order(
     runs: NDArray[Any] | bytes,
     streams: int,
     window: int,
+    keep_few_runs: bool,
     attempt: int,
     /,
 ) -> None:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._blocks.ahead import BlocksAhead
 from stoker._blocks.lanes import Lanes
-from stoker._blocks.reader import Reader, pin_now
+from stoker._blocks.reader import Reader
 from stoker._blocks.table import Brought
 from stoker._errors import BadSampleError, StorageError, UndecodableError
 from stoker._fields import Field, Rows
@@ -249,7 +249,7 @@ class Engine:
     def _fetch(self, items: Items) -> Pinned | None:
         if self._streamed:
             return shelf.pin(self._streamed, items["sample"])
-        blocks = pin_now(self.blocks.lanes, items["sample"]) if self.blocks else None
+        blocks = self.blocks.pin_now(items["sample"]) if self.blocks else None
         ahead = self.fetcher and self._fetch_ahead(iter([items]), np.asarray, urgent=True)
         if not ahead:
             return blocks
@@ -266,8 +266,12 @@ class Engine:
 
     def _explain(self, ticket: Ticket, slot: int, index: int, *failed: Any) -> BadSampleError:
         name = self._name(int(ticket.items["sample"][slot]), self.fields[index].name)
-        cause = ticket.brought and ticket.brought.failure(index, slot)
+        cause = ticket.brought and ticket.brought.failure(self._origin(ticket, slot, index), slot)
         return BadSampleError(f"{name}: {cause}") if cause else self._bad_sample(name, *failed)
+
+    def _origin(self, ticket: Ticket, slot: int, index: int) -> int:
+        """The field whose stored value this one is made of."""
+        return index
 
     def _by_source(self, items: Items) -> Items:
         if self._joined is not None:

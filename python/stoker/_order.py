@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._arguments import whole
+from stoker._blocks.window import Footprint
 from stoker._engine import ITEM, Items
 from stoker._pinned import Locality
 from stoker._runs import Runs
@@ -27,8 +28,9 @@ class Order:
     samples_per_epoch: int | None = None
     groups: Groups | None = None
     runs: Runs | None = None
-    # Whether the samples are in remote shards, where a rank should keep to neighbouring ones.
-    remote: bool = False
+    # Whether the samples are in remote shards or in blocks, where a rank should keep to neighbours.
+    clustered: bool = False
+    footprint: Footprint | None = None  # if some are in blocks
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", whole("seed", self.seed, -(2**63), 2**64 - 1))
@@ -36,7 +38,7 @@ class Order:
     @property
     def kind(self) -> str:
         if self.runs is not None:
-            return "runs"
+            return "runs" if self.footprint is None else "blocks"
         return "shuffled" if self.shuffle else "sequential"
 
     @property
@@ -48,14 +50,24 @@ class Order:
         notes = [self.kind, f"seed {self.seed}"]
         if self.runs is not None:
             notes[0] = (
-                f"{len(self.runs.table):,} runs in {self.runs.shuffle.streams} streams, shuffled "
-                f"{self.runs.shuffle.window} at a time"
+                f"{len(self.runs.table):,} {self.kind} in {self.runs.shuffle.streams} streams, "
+                f"shuffled {self.runs.shuffle.window} at a time"
             )
+        if self.footprint is not None and self.shuffle:
+            notes[0] += self._describe_blocks(self.footprint)
         if self.groups is not None:
             notes.append(f"drawn by weight from {len(self.groups.table):,} groups")
         if self.length != self.samples:
             notes.append(f"{self.length:,} samples an epoch")
         return ", ".join(notes)
+
+    def _describe_blocks(self, footprint: Footprint) -> str:
+        total = f"{footprint.total / 2**20:,.0f} MiB"
+        if self.runs is not None:
+            held = footprint.held(self.runs.shuffle.streams, self.runs.shuffle.window)
+            return f" ({held / 2**20:,.0f} of {total})"
+        fate = "stay in memory" if footprint.fits else "may be loaded many times an epoch"
+        return f" as a whole ({total} of blocks, which {fate})"
 
     def items(self, epoch: int, positions: Indices, attempt: int = 0) -> Items:
         """From attempt 1 on, the substitutes for bad samples at these positions."""
@@ -66,22 +78,24 @@ class Order:
         dealing: tuple[NDArray[np.void] | bytes, int, int] = b"", 0, 0
         if runs is not None:
             dealing = runs.table, runs.shuffle.streams, runs.shuffle.window
-        _core.fill_order(items, positions, *order, *dealing, attempt)
+        _core.fill_order(items, positions, *order, *dealing, self.footprint is not None, attempt)
         for grouping in (self.groups, runs):
             if grouping is not None and grouping.members is not None:
                 items["sample"] = grouping.members[items["sample"]]
         return items
 
     def locality(self, world_size: int) -> Locality:
-        window = self.runs.shuffle._window_bytes if self.runs else 0
-        return Locality(window, window // world_size)
+        fits = self.footprint is not None and self.footprint.fits
+        if self.runs is None:
+            return Locality(fits=fits)
+        return Locality(self.runs.window_bytes, self.runs.shuffle._window_bytes // world_size, fits)
 
     def seats(self, world_size: int) -> NDArray[np.uint16] | None:
         """For `Schedule`, where ranks that took turns would each fetch most runs."""
         if self.runs is not None:
             shuffle = self.runs.shuffle
             return shuffle.seats if shuffle.streams % world_size else None
-        return np.zeros(1, np.uint16) if self.remote and not self.shuffle else None
+        return np.zeros(1, np.uint16) if self.clustered and not self.shuffle else None
 
 
 @dataclass(frozen=True, eq=False)

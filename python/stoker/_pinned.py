@@ -20,8 +20,8 @@ Wanted_co = TypeVar("Wanted_co", covariant=True)
 class Locality(NamedTuple):
     """What an order tells those who read ahead of it."""
 
-    window: int = 0  # the bytes among which it shuffles, if it keeps to such a window
-    share: int = 0  # one rank's part of those
+    window: int = 0  # if it keeps to runs: the bytes of blocks that it may be in the middle of
+    share: int = 0  # one rank's part of the runs of shards that it is in the middle of
     fits: bool = False  # whether all the blocks that it draws on may stay in memory
 
 

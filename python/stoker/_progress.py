@@ -14,10 +14,12 @@ from stoker._source import RUN_BYTES
 
 # The versions of a state, which every later Stoker must load. The second adds weights and the
 # length of an epoch, and is written only for those: a reader of the first would ignore them. The
-# third adds the parameters of a shuffle by runs, likewise. The fourth is a stream's.
+# third adds the parameters of a shuffle by runs or by blocks, likewise.
+# The fourth is a stream's.
 _PLAIN, _SAMPLED, _BY_RUNS, STREAMED = range(1, 5)
 _NO_WEIGHTS = "none"
-_OF_RUNS = ("run_bytes", "streams", "window")
+_OF_RUNS = ("run_bytes", "streams", "window", "blocks")
+_RUN_ORDERS = ("runs", "blocks")
 
 # What must agree between a state and its loader.
 REMEDIES = {
@@ -30,6 +32,7 @@ REMEDIES = {
     "run_bytes": "upgrade Stoker",
     "streams": "give shuffle= the value that it had",
     "window": "give shuffle= the value that it had",
+    "blocks": "open the same data, in the same row groups or chunks",
 }
 
 # Gives an order another kind of shuffle: by runs, or else the full one.
@@ -117,7 +120,7 @@ class Progress:
         if reshuffle is not None and order.shuffle:
             order = reshuffle(order, _run_shuffle_of(state))
         ours = _in_full(_state_of(order, self.reached, fingerprint))
-        if state.get("order") != "runs":
+        if state.get("order") != order.kind:
             ours = {key: value for key, value in ours.items() if key not in _OF_RUNS}
         check_state(_in_full(state), ours, REMEDIES)
         place = Place(
@@ -149,11 +152,12 @@ def _state_of(order: Order, place: Place, fingerprint: str) -> dict[str, Any]:
     state |= {"version": _SAMPLED, "samples_per_epoch": order.length, "weights": weights}
     if order.runs is None:
         return state
-    return state | {"version": _BY_RUNS, "run_bytes": RUN_BYTES, **asdict(order.runs.shuffle)}
+    state |= {"version": _BY_RUNS, "run_bytes": RUN_BYTES, **asdict(order.runs.shuffle)}
+    return state | {"blocks": order.runs.fingerprint} if order.kind == "blocks" else state
 
 
 def _run_shuffle_of(state: Mapping[str, Any]) -> RunShuffle | None:
-    if state.get("order") != "runs":
+    if state.get("order") not in _RUN_ORDERS:
         return None
     return RunShuffle(**{key: state[key] for key in ("streams", "window") if key in state})
 

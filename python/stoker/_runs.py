@@ -1,8 +1,9 @@
-"""The shuffle for remote shards, which keeps runs of neighbouring samples on one rank."""
+"""The shuffle for remote shards and for blocks, which keeps runs of neighbours on one rank."""
 
 from __future__ import annotations
 
 import functools
+import hashlib
 import itertools
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._arguments import whole
+from stoker._blocks.window import blocks_of
 from stoker._source import RUN_BYTES, Indices, Source
 from stoker._sources.joined import JoinedSource, opened_sources
 
@@ -56,6 +58,11 @@ class Runs:
     shuffle: RunShuffle
     table: NDArray[np.void]
     members: Indices | None
+    window_bytes: int = 0  # as in a Locality
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return hashlib.blake2b(self.table.tobytes(), digest_size=16).hexdigest()
 
 
 def has_shards(source: Source) -> bool:
@@ -66,11 +73,17 @@ def has_remote_shards(source: Source) -> bool:
     return any(each.shards and each.shards.objects for each in opened_sources(source))
 
 
+def _run_ends(source: Source) -> Indices:
+    """If its columns are cut into blocks in several ways, the largest of them decide."""
+    largest = max(blocks_of(source), key=lambda each: each.total_sizes.sum(), default=None)
+    return source.run_ends() if largest is None else largest.ends[largest.counts > 0]
+
+
 def _run_numbers(source: Source, samples: Indices) -> Indices:
     """Of each sample's run, counted through all the sources of a mix."""
     sources = opened_sources(source)
     firsts = np.cumsum([0, *(each.size for each in sources)])
-    ends = [first + each.run_ends() for first, each in zip(firsts, sources, strict=False)]
+    ends = [first + _run_ends(each) for first, each in zip(firsts, sources, strict=False)]
     if isinstance(source, JoinedSource):
         which, found = source.layout.find(samples)
         samples = firsts[which] + found
@@ -97,7 +110,7 @@ def find_runs(
         cuts = np.concatenate([groups["first"], groups["first"] + groups["samples"]])
         edges = np.union1d(edges, cuts.astype(np.int64))
     if indices is None and groups is None and not isinstance(source, JoinedSource):
-        ends, members = source.run_ends(), None
+        ends, members = _run_ends(source), None
     else:
         samples = np.arange(size) if indices is None else indices
         ends, members = _gather(_run_numbers(source, samples), edges)

@@ -7,8 +7,12 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any, Literal
 
+import numpy as np
+
 from stoker._arguments import whole
 from stoker._bad_samples import OnError
+from stoker._blocks.memory import WINDOW_BYTES
+from stoker._blocks.window import Footprint, has_blocks
 from stoker._dataset import Dataset
 from stoker._mix import WeightedMix
 from stoker._order import Order, Schedule
@@ -51,34 +55,52 @@ def _groups(data: Dataset, weights: Any, reading: Mapping[str, Any]) -> Groups |
 
 
 def with_runs(data: Dataset, order: Order, shuffle: RunShuffle | None) -> Order:
-    """The same order with this shuffle, or with the full one. Only shards have runs."""
-    if shuffle is None or not has_shards(data._source):
+    """The same order with this shuffle, or with the full one. Only shards and blocks have runs."""
+    if shuffle is None or not (order.footprint or has_shards(data._source)):
         return replace(order, runs=None)
-    if order.runs is not None:
-        return replace(order, runs=replace(order.runs, shuffle=shuffle))
     groups = None if order.groups is None else order.groups.table
-    return replace(order, runs=find_runs(shuffle, data._source, data._indices, groups))
+    runs = order.runs or find_runs(shuffle, data._source, data._indices, groups)
+    # The groups are left out, since any number of them must not widen the bound on memory.
+    whole = order.footprint if groups is None else _footprint(data, None)
+    held = whole.held(shuffle.streams, shuffle.window) if whole else 0
+    return replace(order, runs=replace(runs, shuffle=shuffle, window_bytes=max(held, WINDOW_BYTES)))
+
+
+def _footprint(data: Dataset, groups: Groups | None) -> Footprint | None:
+    if not has_blocks(data._source):
+        return None
+    if groups is None:
+        return Footprint(data._source, data._indices)
+    table = groups.table
+    weights = np.diff(table["weight_end"].astype(np.int64), prepend=0)
+    columns = (each.tolist() for each in (table["first"], table["samples"], weights))
+    return Footprint(data._source, data._indices, list(zip(*columns, strict=True)))
 
 
 def names_its_order(shuffle: Shuffle) -> bool:
     return isinstance(shuffle, str | RunShuffle)
 
 
-def _run_shuffle(shuffle: Shuffle, remote: bool, weighted: bool) -> RunShuffle | None:
-    if not names_its_order(shuffle):
-        return RunShuffle() if shuffle and remote and not weighted else None
-    if shuffle == "full":
-        return None
-    if isinstance(shuffle, str) and shuffle != "runs":
+def _check_shuffle(shuffle: Shuffle, weighted: bool) -> None:
+    if isinstance(shuffle, str) and shuffle not in ("full", "runs"):
         raise ValueError(
             f'shuffle must be True, False, "full", "runs" or a stoker.RunShuffle, not {shuffle!r}'
         )
-    if weighted:
+    if weighted and names_its_order(shuffle) and shuffle != "full":
         raise ValueError(
             "weights= draws each sample by itself, so it cannot keep runs together; use "
             "shuffle=True, or give the weights to whole datasets with stoker.mix"
         )
-    return shuffle if isinstance(shuffle, RunShuffle) else RunShuffle()
+
+
+def _run_shuffle(shuffle: Shuffle, remote: bool, footprint: Footprint | None) -> RunShuffle | None:
+    if isinstance(shuffle, RunShuffle):
+        return shuffle
+    if not shuffle or shuffle == "full":
+        return None
+    if footprint is not None and not footprint.fits:
+        return RunShuffle(*footprint.widest())
+    return RunShuffle() if remote or shuffle == "runs" else None
 
 
 def choose_order(
@@ -102,10 +124,13 @@ def choose_order(
     if samples_per_epoch is not None:
         samples_per_epoch = whole("samples_per_epoch", samples_per_epoch, 1, 2**62)
     remote = has_remote_shards(data._source)
-    by_runs = _run_shuffle(shuffle, remote, weights is not None)
+    weighted = weights is not None
+    _check_shuffle(shuffle, weighted)
     groups = _groups(data, weights, reading)
-    order = Order(len(data), bool(shuffle), seed, samples_per_epoch, groups, remote=remote)
-    return with_runs(data, order, by_runs)
+    footprint = _footprint(data, None if weighted else groups)
+    order = Order(len(data), bool(shuffle), seed, samples_per_epoch, groups)
+    order = replace(order, clustered=remote or footprint is not None, footprint=footprint)
+    return order if weighted else with_runs(data, order, _run_shuffle(shuffle, remote, footprint))
 
 
 def check_full_batches(schedule: Schedule, on_error: OnError) -> None:

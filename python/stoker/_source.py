@@ -113,6 +113,7 @@ class Members(Storage):
         return any(value >> MEMBER_SIZE_BITS in self.tags for value in packed)
 
     def run_ends(self) -> Indices:
+        """As `Source.run_ends`. The same for every column of a source."""
         stretches = self.members["offset"][self.sample_ends[:-1]] // RUN_BYTES
         is_end = np.ones(len(self.sample_ends) + 1, bool)
         is_end[1:-1] = np.diff(stretches, prepend=self.members["offset"][:1] // RUN_BYTES) != 0

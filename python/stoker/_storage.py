@@ -77,10 +77,6 @@ class Storage(ABC):
         """Whether the sample has a value."""
         return True
 
-    def run_ends(self) -> Indices | None:
-        """As `Source.run_ends`, if neighbours are cheaper to read together."""
-        return None
-
 
 @dataclass(frozen=True, eq=False)
 class Dense(Storage):

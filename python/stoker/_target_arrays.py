@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._blocks import Blocked, Row
+from stoker._blocks.changes import as_pixels
 from stoker._pixels import CORE_DTYPES
 from stoker._ragged import Ragged
 from stoker._source import Column, Mapped, Values
@@ -96,16 +99,35 @@ def _packed(name: str, stored: Any, target: Boxes | Keypoints) -> Ragged:
     return Ragged(np.concatenate(filled), np.cumsum(lengths, dtype=np.uint64))
 
 
-def _readable(name: str, column: Column, target: Target) -> Column:
-    storage = column.storage
-    if isinstance(storage, Mapped):
-        return column
-    stored: Any = storage.values if isinstance(storage, Values) else storage
+def _readable_blocks(name: str, column: Column, storage: Blocked, target: Target) -> Column:
+    """In the forms that the same values would have in memory, so that the two can be mixed."""
     located = isinstance(target, Boxes | Keypoints)
-    if column.kind in ("npy", "json") or (column.kind == "image" and not located):
+    if located or storage.row is None:
+        converted = as_pixels(storage, partial(for_core, target=target))
+        return Column("object" if located else "image", converted)
+    shape, dtype = storage.row
+    _each(name, [np.zeros(shape, dtype)], lambda value: pixels(value, target))
+    dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
+    if dtype not in CORE_DTYPES or target == "masks":
         return column
+    return Column("image", replace(storage, form=Row((*shape, 1)[:3], dtype)))
+
+
+def _readable(name: str, column: Column, target: Target) -> Column:
+    (storage,) = column.storages
+    located = isinstance(target, Boxes | Keypoints)
+    if isinstance(storage, Mapped) or column.kind in ("npy", "json"):
+        return column
+    if column.kind == "image" and not located:
+        return column
+    if column.kind == "bytes" and isinstance(storage, Blocked) and not located:
+        return Column("image", storage)
     if column.kind not in ("array", "object"):
         raise ValueError(f"field {name!r} holds {column.kind} values, so it cannot be that target")
+    if isinstance(storage, Blocked):
+        return _readable_blocks(name, column, storage, target)
+    if (stored := storage.in_memory) is None:
+        return column
     if isinstance(target, Boxes | Keypoints):
         return Column("object", _packed(name, stored, target))
     if isinstance(stored, np.ndarray):

@@ -150,7 +150,7 @@ static uint64_t sample_at_point(ring self, uint64_t point, uint64_t key) {
 uint64_t sample_by_runs(const stoker_order *order, stoker_group group, uint64_t window,
                         uint64_t place, uint64_t key) {
     const ring self = ring_of(order, group);
-    if (self.count < FEWEST_RUNS) {
+    if (self.count < (order->keep_few_runs ? 1 : FEWEST_RUNS)) {
         return group.first + permute(place, group.samples, key);
     }
     const arc along = arc_of(place, group.samples, order->streams, random_derive(key, FOR_ARCS));

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stoker._blocks.memory import WINDOW_BYTES
 from stoker._blocks.storage import Blocked, Blocks
 from stoker._source import Column, Indices, Joined
 
@@ -22,6 +23,8 @@ class Lane:
         names = {each.name for each in places}
         self.sizes: Indices = np.sum([blocks.sizes[name] for name in names], axis=0)
         self.row_sizes = self.sizes / np.maximum(blocks.counts, 1)
+        self.total_sizes = blocks.total_sizes
+        self.all_fit = bool(self.total_sizes.sum() <= WINDOW_BYTES)
 
 
 @dataclass(eq=False, slots=True)

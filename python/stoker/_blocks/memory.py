@@ -1,4 +1,4 @@
-"""Which blocks stay in memory although no batch that is planned needs them."""
+"""Finds and keeps blocks that are in memory."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Recent:
         self._held: OrderedDict[Hashable, tuple[object, int]] = OrderedDict()
         self._bytes = 0
 
-    def add(self, key: Hashable, thing: object, size: int, most_bytes: float) -> None:
+    def add(self, key: Hashable, thing: object, size: int, most_bytes: int) -> None:
         self.drop(key)
         self._held[key] = thing, size
         self._bytes += size
@@ -36,13 +36,8 @@ class Recent:
         self._bytes = 0
 
 
-class Memory:
-    """What one process has of some blocks. A pickled copy is empty."""
-
-    def __init__(self) -> None:
-        self.alive = weakref.WeakValueDictionary[Hashable, Cells]()
-        # For samples that are read one by one: by column, and then by block.
-        self.recent: dict[Hashable, Recent] = {}
+class Alive(weakref.WeakValueDictionary[Hashable, Cells]):
+    """The cells that anybody in this process still holds. A pickled copy is empty."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Memory, ()
+        return Alive, ()

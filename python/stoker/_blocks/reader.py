@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from stoker._blocks.cells import Cells
-from stoker._blocks.lanes import Lane, Lanes, Visit
+from stoker._blocks.lanes import Lane, Lanes
 from stoker._blocks.memory import WINDOW_BYTES, Recent
 from stoker._blocks.storage import find_alive, read
 from stoker._blocks.table import Table
@@ -64,6 +64,7 @@ class Reader(Crew[Load]):
         self.lanes = lanes
         # All the blocks so far, of data that fits the window.
         self.kept: dict[tuple[Lane, int], list[Cells]] = {}
+        self._recent = {lane: Recent() for lane in lanes.lanes}
         self._blocks = self._bytes = 0
         _readers.add(self)
 
@@ -74,10 +75,27 @@ class Reader(Crew[Load]):
     def stop(self) -> None:
         super().stop()
         self.kept.clear()
+        for recent in self._recent.values():
+            recent.clear()
 
     @property
     def busy(self) -> bool:
         return bool(self._running) and self._process == os.getpid()
+
+    def pin_now(self, samples: Indices) -> Pinned:
+        """Loads on the caller's thread."""
+        table = Table(self.lanes, [len(samples)])
+        for visit in self.lanes.visits(samples):
+            columns = [cells.take(visit.rows) for cells in self._read_now(visit.lane, visit.block)]
+            table.fill(replace(visit, rows=np.arange(len(visit.rows))), columns)
+        return table.take(0, len(samples))
+
+    def _read_now(self, lane: Lane, block: int) -> list[Cells]:
+        columns = find_alive(lane.storages, block) or read(lane.storages, block, threading.Event())
+        # Each column has a reader of its own, so each counts a block with all its columns.
+        most = WINDOW_BYTES if lane.all_fit else _RECENT_BYTES
+        self._recent[lane].add(block, columns, int(lane.total_sizes[block]), most)
+        return columns
 
     def _run(self, load: Load) -> list[Cells]:
         with fork_gate:
@@ -100,22 +118,3 @@ def _let_loads_end() -> None:
         reader.stop()
     while any(reader.busy for reader in readers) and time.monotonic() < deadline:
         time.sleep(0.005)
-
-
-def _read_now(visit: Visit) -> list[Cells]:
-    lane, blocks = visit.lane, visit.lane.blocks
-    columns = find_alive(lane.storages, visit.block)
-    columns = columns or read(lane.storages, visit.block, threading.Event())
-    # The columns share the room by their sizes, so that each keeps the same blocks.
-    most = np.inf if blocks.total_size <= WINDOW_BYTES else _RECENT_BYTES
-    recent = blocks.memory.recent.setdefault(tuple(each.key(0) for each in lane.storages), Recent())
-    recent.add(visit.block, columns, int(blocks.total_sizes[visit.block]), most)
-    return columns
-
-
-def pin_now(lanes: Lanes, samples: Indices) -> Pinned:
-    table = Table(lanes, [len(samples)])
-    for visit in lanes.visits(samples):
-        columns = [cells.take(visit.rows) for cells in _read_now(visit)]
-        table.fill(replace(visit, rows=np.arange(len(visit.rows))), columns)
-    return table.take(0, len(samples))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -11,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stoker._blocks.cells import Cells
-from stoker._blocks.memory import Memory
+from stoker._blocks.memory import Alive
 from stoker._errors import StorageError
 from stoker._pixels import CORE_DTYPES
 from stoker._source import Column
@@ -34,7 +33,7 @@ class Blocks(ABC):
         self.counts = np.diff(self.ends, prepend=0)
         self.sizes = {name: np.asarray(each, np.int64) for name, each in sizes.items()}
         self.remote = remote
-        self.memory = Memory()
+        self.alive = Alive()
 
     @abstractmethod
     def load(self, block: int, names: Sequence[str], stop: threading.Event) -> Mapping[str, Cells]:
@@ -45,14 +44,10 @@ class Blocks(ABC):
     def describe(self, block: int) -> str:
         """For messages, as in "row group 3 of train.parquet"."""
 
-    @functools.cached_property
+    @property
     def total_sizes(self) -> Indices:
         """Of each block, with all its columns."""
         return sum(self.sizes.values(), np.zeros_like(self.ends))
-
-    @functools.cached_property
-    def total_size(self) -> int:
-        return int(self.total_sizes.sum())
 
     def find(self, samples: Indices) -> tuple[Indices, Indices]:
         """Each sample's block, and its row there."""
@@ -90,9 +85,6 @@ class Blocked(Storage):
     def remote(self) -> bool:
         return self.blocks.remote
 
-    def run_ends(self) -> Indices:
-        return self.blocks.ends[self.blocks.counts > 0]
-
     def changed(
         self, change: Callable[[Cells], Cells], form: Row | None, shaped: bool = False
     ) -> Blocked:
@@ -119,7 +111,7 @@ def in_blocks(column: Column) -> bool:
 
 def find_alive(storages: Sequence[Blocked], block: int) -> list[Cells] | None:
     """Columns of one block, if somebody in this process still holds them all."""
-    alive = storages[0].blocks.memory.alive
+    alive = storages[0].blocks.alive
     found = [cells for each in storages if (cells := alive.get(each.key(block))) is not None]
     return found if len(found) == len(storages) else None
 
@@ -132,7 +124,7 @@ def read(
     loaded = _load(storages[0].blocks, block, names, stop)
     if rows is not None:
         return [each.finish(loaded[each.name].take(rows)) for each in storages]
-    alive = storages[0].blocks.memory.alive
+    alive = storages[0].blocks.alive
     return [alive.setdefault(each.key(block), each.finish(loaded[each.name])) for each in storages]
 
 

@@ -14,12 +14,14 @@ import numpy as np
 
 from stoker import _core
 from stoker._cli.stored import extent_of, holders_of, members_of, pick_samples
+from stoker._cli.values import pick_cheaply, read_values
 from stoker._fields import parse
 from stoker._pillow.formats import open_image
 from stoker._pillow.private import limits, module
 from stoker._ragged import Ragged
 from stoker._source import Column, Files, Indices, Members, Source, Values
 from stoker._sources.parallel import Job
+from stoker._storage import Row
 
 # Most headers end within this. For the others the whole file is read.
 _HEAD_BYTES = 1 << 15
@@ -73,10 +75,12 @@ def _spread(values: list[int]) -> dict[str, int] | None:
     return {"least": min(values), "median": int(np.median(values)), "most": max(values)}
 
 
-def _describe_pictures(storage: Members | Files, samples: Indices, held: int) -> dict[str, Any]:
-    with warnings.catch_warnings(action="ignore"):  # Pillow's, of headers that were cut short
-        found = _read_each("Reading headers", functools.partial(_header_of, storage), samples)
-        headers = list(filter(None, found))
+def _headers_in_files(storage: Members | Files, samples: Indices) -> list[Header | None]:
+    return list(_read_each("Reading headers", functools.partial(_header_of, storage), samples))
+
+
+def _describe_pictures(found: list[Header | None], samples: Indices, held: int) -> dict[str, Any]:
+    headers = list(filter(None, found))
     return {
         "exact": len(samples) == held,
         "read": len(samples),
@@ -109,18 +113,47 @@ def _file_sizes(storage: Files, samples: Indices) -> Indices:
     return np.array([extent.size for extent in extents if extent], np.int64)
 
 
+def _describe_rows(column: Column, row: Row, held: int) -> tuple[Any, Any]:
+    """The sizes and the pictures, of values that are all alike."""
+    each = dict.fromkeys(("mean", "least", "most"), row.nbytes)
+    sizes = {"exact": True, "read": held, "total": row.nbytes * held, **each}
+    if column.kind != "image":
+        return sizes, None
+    height, width, channels = row.shape
+    header = Header("pixels", f"{channels} x {row.dtype}", width, height)
+    pictures = _describe_pictures([header], np.zeros(1, np.int64), 1)
+    counts = {"formats": {header.format: held}, "modes": {header.mode: held}}
+    return sizes, pictures | {"read": held, **counts}
+
+
+def _describe_values(source: Source, column: Column, most: int) -> tuple[Any, Any]:
+    """The sizes and the pictures, of bytes that only an engine can read."""
+    samples, sizes, headers = pick_cheaply(source, column, most), [], []
+    for value in read_values(source, column, samples):
+        if value is not None:
+            sizes.append(len(value))
+            headers.append(_parse_header(value) if column.kind == "image" else None)
+    pictures = _describe_pictures(headers, samples, source.size) if column.kind == "image" else None
+    return _describe_sizes([np.array(sizes)] if sizes else [], source.size), pictures
+
+
 def describe_field(source: Source, column: Column, names: list[str], most: int) -> dict[str, Any]:
     """Reads `most` samples at most."""
-    storage, held, sizes, pictures = column.storage, source.size, None, None
+    storage, held, sizes, pictures = column.storages[0], source.size, None, None
     samples = pick_samples(held, most)
-    if isinstance(storage, Members):
-        holders = holders_of(storage)
-        held, samples = len(holders), holders[pick_samples(len(holders), most)]
-        sizes = _describe_sizes((sizes for _, sizes in members_of(storage)), held)
-    elif isinstance(storage, Files):
-        sizes = _describe_sizes([_file_sizes(storage, samples)], held)
-    if column.kind == "image" and isinstance(storage, Members | Files):
-        pictures = _describe_pictures(storage, samples, held)
+    with warnings.catch_warnings(action="ignore"):  # Pillow's, of headers that were cut short
+        if isinstance(storage, Members):
+            holders = holders_of(storage)
+            held, samples = len(holders), holders[pick_samples(len(holders), most)]
+            sizes = _describe_sizes((sizes for _, sizes in members_of(storage)), held)
+        elif isinstance(storage, Files):
+            sizes = _describe_sizes([_file_sizes(storage, samples)], held)
+        elif storage.in_memory is None and storage.row:
+            sizes, pictures = _describe_rows(column, storage.row, held)
+        elif storage.in_memory is None and column.kind != "object":
+            sizes, pictures = _describe_values(source, column, most)
+        if column.kind == "image" and isinstance(storage, Members | Files):
+            pictures = _describe_pictures(_headers_in_files(storage, samples), samples, held)
     return {
         "names": names,
         "kind": column.kind,
@@ -151,6 +184,13 @@ def describe_classes(source: Source, samples: Indices) -> dict[str, Any] | None:
     elif column and column.kind == "integer" and isinstance(storage, Members | Files):
         reader = functools.partial(_label_of, column, storage)
         labels, read = list(_read_each("Reading labels", reader, samples)), len(samples)
+    elif column and column.row and not column.row.shape and column.row.dtype.kind in "biu":
+        if column.storages[0].remote:
+            samples = pick_cheaply(source, column, len(samples))
+        else:
+            samples = np.arange(source.size)
+        good = (each for each in read_values(source, column, samples) if each is not None)
+        labels, read = np.fromiter(good, np.int64), len(samples)
     else:
         return None
     names = dict(enumerate(source.classes or ()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,13 +13,16 @@ from typing import Any, cast
 import numpy as np
 
 from stoker import transforms as T
+from stoker._blocks.lanes import Lanes
+from stoker._blocks.storage import read
 from stoker._cli.console import progress
 from stoker._cli.report import describe_error
 from stoker._cli.stored import holders_of, members_of, named_columns
+from stoker._cli.values import items_of
 from stoker._collation import Collator
 from stoker._cpus import available_cpus
 from stoker._dataset import name_sample
-from stoker._engine import ITEM, Engine, Loaded
+from stoker._engine import Engine, Loaded
 from stoker._errors import BadSampleError, StorageError
 from stoker._feed import Feed, Load, Request
 from stoker._followers import TargetField
@@ -147,8 +151,31 @@ class Examination:
             while len(samples):
                 try:
                     list(feed.batches(_requests(samples, size, mend)))
-                except (MissingError, ChangedError) as failure:
-                    samples = self._without_object(samples, size, failure)
+                except StorageError as failure:
+                    if selection.reads_blocks:
+                        samples = self._without_block(samples, size, selection, failure)
+                    elif isinstance(failure, MissingError | ChangedError):
+                        samples = self._without_object(samples, size, failure)
+                    else:
+                        raise
+
+    def _without_block(
+        self, samples: Indices, size: int, selection: Selection, failure: StorageError
+    ) -> Indices:
+        """A block fails the whole batch, which is the first of these, that needs it."""
+        columns = [field.column for field in (*selection.fields, *selection.beside)]
+        for visit in Lanes(columns, 0).visits(samples[:size]):
+            blocks = visit.lane.blocks
+            try:
+                read(visit.lane.storages, visit.block, threading.Event())
+            except StorageError as error:
+                place = blocks.describe(visit.block)
+                cause = describe_error(error).removeprefix(f"{place} ")
+                self.unreadable.setdefault(place, Unreadable(place, cause))
+                lost = blocks.find(samples)[0] == visit.block
+                self._judged[samples[lost]] = False
+                return np.delete(samples, lost)
+        raise failure
 
     def _without_object(self, samples: Indices, size: int, failure: StorageError) -> Indices:
         """A remote object fails the whole batch, which is the first of these, that needs it."""
@@ -166,7 +193,7 @@ class Examination:
     def _judge(self, selection: Selection, loaded: Loaded, load: Load) -> None:
         lost = any(isinstance(failure, StorageError) for failure in loaded.bad.values())
         if lost and self._source.repair():
-            loaded = load(_items(loaded.samples))
+            loaded = load(items_of(loaded.samples))
         for slot, failure in loaded.bad.items():
             self._note(selection, int(loaded.samples[slot]), failure)
 
@@ -185,17 +212,11 @@ class Examination:
             self.bad.setdefault((sample, field), Finding(sample, key, location, field, cause))
 
 
-def _items(samples: Indices) -> Any:
-    items = np.zeros(len(samples), ITEM)
-    items["sample"] = samples
-    return items
-
-
 def _requests(
     samples: Indices, size: int, mend: Callable[[Loaded, Load], Loaded]
 ) -> Iterator[Request]:
     for start in range(0, len(samples), size):
-        yield Request(_items(samples[start : start + size]), mend=mend)
+        yield Request(items_of(samples[start : start + size]), mend=mend)
 
 
 def _field_and_cause(selection: Selection, sample: int, failure: Exception) -> tuple[str, str]:

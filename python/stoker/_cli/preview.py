@@ -95,7 +95,10 @@ def _guess_targets(source: Source) -> dict[str, Any]:
         kind = kind or ("labels" if "labels" in parts else None)
         storage = column.storage
         in_all = not isinstance(storage, Members) or len(holders_of(storage)) == source.size
-        readable = column.kind in ("npy", "json") or (column.kind, kind) == ("image", "mask")
+        readable = column.kind in ("npy", "json", "array") or (column.kind, kind) == (
+            "image",
+            "mask",
+        )
         if kind and in_all and readable and not ("masks" in parts and column.kind != "image"):
             guessed[name] = kind
     has_boxes = "boxes" in guessed.values()

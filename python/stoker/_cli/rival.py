@@ -34,6 +34,11 @@ def obstacle(work: Workload) -> str | None:
         return f"{missing[0]} is not installed"
     if is_remote(source):
         return "a DataLoader does not read URLs"
+    storages = (column.storages[0] for column in columns)
+    if not all(
+        isinstance(each, Members | Files) or each.in_memory is not None for each in storages
+    ):
+        return "the comparison is for shards and folders"
     if work.targets or sum(column.kind == "image" for column in columns) > 1:
         return "the comparison is for one picture a sample, without targets"
     return None

@@ -69,7 +69,7 @@ def _usage(loader: Loader) -> dict[str, float]:
     return dict(
         stats["worker_seconds"],
         samples=stats["samples"],
-        network=stats.get("fetch_wait_seconds", 0),
+        network=stats.get("fetch_wait_seconds", 0) + stats.get("block_wait_seconds", 0),
         elapsed=time.perf_counter(),
         consumer=time.thread_time(),
     )

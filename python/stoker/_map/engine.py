@@ -13,6 +13,7 @@ from stoker._engine import Engine, Items, Loaded, Namer, Ticket
 from stoker._errors import BadSampleError
 from stoker._fields import Field
 from stoker._hook import Hook, PythonWork
+from stoker._map.inputs import NO_PLACE
 from stoker._map.mapper import Mapper, Values
 from stoker._map.pictures import Given
 from stoker._map.stored import DamagedError, Reader, Stored, Whereabouts
@@ -114,6 +115,12 @@ class MapEngine(Engine):
             batch = super()._queue(items, urgent, pinned, *mixing).batch
             self._map_work.outcomes[batch.address()] = outcomes
         return _MapTicket(items, batch, pinned.brought if pinned else None, outcomes)
+
+    def _origin(self, ticket: Ticket, slot: int, index: int) -> int:
+        assert isinstance(ticket, _MapTicket)
+        batch = ticket.outcomes.whereabouts
+        found = batch.inputs.opened[batch.sources[slot]].inputs.get(self.fields[index].name)
+        return index if found is None or found.place == NO_PLACE else found.place
 
     def _explain(self, ticket: Ticket, slot: int, index: int, *failed: Any) -> BadSampleError:
         assert isinstance(ticket, _MapTicket)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from stoker._source import Column, Find, Joined, Source, Values
+from stoker._sources.joined_numbers import as_objects, cast, row_of, with_numbers
 
 # What makes two sources' labels the same class.
 Labels = Literal["names", "numbers"]
@@ -19,33 +20,21 @@ class _UnlikeError(Exception):
     """Says why columns cannot be one field."""
 
 
-def _array(column: Column) -> Any:
-    return column.storage if column.kind == "array" else None
-
-
 def _scalars(column: Column, kinds: str) -> bool:
     """Whether it has one number a sample, of one of NumPy's kinds."""
-    array = _array(column)
-    return array is not None and array.ndim == 1 and array.dtype.kind in kinds
+    row = row_of(column)
+    return row is not None and not row.shape and row.dtype.kind in kinds
 
 
 def _fits_int64(column: Column) -> bool:
-    return _scalars(column, "biu") and np.can_cast(_array(column).dtype, np.int64)
+    row = row_of(column)
+    return row is not None and _scalars(column, "biu") and np.can_cast(row.dtype, np.int64)
 
 
 def _holds_strings(column: Column) -> bool:
     storage = column.storage
     listed = column.kind == "object" and isinstance(storage, Values)
     return listed and all(isinstance(value, str) for value in getattr(storage, "values", ()))
-
-
-def _cast(column: Column, dtype: Any) -> Column:
-    array = _array(column)
-    return column if array is None else Column("array", array.astype(dtype, copy=False))
-
-
-def _as_objects(column: Column) -> Column:
-    return column if column.kind == "object" else Column("object", Values(_array(column)))
 
 
 def _as_text(column: Column) -> Column:
@@ -55,9 +44,8 @@ def _as_text(column: Column) -> Column:
 
 
 def _form(column: Column) -> str:
-    array = _array(column)
-    if array is not None:
-        return f"{array.dtype} arrays of the shape {array.shape[1:]}"
+    if row := row_of(column):
+        return f"{row.dtype} arrays of the shape {row.shape}"
     kind = column.content if column.kind == "image" else column.kind
     return f"{'gzipped ' * column.gzipped}{kind} values"
 
@@ -69,13 +57,13 @@ def _alike(columns: Sequence[Column]) -> list[Column]:
         return list(columns)
     # NumPy would take uint64 and int64 to float64, which rounds large identifiers.
     if all(_fits_int64(column) or _scalars(column, "f") for column in columns):
-        dtype = np.result_type(*(_array(column).dtype for column in columns))
-        return [_cast(column, dtype) for column in columns]
+        dtype = np.result_type(*(row.dtype for row in map(row_of, columns) if row))
+        return [cast(column, dtype) for column in columns]
     if all(column.kind in ("array", "object") for column in columns):
-        return list(map(_as_objects, columns))
+        return list(map(as_objects, columns))
     if not any(column.gzipped for column in columns):
         if all(column.kind == "integer" or _fits_int64(column) for column in columns):
-            return [_cast(column, np.int64) for column in columns]
+            return [cast(column, np.int64) for column in columns]
         if all(column.kind == "text" or _holds_strings(column) for column in columns):
             return list(map(_as_text, columns))
     raise _UnlikeError(f"it holds {forms[0]} in one part of the mix and {forms[1]} in another")
@@ -162,12 +150,11 @@ class JoinedFields:
         if source.classes == self.classes:
             return column
         # Labels that are members of shards are not at hand, to be numbered anew.
-        at_hand = column is source.columns.get("label") and _array(column) is not None
+        at_hand = column is source.columns.get("label") and row_of(column) is not None
         if self.classes is None or not at_hand:
             raise _UnlikeError(f"the parts of the mix have different classes; {_KEEP_NUMBERS}")
         numbers = {label: number for number, label in enumerate(self.classes)}
-        table = np.array([numbers[label] for label in source.classes or ()], np.int64)
-        return Column("array", table[_array(column)])
+        return with_numbers(column, tuple(numbers[label] for label in source.classes or ()))
 
     def _defaults(self, common: list[str]) -> tuple[str, ...]:
         """Those that cannot be joined stay among them, to be refused rather than go missing."""
