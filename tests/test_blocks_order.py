@@ -24,6 +24,8 @@ def numbered(blocks, rows, block_bytes):
 def run(data, batch_size=100, **options):
     """The samples of an epoch, and the most bytes of whole blocks that were in memory."""
     seen, most = [], 0
+    # By default, batches that are really this small would be loaded many at a time.
+    options["prefetch"] = 2
     with stoker.Loader(data, batch_size, fields=["number", "index"], **options) as loader:
         for numbers, indices in loader:
             assert numbers.tolist() == indices.tolist()
@@ -172,7 +174,7 @@ def stalled(on_stall):
             ended.set()
 
     blocks_of(data).before_load = stall
-    return stoker.Loader(data, 10, threads=1), ended
+    return stoker.Loader(data, 10, threads=1, prefetch=2), ended
 
 
 def test_closing_ends_a_wait_and_stops_the_load():
