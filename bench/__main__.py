@@ -25,6 +25,7 @@ SUITES = {
     "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
     "formats": "decoding PNG, WebP, TIFF, BMP and GIF, beside Pillow",
     "recipes": "the 57 augmentation recipes of arXiv:2609.06635, beside its seven paths",
+    "video": "clips of video, beside torchcodec and decord",
     "gpu": "batches on the GPU, beside torchvision and DALI",
     "transforms": "each transform alone, beside AlbumentationsX",
 }

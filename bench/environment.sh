@@ -27,12 +27,18 @@ fi
 # One at a time, so that a peer with no build for this platform costs only its own row.
 complete=yes
 for peer in nvidia-dali-cuda120 spdl turboloader albumentationsx kornia nvidia-ml-py \
-    tensorflow-cpu jax litdata; do
+    tensorflow-cpu jax litdata decord 'torchcodec<0.13'; do
     if ! "$python" -m pip install --quiet "$peer"; then
         echo "$peer did not install; the benchmark will say that it does not run" >&2
         complete=no
     fi
 done
+
+# torchcodec brings no FFmpeg, and its newer wheels need a PyTorch with CUDA.
+if command -v micromamba >/dev/null && [ ! -d "$prefix/ffmpeg" ]; then
+    micromamba create --yes --quiet --prefix "$prefix/ffmpeg" --override-channels \
+        --channel conda-forge 'ffmpeg=8.*=lgpl*'
+fi
 
 # Against a plain libjpeg the PyTorch peers would be several times slower than users find them.
 "$python" "$here/check_jpeg.py"

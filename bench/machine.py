@@ -27,6 +27,9 @@ PACKAGES = (
     "turboloader",
     "opencv-python-headless",
     "albumentationsx",
+    "av",
+    "torchcodec",
+    "decord",
 )
 
 

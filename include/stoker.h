@@ -622,6 +622,7 @@ typedef enum stoker_hook_kind {
     STOKER_HOOK_TRANSFORM, /* run the "call" operation whose argument is `callable` on `image` */
     STOKER_HOOK_PARSE,     /* make an array of `encoded`, which is of the field `callable` */
     STOKER_HOOK_MAP,       /* map the samples that stoker_map_next gives */
+    STOKER_HOOK_CLIP,      /* give stoker_hook_frame the field `callable`'s frames of a video */
 } stoker_hook_kind;
 
 typedef struct stoker_hook_call {
@@ -633,10 +634,11 @@ typedef struct stoker_hook_call {
     stoker_image image;
     bool channels_first;
     void *internal;
+    const char *path; /* in place of `encoded`, for a video that is a file of its own */
 } stoker_hook_call;
 
 /* The one way out of a worker. It runs on several threads at once, under no lock, and on success
- * has called stoker_hook_reply, unless it was to map. */
+ * has called stoker_hook_reply, unless it was to map or to take a clip. */
 typedef struct stoker_hook {
     stoker_status (*run)(void *context, stoker_hook_call *call, stoker_error *error);
     void *context;
@@ -645,6 +647,18 @@ typedef struct stoker_hook {
 /* Copies the hook's result. */
 STOKER_API stoker_status stoker_hook_reply(stoker_hook_call *call, const stoker_image *image,
                                            bool channels_first, stoker_error *error);
+
+typedef struct stoker_frame {
+    stoker_image pixels; /* RGB, uint8 */
+    int32_t orientation; /* EXIF's 1 to 8 */
+    size_t position;     /* in the clip; a later frame for the same one replaces this */
+} stoker_frame;
+
+/* Takes a frame through the field's recipe and into the batch, which may call the hook again. Each
+ * position needs one, in any order. With NULL it only asks whether to go on. The hook returns a
+ * failure as its own. */
+STOKER_API stoker_status stoker_hook_frame(stoker_hook_call *call, const stoker_frame *given,
+                                           stoker_error *error);
 
 /* ---- Encoding ---- */
 
@@ -776,6 +790,10 @@ typedef struct stoker_field {
     size_t leader;
     stoker_target target;
     bool input; /* an image or bytes that only the map uses; the batch gets no value */
+
+    /* If not 0, an image's column holds videos, and its values and those of its views are so many
+     * frames, one after the other. It can have no targets, and no packing. */
+    uint32_t frames;
 } stoker_field;
 
 /* A value that a courier is to finish on a device. It lasts as long as the buffer that lists it. */
@@ -932,6 +950,7 @@ typedef struct stoker_stack {
     uint8_t *pixels;
     stoker_shape shape;
     bool planar;
+    uint32_t frames; /* of each image, if they are clips and are not mixed by a courier */
 } stoker_stack;
 
 /* How much of an image of this size stays its own, which is the weight of its own label. */

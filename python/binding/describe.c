@@ -174,8 +174,8 @@ static bool describe_field(PyObject *described, PyObject *owners, stoker_field *
     PyObject *follower = NULL;
     int stack = 0;
     int input = 0;
-    if (!PyArg_ParseTuple(described, "ipOOO|p", &field->kind, &stack, stored, &recipe, &follower,
-                          &input)) {
+    if (!PyArg_ParseTuple(described, "ipOOO|pI", &field->kind, &stack, stored, &recipe, &follower,
+                          &input, &field->frames)) {
         return false;
     }
     field->stack = stack;

@@ -66,11 +66,62 @@ static stoker_status make_pixels(PyObject *hook, stoker_hook_call *call, stoker_
     return status;
 }
 
+/* Takes what `Hook.clip` yields. */
+static stoker_status take_frame(PyObject *yielded, stoker_hook_call *call, stoker_error *error) {
+    if (yielded == Py_None) {
+        return stoker_hook_frame(call, NULL, error);
+    }
+    if (PyLong_Check(yielded)) {
+        return take_result(yielded, call, error);
+    }
+    Py_buffer rows;
+    stoker_frame frame = {.pixels.shape = {.channels = 3, .dtype = STOKER_UINT8}};
+    stoker_shape *const shape = &frame.pixels.shape;
+    if (!PyArg_ParseTuple(yielded, "y*niiin", &rows, &frame.pixels.stride, &shape->height,
+                          &shape->width, &frame.orientation, &frame.position)) {
+        return STOKER_HOOK_FAILED;
+    }
+    frame.pixels.pixels = rows.buf;
+    stoker_error own = *error;
+    PyThreadState *const thread = PyEval_SaveThread();
+    const stoker_status status = stoker_hook_frame(call, &frame, &own);
+    PyEval_RestoreThread(thread);
+    PyBuffer_Release(&rows);
+    *error = status == STOKER_OK ? *error : own;
+    return status;
+}
+
+static stoker_status take_clip(PyObject *hook, stoker_hook_call *call, stoker_error *error) {
+    const char *const bytes = call->encoded.size ? (const char *)call->encoded.data : "";
+    PyObject *const video = call->path
+                                ? PyUnicode_DecodeFSDefault(call->path)
+                                : PyBytes_FromStringAndSize(bytes, (Py_ssize_t)call->encoded.size);
+    PyObject *const frames = PyObject_CallMethod(hook, "clip", "iKN", call->callable,
+                                                 (unsigned long long)call->key, video);
+    stoker_status status = frames ? STOKER_OK : STOKER_HOOK_FAILED;
+    for (PyObject *yielded; status == STOKER_OK && (yielded = PyIter_Next(frames));) {
+        status = take_frame(yielded, call, error);
+        Py_DECREF(yielded);
+    }
+    Py_XDECREF(frames);
+    return PyErr_Occurred() ? STOKER_HOOK_FAILED : status;
+}
+
+static stoker_status serve(PyObject *hook, stoker_hook_call *call, stoker_error *error) {
+    switch (call->kind) {
+    case STOKER_HOOK_MAP:
+        return map_samples(hook, call);
+    case STOKER_HOOK_CLIP:
+        return take_clip(hook, call, error);
+    default:
+        return make_pixels(hook, call, error);
+    }
+}
+
 stoker_status run_python_hook(void *context, stoker_hook_call *call, stoker_error *error) {
     *error = (stoker_error){.code = -1, .message = "a worker could not call Python"};
     const PyGILState_STATE state = PyGILState_Ensure();
-    const stoker_status status = call->kind == STOKER_HOOK_MAP ? map_samples(context, call)
-                                                               : make_pixels(context, call, error);
+    const stoker_status status = serve(context, call, error);
     if (PyErr_Occurred()) {
         PyErr_WriteUnraisable(context);
     }

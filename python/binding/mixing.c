@@ -1,7 +1,7 @@
 /* Mixing arrays that Python holds. */
 #include "binding.h"
 
-enum { STACK_AXES = 4 };
+enum { STACK_AXES = 5 };
 
 int to_mixes(PyObject *packed, void *mixes) {
     char *start = NULL;
@@ -20,12 +20,13 @@ static bool shape_of(const Py_buffer *view, stoker_stack *stack) {
         fits = view->shape[axis] <= INT32_MAX;
     }
     if (!fits) {
-        PyErr_SetString(PyExc_ValueError, "a stack of images has 4 axes, of under 2**31 entries");
+        PyErr_SetString(PyExc_ValueError, "a stack of clips has 5 axes, of under 2**31 entries");
         return false;
     }
-    stack->shape.height = (int32_t)view->shape[stack->planar ? 2 : 1];
-    stack->shape.width = (int32_t)view->shape[stack->planar ? 3 : 2];
-    stack->shape.channels = (int32_t)view->shape[stack->planar ? 1 : 3];
+    stack->frames = (uint32_t)view->shape[1];
+    stack->shape.height = (int32_t)view->shape[stack->planar ? 3 : 2];
+    stack->shape.width = (int32_t)view->shape[stack->planar ? 4 : 3];
+    stack->shape.channels = (int32_t)view->shape[stack->planar ? 2 : 4];
     return true;
 }
 

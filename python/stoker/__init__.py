@@ -14,12 +14,14 @@ from stoker._store.field import StoreField
 from stoker._store.schema import Bytes, ClassLabel, Image, Tensor, Text
 from stoker._store.store import Store, create
 from stoker._target_kinds import Boxes, Keypoints
+from stoker._video.clip import Clip
 
 __all__ = [
     "BadSampleError",
     "Boxes",
     "Bytes",
     "ClassLabel",
+    "Clip",
     "Dataset",
     "Image",
     "Keypoints",

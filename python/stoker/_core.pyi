@@ -77,7 +77,7 @@ class Engine:
         """`mixes` holds stoker_mix structs, and `fields` a size_t for each field to mix."""
 
     def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes, /) -> None:
-        """Mixes a contiguous array in place. Its axes are NCHW if it is planar, else NHWC."""
+        """Mixes a contiguous array in place. Its axes are NTCHW if it is planar, else NTHWC."""
 
     def stop(self) -> None: ...
     def stats(self) -> bytes:

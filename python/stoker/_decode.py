@@ -1,4 +1,4 @@
-"""Decoding one image."""
+"""Decoding one image, or one clip."""
 
 from __future__ import annotations
 
@@ -8,16 +8,20 @@ from typing import Any
 from numpy.typing import NDArray
 
 from stoker import _core
+from stoker._arguments import whole
 from stoker._engine import Engine, one_item
 from stoker._fields import Field
+from stoker._program import Program
 from stoker._recipe import Mode, Recipe
 from stoker._remote import is_url
 from stoker._source import Column, Files, Strings, Values
 from stoker._storage import Storage
+from stoker._video.clip import Clip, File
+from stoker._video.field import require_pyav
 
 
 def decode(
-    source: bytes | bytearray | memoryview | str | os.PathLike[str],
+    source: File,
     mode: Mode = "RGB",
     *,
     exif: bool = True,
@@ -29,6 +33,17 @@ def decode(
     `mode` is "RGB", "L" for grey, or "unchanged" to keep channels and bit depth. The image is
     turned upright unless `exif` is false. Damage raises BadSampleError.
     """
+    return _decode(source, Recipe(mode, exif, max_pixels, max_scans))
+
+
+def decode_clip(source: File, clip: Clip, seed: int) -> NDArray[Any]:
+    require_pyav()
+    program = Program()
+    program.put_channels_first()
+    return _decode(source, Recipe(program=program, clip=clip), whole("seed", seed, 0, 2**64 - 1))
+
+
+def _decode(source: File, recipe: Recipe, key: int = 0) -> NDArray[Any]:
     storage: Storage
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
@@ -40,6 +55,6 @@ def decode(
     else:
         name = "the given bytes"
         storage = Values([source if isinstance(source, bytes) else memoryview(source)])
-    field = Field("image", Column("image", storage), Recipe(mode, exif, max_pixels, max_scans))
-    image: NDArray[Any] = Engine([field], lambda *_: name).load_one(one_item())[0]
-    return image
+    engine = Engine([Field("image", Column("image", storage), recipe)], lambda *_: name)
+    pixels: NDArray[Any] = engine.load_one(one_item(key=key))[0]
+    return pixels

@@ -19,10 +19,10 @@ from stoker._blocks.ahead import BlocksAhead
 from stoker._blocks.lanes import Lanes
 from stoker._blocks.reader import Reader
 from stoker._blocks.table import Brought
-from stoker._errors import BadSampleError, StorageError, UndecodableError
+from stoker._errors import BadSampleError, StorageError, UndecodableError, UnreadableError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField, ViewField
-from stoker._hook import Hook, PythonWork
+from stoker._hook import ClipReader, Hook, PythonWork
 from stoker._mixing import Mix, pack
 from stoker._pinned import Ahead, Both, Locality, Pinned, merge
 from stoker._remote.ahead import ReadAhead
@@ -86,6 +86,16 @@ def remote_columns(fields: Sequence[Field]) -> dict[int, Column]:
     }
 
 
+def _clip_readers(fields: Sequence[Field]) -> dict[int, ClipReader]:
+    readers: dict[int, ClipReader] = {}
+    for place, field in enumerate(fields):
+        if field.recipe and field.recipe.clip and not isinstance(field, ViewField):
+            from stoker._video.reader import Reader
+
+            readers[place] = Reader(field.recipe.clip, field.recipe.max_pixels)
+    return readers
+
+
 def _stop(engine: _core.Engine) -> None:
     # A callable may drop or close its own loader, and a worker cannot wait for itself.
     if _core.on_worker():
@@ -130,7 +140,7 @@ class Engine:
             for index, field in enumerate(fields)
             if isinstance(field, TargetField)
         }
-        self._work = PythonWork(max(lists, key=len, default=[]), parsers)
+        self._work = PythonWork(max(lists, key=len, default=[]), parsers, _clip_readers(fields))
         described = tuple(field.describe() for field in fields)
         self._core = _core.Engine(
             described, self._make_hook(), threads, spare_batches, max_bytes, cache_bytes, courier
@@ -298,6 +308,8 @@ class Engine:
             failure = self._work.failures.pop(code, None) or RuntimeError(message)
             if isinstance(failure, UndecodableError):
                 return BadSampleError(f"{name}: {failure}")
+            if isinstance(failure, UnreadableError):
+                raise StorageError(*failure.explain(name))
             failure.add_note(f"while loading {name}")
             raise failure
         if status == _STORAGE and code:

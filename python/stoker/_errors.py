@@ -22,3 +22,12 @@ class StoreLockedError(StorageError):
 class UndecodableError(Exception):
     """From the hook's own decoders. Users see a BadSampleError, which their callables may also
     raise; only this one may be skipped."""
+
+
+class UnreadableError(OSError):
+    """From the hook's own reading. Users see a StorageError."""
+
+    def explain(self, name: str) -> tuple[object, ...]:
+        """That error's arguments."""
+        *code, cause = self.args
+        return *code, f"{name}: {cause}"

@@ -31,6 +31,7 @@ from stoker._selection import Selection
 MOST_THREADS = 1024
 # By default each thread has this many samples waiting for it: one run.
 _QUEUED_A_THREAD = 16
+_CLIPS_A_THREAD = 3
 
 # Loads other items at once.
 Load = Callable[[Items], Loaded]
@@ -93,7 +94,9 @@ class Feed:
             threads = min(available_cpus(ranks_on_machine()), MOST_THREADS)
         self.threads = whole("threads", threads, 1, MOST_THREADS)
         if prefetch is None:
-            prefetch = max(2 * bundle_size, -(-_QUEUED_A_THREAD * self.threads // batch_size))
+            clips = any(field.recipe and field.recipe.clip for field in selection.fields)
+            queued = _CLIPS_A_THREAD if clips else _QUEUED_A_THREAD
+            prefetch = max(2 * bundle_size, -(-queued * self.threads // batch_size))
         self.prefetch = whole("prefetch", prefetch, 1)
         self.open_passes = 0
         self.counts: Counter[str] = Counter()

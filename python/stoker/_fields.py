@@ -6,6 +6,7 @@ import functools
 import gzip
 import io
 import json
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -106,7 +107,8 @@ class Field:
         stack = self.collation != "list" and not self.parsed_in_python
         column = self._describe_column(as_image=self.recipe is not None)
         if self.recipe is not None:
-            return _IMAGE, stack, column, self._describe_recipe(), None
+            frames = math.prod(self.recipe.clip._axes) if self.recipe.clip else 0
+            return _IMAGE, stack, column, self._describe_recipe(), None, False, frames
         kind = _INTEGER if self.column.kind == "integer" and stack else _BYTES
         return kind, stack, column, None, None
 
@@ -156,7 +158,7 @@ class Field:
 
     def _view(self, value: _core.Value, count: int) -> NDArray[Any]:
         if self.recipe is not None:
-            return images_of(value, count)
+            return images_of(value, count, self.recipe.clip._axes if self.recipe.clip else ())
         return (self._row or _INT64).view(value[0], count)
 
     @functools.cached_property

@@ -25,8 +25,8 @@ class ViewField(Field):
     leader: int
 
     def describe(self) -> tuple[Any, ...]:
-        _, stack, column, recipe, _ = super().describe()
-        return _VIEW, stack, column, recipe, (self.leader, False, 0, False, None, 0)
+        _, stack, column, recipe, _, *rest = super().describe()
+        return _VIEW, stack, column, recipe, (self.leader, False, 0, False, None, 0), *rest
 
     def _describe_store(self) -> tuple[bytes | None, int]:
         return None, 0

@@ -1,5 +1,5 @@
-"""What workers call Python for: users' callables, the formats that Pillow decodes, and
-targets that are stored as JSON or NumPy files."""
+"""What workers call Python for: users' callables, the formats that Pillow decodes, video,
+and targets that are stored as JSON or NumPy files."""
 
 from __future__ import annotations
 
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 
 # Dense pixels, height, width, channels, dtype and channels first; or the number of a failure.
 Reply = tuple[NDArray[Any], int, int, int, int, bool] | int
+# RGB rows, their stride in bytes, height, width, EXIF's orientation and the place in a clip.
+Frame = tuple[Any, int, int, int, int, int]
+# Takes a path or a file's contents, and a key. It gives None now and then, in case it is to stop.
+ClipReader = Callable[[str | bytes, int], Iterator[Frame | None]]
 _ABANDONED = -1
 
 
@@ -67,9 +71,11 @@ class PythonWork:
         self,
         callables: Sequence[PythonStep],
         parsers: Mapping[int, Callable[[bytes], NDArray[Any]]],
+        clips: Mapping[int, ClipReader],
     ) -> None:
         self.callables = callables
         self.parsers = parsers  # by field
+        self.clips = clips  # likewise
         self.failures: dict[int, BaseException] = {}
         self._numbers = itertools.count()
 
@@ -116,6 +122,15 @@ class Hook:
         except BaseException as failure:
             damaged = isinstance(failure, Exception) and not isinstance(failure, MemoryError)
             return work.keep(UndecodableError(str(failure)) if damaged else failure)
+
+    def clip(self, field: int, key: int, video: str | bytes) -> Iterator[Frame | int | None]:
+        if (work := self._work()) is None:
+            yield _ABANDONED
+            return
+        try:
+            yield from work.clips[field](video, key)
+        except Exception as failure:
+            yield work.keep(failure)
 
     def transform(self, index: int, key: int, value: Value) -> Reply:
         if (work := self._work()) is None:

@@ -36,6 +36,8 @@ from stoker._selection import Selection
 from stoker._stream.dataset import Stream
 from stoker._stream.epochs import StreamEpochs
 from stoker._trainer import require_callback
+from stoker._video.clip import Clip
+from stoker._video.field import require_pyav
 from stoker.transforms._compose import compile_views
 
 
@@ -52,6 +54,15 @@ def _refuse_two_decoders(draft: bool, on_gpu: bool, cached: bool, several_views:
         raise ValueError(f"several views share one full-size decode; leave {lossy[0]} out")
 
 
+def _check_clip(clip: object, draft: bool, on_gpu: bool, cached: bool) -> None:
+    if not isinstance(clip, Clip):
+        raise TypeError(f'clip must be like stoker.Clip(16, start="random"), not {clip!r}')
+    for name, used in (("draft=True", draft), ('decode="gpu"', on_gpu), ("cache=", cached)):
+        if used:
+            raise ValueError(f"{name} is for pictures, and does not go with clip=")
+    require_pyav()
+
+
 class Loader:
     """Iterates over a dataset in batches, a new epoch with each pass.
 
@@ -66,6 +77,7 @@ class Loader:
         fields: Sequence[str] | None = None,
         mode: Mode | None = None,
         exif: bool = True,
+        clip: Clip | None = None,
         map: Callable[..., Mapping[str, Any]] | None = None,
         transform: Any = None,
         targets: Mapping[str, Any] | None = None,
@@ -96,6 +108,7 @@ class Loader:
         if not isinstance(data, Dataset):
             raise TypeError(f"data must come from stoker.open(), not be a {type(data).__name__}")
         self.dataset = data
+        self._clip = clip
         self.batch_size = whole("batch_size", batch_size, 1)
         self.rank, self.world_size = resolve_ranks(distributed, rank, world_size)
         self._distributed = distributed if rank is None else False
@@ -106,6 +119,8 @@ class Loader:
         output = output or ("torch" if placement else "numpy")
         several_views = isinstance(transform, list | tuple) and len(transform) > 1
         _refuse_two_decoders(bool(draft), decode == "gpu", bool(cache_bytes), several_views)
+        if clip is not None:
+            _check_clip(clip, bool(draft), decode == "gpu", bool(cache_bytes))
         reading = {
             "map": map,
             "threads": threads,
@@ -132,9 +147,12 @@ class Loader:
             dtype=None if dtype is None else dtype_name(dtype),
             channels_last=channels_last,
             draft=draft,
-            packing=placement.packing if placement else None,
+            packing=placement.packing if placement and not clip else None,
+            clip=clip,
         )
         self._programs = compile_views(transform)
+        for program in self._programs if clip else ():
+            program.put_channels_first()
         fit_axes(self._programs, output, channels_last)
         views = [replace(recipe, program=program) for program in self._programs]
         self._selection = (
@@ -240,6 +258,8 @@ class Loader:
         ]
         if isinstance(self._selection, MappedSelection):
             lines.append(f"map: {self._selection.mapper!r}: in Python, on the workers")
+        if self._clip is not None:
+            lines.append(f"clip: {self._clip!r}: decoded by PyAV, on the workers")
         if self._placement is not None:
             lines.append(f"device: {self._placement}")
         for program in self._programs:

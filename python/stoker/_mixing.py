@@ -29,7 +29,7 @@ def pack(mixes: Sequence[Mix]) -> bytes:
 
 
 def sides_of(image: NDArray[Any], channels_first: bool) -> tuple[int, int]:
-    height, width = image.shape[1:] if channels_first else image.shape[:2]
+    height, width = image.shape[-2:] if channels_first else image.shape[-3:-1]
     return height, width
 
 
@@ -40,14 +40,16 @@ def mix_images(
     mixes: Sequence[Mix],
     run: Callable[[NDArray[Any], int, bool, bytes], None] = _core.mix,
 ) -> NDArray[Any]:
-    """Works in place, if the memory is dense. With 3 axes the images have one channel."""
+    """Works in place, if the memory is dense. With 3 axes the images have one channel, and with
+    more than 4 they are clips."""
     if images.ndim == 3:
         return mix_images(images[..., None], False, dtype, mixes, run)[..., 0]
-    if channels_first and (interleaved := images.transpose(0, 2, 3, 1)).flags.c_contiguous:
+    if channels_first and (interleaved := np.moveaxis(images, -3, -1)).flags.c_contiguous:
         mix_images(interleaved, False, dtype, mixes, run)
         return images
     images = np.ascontiguousarray(images)
-    run(images.view(f"u{images.itemsize}"), ALL_DTYPES.index(dtype), channels_first, pack(mixes))
+    clips = images.view(f"u{images.itemsize}").reshape(len(images), -1, *images.shape[-3:])
+    run(clips, ALL_DTYPES.index(dtype), channels_first, pack(mixes))
     return images
 
 

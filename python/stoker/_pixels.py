@@ -41,14 +41,14 @@ def as_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
     return floats
 
 
-def images_of(value: Value, count: int) -> NDArray[Any]:
-    """Views the core's memory as `count` images."""
+def images_of(value: Value, count: int, frames: tuple[int, ...] = ()) -> NDArray[Any]:
+    """Views the core's memory as `count` images, or as clips with these axes of frames."""
     memory, height, width, channels, dtype, channels_first, planar = value
     flat = np.frombuffer(memory, CARRIERS[dtype])
     if planar:
-        return flat.reshape(count, channels, height, width)
-    images = flat.reshape(count, height, width, channels)
-    return images.transpose(0, 3, 1, 2) if channels_first else images
+        return flat.reshape(count, *frames, channels, height, width)
+    images = flat.reshape(count, *frames, height, width, channels)
+    return np.moveaxis(images, -1, -3) if channels_first else images
 
 
 def is_tensor(image: object) -> bool:

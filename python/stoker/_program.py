@@ -129,6 +129,10 @@ class Program:
             )
             self._resize("unknown")
 
+    def put_channels_first(self) -> None:
+        self.add("channels_first")
+        self.form = replace(self.form, channels_first=True)
+
     def note(self, text: str) -> None:
         """Ends a transform."""
         self.notes.append(text)

@@ -9,6 +9,7 @@ from stoker import _core
 from stoker._arguments import one_of, whole
 from stoker._pixels import DTYPES
 from stoker._program import Program
+from stoker._video.clip import Clip
 
 Mode = Literal["RGB", "L", "unchanged"]
 # In the order of stoker_mode.
@@ -32,6 +33,7 @@ class Recipe:
     # Clip 16-bit grey and always turn a TIFF upright, as Pillow's convert() does.
     as_pillow: bool = False
     packing: Packing | None = None
+    clip: Clip | None = None  # if the files are videos
 
     def __post_init__(self) -> None:
         if self.mode is not None:

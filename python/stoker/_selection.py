@@ -17,6 +17,7 @@ from stoker._source import Column, Source
 from stoker._target_arrays import column_for_core
 from stoker._target_kinds import Boxes, Keypoints, Target
 from stoker._targets import declared_targets, refuse_to_misalign
+from stoker._video import field as video
 
 
 def _main_picture(source: Source, pictures: dict[Column, str], transformed: bool) -> Column | None:
@@ -25,6 +26,8 @@ def _main_picture(source: Source, pictures: dict[Column, str], transformed: bool
     main = image if image in pictures else next(iter(pictures), None)
     if transformed and main is None:
         reason = source.absent.get("image", "none of the fields asked for is one")
+        if any(map(video.names_a_video, source.columns)):
+            reason = "a video is decoded only with clip=stoker.Clip(...)"
         raise ValueError(f"a transform or a target needs an image, but {reason}")
     others = [name for column, name in pictures.items() if column is not main]
     if main is not None and others and transformed and main is not image:
@@ -51,7 +54,8 @@ class Selection:
             raise ValueError("fields must name a field")
         self.source = source
         self.as_tuple = names is not None
-        self.names = tuple(names or dict.fromkeys((*source.default_fields, *source.identity)))
+        defaults = video.default_fields(source) if views[0].clip else source.default_fields
+        self.names = tuple(names or dict.fromkeys((*defaults, *source.identity)))
         self.columns = [
             source.columns.get(name) if name in source.identity else source.column(name)
             for name in self.names
@@ -65,7 +69,7 @@ class Selection:
         self.targets = declared_targets(source, targets, asked)
         if asked.keys().isdisjoint(self.targets) and not any(p.needs_boxes for p in programs):
             self.targets = {}
-        self.main = self._find_main(asked, programs)
+        self.main = self._find_video() if views[0].clip else self._find_main(asked, programs)
         if self.main is not None:
             refuse_to_misalign(asked, self.main, self.targets, programs)
         elif views[0].dtype is not None:
@@ -89,6 +93,12 @@ class Selection:
         named = (*zip(self.names, self.columns, strict=True), *self.source.columns.items())
         return next(name for name, other in named if other is column)
 
+    def _find_video(self) -> Column:
+        if self.targets:
+            name = self.name_of(next(iter(self.targets)))
+            raise ValueError(f"targets cannot follow a clip; leave {name!r} out")
+        return video.find_video(self.source, self.names)
+
     def _find_main(self, asked: dict[Column, str], programs: list[Program]) -> Column | None:
         pictures = {
             column: name
@@ -107,7 +117,7 @@ class Selection:
         self.fields.append(field)
 
     def _add_fields(self, asked: dict[Column, str], views: Sequence[Recipe]) -> None:
-        plain = replace(views[0], program=Program(), dtype=None)
+        plain = replace(views[0], program=Program(), dtype=None, clip=None)
         if self.main is not None:
             self._add_views(self.main, views)
         for column, target in self.targets.items():
@@ -120,11 +130,16 @@ class Selection:
 
     def _add_views(self, main: Column, views: Sequence[Recipe]) -> None:
         name, first = self.name_of(main), len(self.fields)
-        # An image of another size than was annotated does harm only to its targets.
-        read = main if self.targets else main.changed(partial(replace, annotated_sides=None))
-        self._add(main, Field(name, read, views[0], self.source.cache_key(main)))
+        key: tuple[str, ...] | None = None
+        if views[0].clip:
+            read = main.changed(partial(video.as_frames, name))
+        else:
+            # An image of another size than was annotated does harm only to its targets.
+            read = main if self.targets else main.changed(partial(replace, annotated_sides=None))
+            key = self.source.cache_key(main)
+        self._add(main, Field(name, read, views[0], key))
         for view in views[1:]:
-            self._add(main, ViewField(name, main, view, leader=first))
+            self._add(main, ViewField(name, read, view, leader=first))
 
     def _add_target(self, column: Column, target: Target, leaders: list[int]) -> None:
         name = self.name_of(column)

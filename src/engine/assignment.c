@@ -33,6 +33,7 @@ static stoker_status check_follower(const stoker_field *fields, size_t index, st
     const stoker_field_kind leader =
         field->leader < index ? fields[field->leader].kind : field->kind;
     if (field->leader >= index || field->kind > STOKER_FIELD_KEYPOINTS ||
+        field->frames != fields[field->leader].frames ||
         !(leader == STOKER_FIELD_IMAGE ||
           (leader == STOKER_FIELD_VIEW && field->kind != STOKER_FIELD_VIEW))) {
         return FAIL(error, STOKER_INVALID, "field %zu cannot follow field %zu", index,
@@ -57,6 +58,11 @@ static stoker_status init_field(assignment *work, size_t index, stoker_error *er
     }
     if (field->recipe.packing && !options->parcel_memory.allocate) {
         return FAIL(error, STOKER_INVALID, "a packed field needs parcel_memory");
+    }
+    if (field->frames &&
+        (!options->hook.run || field->recipe.packing ||
+         (field->kind != STOKER_FIELD_IMAGE && field->kind != STOKER_FIELD_VIEW))) {
+        return FAIL(error, STOKER_INVALID, "a clip needs a hook, and has no targets or packing");
     }
     if (field_has_leader(field)) {
         RETURN_IF_FAILED(check_follower(options->fields, index, error));

@@ -153,8 +153,8 @@ stoker_status destination_claim_parcel(destination where, stoker_value form,
     return STOKER_OK;
 }
 
-stoker_status destination_claim(destination where, stoker_value form, size_t size,
-                                write_target *target, stoker_error *error) {
+static stoker_status claim_value(destination where, stoker_value form, size_t size,
+                                 write_target *target, stoker_error *error) {
     *target = (write_target){.planar = form.planar};
     if (where.parcel_memory) {
         const parcel_head planned = parcel_head_for(PARCEL_FINISHED, form, size);
@@ -181,5 +181,30 @@ stoker_status destination_claim(destination where, stoker_value form, size_t siz
     }
     where.batch->values[where.field * where.batch->count + where.slot] = form;
     target->start = stoker_buffer_data(form.buffer);
+    return STOKER_OK;
+}
+
+stoker_status destination_claim(destination where, stoker_value form, size_t size,
+                                write_target *target, stoker_error *error) {
+    clip_room *const room = where.room;
+    if (!room) {
+        return claim_value(where, form, size, target, error);
+    }
+    if (!room->whole.start) {
+        size_t total = 0;
+        if (__builtin_mul_overflow(size, room->frames, &total)) {
+            return FAIL_NO_MEMORY(error);
+        }
+        RETURN_IF_FAILED(claim_value(where, form, total, &room->whole, error));
+        room->form = form;
+    }
+    if (!shape_equal(form.shape, room->form.shape) ||
+        form.channels_first != room->form.channels_first) {
+        return FAIL(error, STOKER_INVALID,
+                    "the transform gave the frames of one clip different shapes; a callable must "
+                    "take its random draws from its rng");
+    }
+    *target = room->whole;
+    target->start += room->position * size;
     return STOKER_OK;
 }

@@ -17,6 +17,7 @@ typedef struct batch_stack {
     atomic_bool made;
     stoker_value value;
     size_t part_size;
+    uint32_t frames; /* as in its stoker_stack */
     bool to_mix;
 } batch_stack;
 
@@ -70,6 +71,14 @@ static inline stoker_bytes batch_record(const stoker_batch *batch, size_t field,
     return records && records[index].data ? records[index] : (stoker_bytes){NULL, 0};
 }
 
+/* Where the frames of one clip go. The first to arrive claims it. */
+typedef struct clip_room {
+    size_t frames;
+    size_t position; /* of the frame in hand */
+    stoker_value form;
+    write_target whole;
+} clip_room;
+
 /* Where one value goes. */
 typedef struct destination {
     stoker_batch *batch;
@@ -77,6 +86,7 @@ typedef struct destination {
     size_t slot;
     pool *buffers;                         /* NULL unless the field is stacked or packed */
     const stoker_allocator *parcel_memory; /* NULL unless it is packed */
+    clip_room *room;                       /* NULL unless the value is a frame */
 } destination;
 
 /* Finds room for a value of this form, whose buffer is ignored. */

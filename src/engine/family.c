@@ -13,8 +13,7 @@ typedef struct family {
 } family;
 
 static bool is_view(const family *self, size_t field) {
-    return field == self->task->field || (self->fields[field].kind == STOKER_FIELD_VIEW &&
-                                          self->fields[field].leader == self->task->field);
+    return field_is_view_of(self->fields, field, self->task->field);
 }
 
 static bool follows(const family *self, size_t field, size_t view) {

@@ -83,6 +83,10 @@ double stoker_mix_share(stoker_mix mix, int32_t height, int32_t width) {
     return 1 - (double)cut.width * cut.height / ((double)width * height);
 }
 
+static size_t image_bytes_of(const stoker_stack *stack) {
+    return shape_bytes(stack->shape) * MAX(stack->frames, 1);
+}
+
 /* Some of the bytes of each of a stack's images. */
 typedef struct stripe_range {
     const stoker_stack *stack;
@@ -90,7 +94,7 @@ typedef struct stripe_range {
     size_t size;
 } stripe_range;
 
-/* Planes follow each other as further rows would. */
+/* Planes and frames follow each other as further rows would. */
 static void paste(stripe_range range, rectangle cut, uint8_t *own, const uint8_t *other) {
     const stoker_shape shape = range.stack->shape;
     const size_t pixel = range.stack->planar ? dtype_size(shape.dtype) : shape_pixel_bytes(shape);
@@ -110,7 +114,7 @@ static void paste(stripe_range range, rectangle cut, uint8_t *own, const uint8_t
 /* From the last image to the first, so that each reads a neighbour that is yet to be changed. */
 static void mix_range(stoker_mix mix, stripe_range range, size_t images) {
     const stoker_shape shape = range.stack->shape;
-    const size_t image_bytes = shape_bytes(shape);
+    const size_t image_bytes = image_bytes_of(range.stack);
     const rectangle cut = cut_box(mix, shape.height, shape.width);
     const blend_shares shares = blend_shares_of(mix);
     uint8_t *const first = range.stack->pixels + range.start;
@@ -129,7 +133,7 @@ static void mix_range(stoker_mix mix, stripe_range range, size_t images) {
 }
 
 static size_t count_stripes(const stoker_stack *stack) {
-    return DIVIDE_UP(shape_bytes(stack->shape), STRIPE_BYTES);
+    return DIVIDE_UP(image_bytes_of(stack), STRIPE_BYTES);
 }
 
 size_t mixer_count_stripes(const mixer *self) {
@@ -146,7 +150,7 @@ void mixer_run(const mixer *self, size_t stripe) {
         stripe -= count_stripes(stack);
     }
     const size_t start = stripe * STRIPE_BYTES;
-    const stripe_range range = {stack, start, MIN(shape_bytes(stack->shape) - start, STRIPE_BYTES)};
+    const stripe_range range = {stack, start, MIN(image_bytes_of(stack) - start, STRIPE_BYTES)};
     for (size_t index = 0; index < self->mix_count; index++) {
         mix_range(self->mixes[index], range, self->images);
     }

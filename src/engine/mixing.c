@@ -20,6 +20,7 @@ stoker_status mixing_of_fields(stoker_batch *batch, const assignment *work,
         const size_t field = mixing->fields[index];
         RETURN_IF_FAILED(check_field(work, field, mixer_blends(&batch->mix), error));
         batch->stacks[field].to_mix = true;
+        batch->stacks[field].frames = work->options.fields[field].frames;
     }
     return STOKER_OK;
 }
@@ -47,7 +48,8 @@ bool mixing_begin(stoker_batch *batch) {
         const stoker_value value = batch->stacks[field].value;
         if (batch->stacks[field].to_mix) {
             mix->stacks[mix->stack_count++] =
-                (stoker_stack){stoker_buffer_data(value.buffer), value.shape, value.planar};
+                (stoker_stack){stoker_buffer_data(value.buffer), value.shape, value.planar,
+                               batch->stacks[field].frames};
         }
     }
     const size_t stripes = mixer_count_stripes(mix);

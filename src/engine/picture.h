@@ -13,6 +13,7 @@ typedef struct picture_input {
     cache_place place; /* for its decoded pixels; with a NULL cache they are not kept */
     const int32_t *annotated_sides; /* its column's; may be NULL */
     bool keep_channels;             /* if it is pixels, whatever the mode */
+    const char *path;               /* of a video that has not been read, or NULL */
 } picture_input;
 
 static inline bool picture_awaits_survey(picture_input input) {

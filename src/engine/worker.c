@@ -1,5 +1,6 @@
 #include "engine/worker.h"
 
+#include "engine/clip.h"
 #include "engine/family.h"
 
 #include <stdlib.h>
@@ -99,13 +100,17 @@ stoker_status errand_fetch(const errand *task, size_t field, size_t slot, pictur
             (stored_value){{cached->pixels, shape_bytes(cached->shape)}, true, cached->shape};
         return STOKER_OK;
     }
+    if (wanted->frames && column->reader.column->kind == STOKER_COLUMN_FILES) {
+        return file_path(&column->reader.column->files, item.sample, &self->stored, &input->path,
+                         error);
+    }
     if (!column_is_mapped(column)) {
         const stoker_bytes *const fetched =
             batch_fetched(task->batch, (size_t)(column - columns), slot);
         RETURN_IF_FAILED(column_fetch(&column->reader, item.sample, fetched, &self->blocks,
                                       &self->stored, &input->stored, error));
     }
-    if (field_is_decoded(wanted) && !input->stored.has_shape) {
+    if (field_is_decoded(wanted) && !wanted->frames && !input->stored.has_shape) {
         stopwatch_enter(&self->images.space.watch, STOKER_STAGE_SURVEY);
         const stoker_bytes record =
             column->reader.column->kind == STOKER_COLUMN_FETCHED
@@ -127,11 +132,12 @@ void errand_survey(const errand *task, size_t count) {
 
 static stoker_status make_value(const errand *task, size_t slot, picture_input input,
                                 stoker_error *error) {
-    const stoker_field_kind kind = task->work->options.fields[task->field].kind;
+    const stoker_field *const field = &task->work->options.fields[task->field];
+    const stoker_field_kind kind = field->kind;
     const destination where = errand_destination(task, task->field, slot);
     RETURN_IF_FAILED(workspace_check(&task->self->images.space, error));
     if (kind == STOKER_FIELD_IMAGE) {
-        return family_run(task, slot, input, error);
+        return (field->frames ? clip_run : family_run)(task, slot, input, error);
     }
     const bool is_int64 = input.stored.has_shape && input.stored.bytes.size == sizeof(int64_t);
     if (kind == STOKER_FIELD_INTEGER && !is_int64) {

@@ -48,8 +48,12 @@ void errand_survey(const errand *task, size_t count);
 
 static inline destination errand_destination(const errand *task, size_t field, size_t slot) {
     const stoker_engine_options *const options = &task->work->options;
-    return (destination){task->batch, field, slot, task->work->pools[field],
-                         options->fields[field].recipe.packing ? &options->parcel_memory : NULL};
+    return (destination){
+        .batch = task->batch,
+        .field = field,
+        .slot = slot,
+        .buffers = task->work->pools[field],
+        .parcel_memory = options->fields[field].recipe.packing ? &options->parcel_memory : NULL};
 }
 
 #endif

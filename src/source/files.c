@@ -37,19 +37,33 @@ stoker_status examine_file(int descriptor, struct stat *now, stoker_error *error
                                  : FAIL(error, STOKER_STORAGE, "it is not a regular file");
 }
 
-static stoker_status open_path(const char *root, stoker_strings paths, uint64_t index,
-                               int *descriptor, stoker_error *error) {
+static stoker_status join_path(const char *root, stoker_strings paths, uint64_t index,
+                               char path[PATH_MAX], stoker_error *error) {
     const uint64_t start = index ? paths.ends[index - 1] : 0;
     const size_t root_length = strlen(root);
     const size_t length = paths.ends[index] - start;
-    char path[PATH_MAX];
-    if (root_length + length >= sizeof path) {
+    if (root_length + length >= PATH_MAX) {
         errno = ENAMETOOLONG;
         return fail_with_errno(error, "open");
     }
     memcpy(path, root, root_length);
     memcpy(path + root_length, paths.text + start, length);
     path[root_length + length] = '\0';
+    return STOKER_OK;
+}
+
+stoker_status file_path(const stoker_files *files, uint64_t sample, arena *memory,
+                        const char **path, stoker_error *error) {
+    char *const joined = arena_allocate(memory, PATH_MAX, 1);
+    *path = joined;
+    return joined ? join_path(files->root, files->paths, sample, joined, error)
+                  : FAIL_NO_MEMORY(error);
+}
+
+static stoker_status open_path(const char *root, stoker_strings paths, uint64_t index,
+                               int *descriptor, stoker_error *error) {
+    char path[PATH_MAX];
+    RETURN_IF_FAILED(join_path(root, paths, index, path, error));
     *descriptor = open_for_reading(path);
     return *descriptor < 0 ? fail_with_errno(error, "open") : STOKER_OK;
 }

@@ -40,6 +40,10 @@ stoker_status block_map(block_mapping *mapping, const stoker_members *members, u
                         const uint8_t **start, stoker_error *error);
 void block_unmap(block_mapping *mapping, const stoker_stamp *stamp);
 
+/* Writes a file's whole path into the arena. */
+stoker_status file_path(const stoker_files *files, uint64_t sample, arena *memory,
+                        const char **path, stoker_error *error);
+
 /* Reads a whole file into the arena. */
 stoker_status file_read(const stoker_files *files, uint64_t sample, uint64_t max_bytes,
                         arena *memory, stoker_bytes *bytes, stoker_error *error);

@@ -311,7 +311,7 @@ static const stoker_mixing mixing = {{mixes, COUNT_OF(mixes)}, (const size_t[]){
 static uint64_t expected_mixed[BATCHES];
 
 static stoker_buffer *mix_afterwards(stoker_engine *engine, stoker_buffer *buffer) {
-    const stoker_stack stack = {stoker_buffer_data(buffer), {SIDE, SIDE, 3, STOKER_FLOAT32}, true};
+    const stoker_stack stack = {stoker_buffer_data(buffer), {SIDE, SIDE, 3, STOKER_FLOAT32}, true, 0};
     stoker_error error;
     CHECK(stoker_engine_mix(engine, &stack, 1, BATCH, mixing.mixes, &error) == STOKER_OK);
     return buffer;
@@ -381,7 +381,7 @@ static void test_invalid_mixing(void) {
         CHECK(stoker_engine_submit_mixed(engine, &(stoker_item){0}, 1, false, &requests[index],
                                          &batch, &error) == STOKER_INVALID);
     }
-    const stoker_stack numbers = {(uint8_t *)(int32_t[]){1}, {1, 1, 1, STOKER_INT32}, false};
+    const stoker_stack numbers = {(uint8_t *)(int32_t[]){1}, {1, 1, 1, STOKER_INT32}, false, 0};
     CHECK(stoker_engine_mix(engine, &numbers, 1, 1, mixing.mixes, &error) == STOKER_INVALID);
     stoker_engine_destroy(engine);
 }

@@ -109,7 +109,7 @@ static stoker_status send(stoker_courier *courier, stoker_value packed, size_t m
     for (size_t slot = 0; slot < SAMPLES; slot++) {
         addresses[slot] = (uintptr_t)to->bytes + slot * shape_bytes(packed.shape);
     }
-    const stoker_stack stack = {to->bytes, packed.shape, packed.planar};
+    const stoker_stack stack = {to->bytes, packed.shape, packed.planar, 0};
     const stoker_shipment shipment = {.parcels = (stoker_parcel *)stoker_buffer_data(packed.buffer),
                                       .addresses = addresses,
                                       .count = SAMPLES,
@@ -136,7 +136,7 @@ static bool deliver(stoker_courier *courier, stoker_recipe recipe, size_t mix_co
     if (done) {
         recipe.packing = STOKER_PACK_NOTHING;
         const stoker_value value = load(recipe, NULL);
-        const stoker_stack stack = {stoker_buffer_data(value.buffer), value.shape, value.planar};
+        const stoker_stack stack = {stoker_buffer_data(value.buffer), value.shape, value.planar, 0};
         CHECK(stoker_engine_mix(NULL, &stack, 1, SAMPLES, (stoker_mixes){mixes, mix_count},
                                 &error) == STOKER_OK);
         CHECK(memcmp(stack.pixels, arrived.bytes, stoker_buffer_size(value.buffer)) == 0);

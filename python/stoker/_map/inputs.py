@@ -31,7 +31,7 @@ class InputField(Field):
         return False
 
     def describe(self) -> tuple[Any, ...]:
-        kind, _, column, recipe, follower = super().describe()
+        kind, _, column, recipe, follower, *_ = super().describe()
         return kind, False, column, recipe, follower, True
 
 

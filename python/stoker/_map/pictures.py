@@ -81,6 +81,8 @@ def _given(field: Field, value: Any, stored: Stored) -> Given:
         return Given(found.place, keep_channels=mode is None)
     if isinstance(value, bytes | bytearray | memoryview | Encoded):
         return Given(NO_PLACE, bytes(value))
+    if field.recipe and field.recipe.clip:
+        raise TypeError(f"a video must be a file's bytes, not a {type(value).__name__}")
     if target == "image":
         return _of_pixels(value, mode)
     return _of_array(for_core(value, target), False)

@@ -27,7 +27,8 @@ class MappedSelection(Selection):
         function: Callable[..., Any],
     ) -> None:
         transformed = len(views) > 1 or bool(views[0].program.operations)
-        super().__init__(MappedSource(data, names, targets, transformed), names, views, targets)
+        source = MappedSource(data, names, targets, transformed, views[0].clip is not None)
+        super().__init__(source, names, views, targets)
         self._data = data
         self._geometric = any(view.program.geometric for view in views)
         inputs = Inputs(data, len(self.fields), check_sides=bool(self.targets))

@@ -7,6 +7,7 @@ from typing import Any
 
 from stoker._source import Column, Files, Indices, Mapped, Source
 from stoker._target_kinds import Boxes, target_of
+from stoker._video.field import names_a_video
 
 _PICTURE_TARGETS = ("image", "mask", "masks")
 
@@ -43,7 +44,12 @@ class MappedSource(Source):
     run: "image", the data's own pictures, and whatever is declared. The rest are objects."""
 
     def __init__(
-        self, data: Source, names: Sequence[str] | None, targets: Any, transformed: bool
+        self,
+        data: Source,
+        names: Sequence[str] | None,
+        targets: Any,
+        transformed: bool,
+        clips: bool,
     ) -> None:
         given = targets if isinstance(targets, Mapping) else {}
         self._data = data
@@ -56,7 +62,8 @@ class MappedSource(Source):
         self.absent = {"image": 'none of the fields asked for is one; the map is to return "image"'}
         self.targets = _own_targets(data, given)
         following = (name for name in data.default_fields if name in self.targets)
-        pictures = _default_pictures(data, transformed or bool(given))
+        pictures = ["video"] if clips else _default_pictures(data, transformed or bool(given))
+        self._clips = clips
         self.default_fields = tuple(dict.fromkeys((*pictures, *following, *given, "label")))
         kinds = {**self.targets, **given}
         self.columns = {
@@ -77,6 +84,8 @@ class MappedSource(Source):
     def _column(self, name: str, target: Any) -> Column:
         own = self._data.columns.get(name)
         picture = name == "image" or (own is not None and own.kind == "image")
+        if self._clips and names_a_video(name):
+            return Column("image", Mapped())
         if not (picture if target is None else target in _PICTURE_TARGETS):
             return Column("object", Mapped())
         content = own.content if own else "picture"

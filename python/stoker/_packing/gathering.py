@@ -49,7 +49,7 @@ def _escape(character: str) -> str:
 def gather(folder: str, labels: Labels | None) -> Gathered:
     """The pictures, order and classes are those that `stoker.open` finds in the folder."""
     base = os.path.join(os.path.realpath(folder), "")
-    listing = list_folder(base, "")
+    listing = list_folder(base, "", videos=False)
     pictures = strings.unpack(listing.strings("paths"))
     if not pictures:
         ignored = describe_ignored(listing.facts["ignored"])

@@ -42,7 +42,9 @@ def open_source(
     stream: bool = False,
 ) -> Source:
     if layout is not None and layout not in get_args(Layout):
-        raise ValueError(f'layout must be "webdataset", "folders" or None, not {layout!r}')
+        raise ValueError(
+            f'layout must be "webdataset", "folders", "videos" or None, not {layout!r}'
+        )
     if io not in get_args(Io):
         raise ValueError(f'io must be "pread" or "mmap", not {io!r}')
     skip_unpaired = one_of("unpaired", unpaired, get_args(Unpaired)) == "skip"
@@ -80,7 +82,7 @@ def _open(
         raise ValueError("unpaired= is for a dict of folders, or a COCO file")
     if isinstance(source, Mapping):
         return ColumnSource(source, options), []
-    found = None if in_memory else look_around(source, options)
+    found = None if in_memory else look_around(source, options, layout == "videos")
     if found and not found.tables:
         _refuse_images(source, images)
         return _open_found(found, layout, io)
@@ -120,11 +122,11 @@ def _describe(source: object) -> str:
     return repr(source) if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
 
 
-def look_around(source: object, options: StorageOptions) -> Inventory:
+def look_around(source: object, options: StorageOptions, videos: bool = False) -> Inventory:
     if urls := urls_among(entries_of(source)):
         place = RemotePlace()
-        return take_inventory(expand_urls(urls, options, place), place)
-    return take_inventory(expand(source), Disk())
+        return take_inventory(expand_urls(urls, options, place), place, videos)
+    return take_inventory(expand(source), Disk(), videos)
 
 
 def _open_found(found: Inventory, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:

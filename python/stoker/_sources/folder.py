@@ -1,4 +1,4 @@
-"""Picture files as a source: folders of them, or a list."""
+"""Picture or video files as a source: folders of them, or a list."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from stoker._source import Column, Files, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint
-from stoker._sources.names import shared_folder
+from stoker._sources.names import is_video, shared_folder
 
 
 class PictureSource(Source):
@@ -25,7 +25,10 @@ class PictureSource(Source):
     ) -> None:
         self._files = files
         self.size = len(files.paths)
-        self.columns = {"image": Column("image", files)}
+        videos = is_video(files.paths[0])
+        self.columns = (
+            {"video": Column("bytes", files)} if videos else {"image": Column("image", files)}
+        )
         self.absent = {}
         if labels is None:
             self.absent = {"label": "labels come from opening a folder of class folders"}

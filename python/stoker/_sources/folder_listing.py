@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from stoker._sources import strings
 from stoker._sources.directories import Directory, index_pictures
 from stoker._sources.index import Index, cached, string_arrays
-from stoker._sources.names import is_junk, is_picture, suffix_of
+from stoker._sources.names import is_junk, is_picture, is_video, suffix_of
 from stoker._sources.parallel import Job
 from stoker._sources.states import States, read_states, settle
 
@@ -34,12 +35,14 @@ class _Directory(Directory):
     children: list[str] = field(default_factory=list)
 
 
-def list_folder(base: str, top: str) -> Index:
+def list_folder(base: str, top: str, videos: bool) -> Index:
     """Lists base + top, with paths from the base. Each is empty or ends in a slash.
 
     The index has the strings "paths" and the array "labels", which is empty for a flat folder.
+    With `videos`, those take the place of the pictures.
     """
-    return _cached("folder and tables", base, top, _build)
+    build = functools.partial(_build, is_video if videos else is_picture)
+    return _cached("videos" if videos else "folder", base, top, build)
 
 
 def list_files(base: str, top: str) -> Index:
@@ -77,8 +80,8 @@ def _build_files(base: str, top: str) -> Index:
     return Index({}, {**_watch(directories, states), **string_arrays("paths", paths)})
 
 
-def _build(base: str, top: str) -> Index:
-    directories, states = _walk(base, top, is_picture)
+def _build(wanted: _Wanted, base: str, top: str) -> Index:
+    directories, states = _walk(base, top, wanted)
     index, _ = index_pictures(directories, top)
     return Index(index.facts, index.arrays | _watch(directories, states))
 

@@ -18,7 +18,7 @@ from stoker import _cache, _core
 from stoker._source import Strings
 
 # Raise it when the format changes, and when the same files would give other samples or facts.
-VERSION = 1
+VERSION = 2
 
 _MAGIC = b"STOKERIX"
 _HEADER = struct.Struct("<8sIIQ")  # magic, version, the description's length and checksum

@@ -12,10 +12,12 @@ from stoker._sources import strings
 from stoker._sources.index import Index
 from stoker._sources.names import (
     INDEX_FOLDER,
+    VIDEO_SUFFIXES,
     describe_ignored,
     is_picture,
     is_shard,
     is_table,
+    is_video,
     refuse_unsupported,
     shared_folder,
     suffix_of,
@@ -31,6 +33,7 @@ class Inventory:
 
     place: Place
     base: str  # where the folders' paths start
+    videos: bool  # whether those are what is called pictures here
     shards: list[str] = field(default_factory=list)
     pictures: list[str] = field(default_factory=list)
     folders: list[Index] = field(default_factory=list)
@@ -39,23 +42,39 @@ class Inventory:
     notes: list[str] = field(default_factory=list)
 
 
-def take_inventory(matches: Sequence[Match], place: Place) -> Inventory:
+class _OnlyVideosError(FileNotFoundError):
+    pass
+
+
+def take_inventory(matches: Sequence[Match], place: Place, videos: bool = False) -> Inventory:
+    """Videos take the place of pictures if they are asked for, or if there is nothing else."""
+    try:
+        return _take(matches, place, videos)
+    except _OnlyVideosError:
+        pass
+    return _take(matches, place, videos=True)
+
+
+def _take(matches: Sequence[Match], place: Place, videos: bool) -> Inventory:
     # A shell's wildcard also matches a stored index.
     matches = [each for each in matches if not _is_stored_index(each.path)] or matches
     folders = {path: place.real_folder(path) for path, _ in matches if place.is_folder(path)}
     _refuse_nesting(folders)
-    found = Inventory(place, shared_folder(list(folders.values())))
+    found = Inventory(place, shared_folder(list(folders.values())), videos)
+    wanted = is_video if videos else is_picture
     # A wildcard also matches what lies beside the data, such as img2dataset's statistics.
-    named_data = any(path in folders or _is_data(path) for path, _ in matches)
+    named_data = any(path in folders or _is_data(path) or wanted(path) for path, _ in matches)
     for path, wildcard in matches:
         if path in folders:
             _add_folder(found, path, folders[path], wildcard)
         elif is_table(path):
             found.tables.append(Group([path], None, wildcard))
-        elif is_picture(path):
+        elif wanted(path):
             found.pictures.append(path)
         elif wildcard and named_data and not is_shard(path):
             found.ignored[suffix_of(path)] += 1
+        elif is_video(path):
+            raise _OnlyVideosError
         else:
             _add_shard(found, path)
     kinds = {"shards": found.shards, "pictures": found.pictures, "picture folders": found.folders}
@@ -63,20 +82,31 @@ def take_inventory(matches: Sequence[Match], place: Place) -> Inventory:
         _ignore_matched_tables(found)
     present = [kind for kind, items in {**kinds, "tables": found.tables}.items() if items]
     if not present:
-        _refuse_empty(matches[0].path, found.ignored)
+        _refuse_empty(matches[0].path, found.ignored, videos)
+    _note_videos(found, matches[0].path)
     if len(present) > 1:
         raise ValueError(f"the paths hold both {' and '.join(present)}; open one kind at a time")
     return found
 
 
 def _is_data(path: str) -> bool:
-    return is_shard(path) or is_picture(path) or is_table(path)
+    return is_shard(path) or is_table(path)
 
 
 def _ignore_matched_tables(found: Inventory) -> None:
     matched = (path for group in found.tables if group.wildcard for path in group.paths)
     found.ignored.update(map(suffix_of, matched))
     found.tables = [group for group in found.tables if not group.wildcard]
+
+
+def _note_videos(found: Inventory, name: str) -> None:
+    videos = sum(found.ignored[suffix] for suffix in VIDEO_SUFFIXES)
+    pictures = len(found.pictures) + sum(len(each.strings("paths")) for each in found.folders)
+    if videos > pictures > 0:
+        found.notes.append(
+            f"{name} holds more videos ({videos}) than pictures ({pictures}), and only the "
+            'pictures were opened; layout="videos" opens the videos'
+        )
 
 
 def _is_stored_index(path: str) -> bool:
@@ -90,10 +120,13 @@ def _refuse_nesting(folders: dict[str, str]) -> None:
             raise ValueError(f"{inner} is inside {outer}, so its files would be taken twice")
 
 
-def _refuse_empty(path: str, ignored: Counter[str]) -> None:
+def _refuse_empty(path: str, ignored: Counter[str], videos: bool) -> None:
+    if not videos and not VIDEO_SUFFIXES.isdisjoint(ignored):
+        raise _OnlyVideosError
     for suffix in ignored:
         refuse_unsupported(path, suffix)
-    raise FileNotFoundError(f"{path} holds no pictures or tar shards{describe_ignored(ignored)}")
+    kind = "videos" if videos else "pictures"
+    raise FileNotFoundError(f"{path} holds no {kind} or tar shards{describe_ignored(ignored)}")
 
 
 def _add_shard(found: Inventory, path: str) -> None:
@@ -108,7 +141,7 @@ def _add_shard(found: Inventory, path: str) -> None:
 def _add_folder(found: Inventory, name: str, path: str, wildcard: str) -> None:
     refuse_unsupported(name, suffix_of(path.rstrip("/")))
     top = path[len(found.base) :]
-    listing = found.place.list_folder(found.base, top)
+    listing = found.place.list_folder(found.base, top, found.videos)
     ignored = Counter(listing.facts["ignored"])
     pictures = listing.strings("paths")
     shards = [os.path.join(name, shard[len(top) :]) for shard in listing.facts["shards"]]
@@ -128,10 +161,10 @@ def _add_folder(found: Inventory, name: str, path: str, wildcard: str) -> None:
         ignored.update(map(suffix_of, [*strings.unpack(pictures), *shards]))
     elif pictures:
         found.folders.append(listing)
-        found.notes += _folder_notes(name, found.base, listing) + notes_of_ignoring(name, tables)
+        found.notes += _folder_notes(name, found, listing) + notes_of_ignoring(name, tables)
         ignored.update(map(suffix_of, shards))
     elif not wildcard:
-        _refuse_empty(name, ignored)
+        _refuse_empty(name, ignored, found.videos)
     found.ignored += ignored
 
 
@@ -147,15 +180,16 @@ def _add_folder_shards(found: Inventory, name: str, shards: list[str]) -> None:
         _add_shard(found, shard)
 
 
-def _folder_notes(name: str, base: str, listing: Index) -> list[str]:
-    facts = listing.facts
+def _folder_notes(name: str, found: Inventory, listing: Index) -> list[str]:
+    facts, base = listing.facts, found.base
+    kind, example = ("videos", "*.mp4") if found.videos else ("pictures", "*.jpg")
     notes = [f"the link {base}{path} leads nowhere and was ignored" for path in facts["dangling"]]
     if facts["loose"]:
         notes.append(
-            f"{name}: pictures outside the class folders are left out ({facts['loose']}), as in "
-            "torchvision; a pattern such as *.jpg opens those instead"
+            f"{name}: {kind} outside the class folders are left out ({facts['loose']}), as in "
+            f"torchvision; a pattern such as {example} opens those instead"
         )
     if facts["empty"]:
         empty = ", ".join(facts["empty"][:5])
-        notes.append(f"{name}: folders without pictures still have a class number: {empty}")
+        notes.append(f"{name}: folders without {kind} still have a class number: {empty}")
     return notes

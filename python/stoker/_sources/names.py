@@ -10,6 +10,7 @@ PICTURE_SUFFIXES = frozenset(
     {"jpg", "jpeg", "jpe", "jfif", "mpo", "png", "apng", "webp", "gif", "bmp", "tif", "tiff"}
     | {"ppm", "pgm", "pbm", "pnm", "avif", "heic", "heif", "hif", "jp2", "j2k", "tga", "qoi"}
 )
+VIDEO_SUFFIXES = frozenset({"mp4", "m4v", "mov", "webm", "mkv", "avi"})
 _SHARD_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 _TABLE_SUFFIXES = frozenset({"parquet", "parq", "pq", "arrow", "arrows", "feather", "ipc"})
 
@@ -41,6 +42,10 @@ def suffix_of(name: str) -> str:
 
 def is_picture(name: str) -> bool:
     return suffix_of(name) in PICTURE_SUFFIXES
+
+
+def is_video(name: str) -> bool:
+    return suffix_of(name) in VIDEO_SUFFIXES
 
 
 def is_shard(name: str) -> bool:

@@ -22,7 +22,7 @@ class Place(Protocol):
     def real_folder(self, path: str) -> str:
         """The one spelling of a folder's path, which ends in a slash."""
 
-    def list_folder(self, base: str, top: str) -> Index:
+    def list_folder(self, base: str, top: str, videos: bool) -> Index:
         """As the function of that name."""
 
     def shards(self, paths: Sequence[str]) -> Shards: ...
@@ -40,8 +40,8 @@ class Disk:
     def is_file(self, path: str) -> bool:
         return os.path.isfile(path)
 
-    def list_folder(self, base: str, top: str) -> Index:
-        return list_folder(base, top)
+    def list_folder(self, base: str, top: str, videos: bool) -> Index:
+        return list_folder(base, top, videos)
 
     def real_folder(self, path: str) -> str:
         return os.path.join(os.path.realpath(path), "")

@@ -22,7 +22,7 @@ from stoker._sources.states import MODIFIED, SIZE, settle, state_of
 from stoker._sources.tar_class_list import name_classes
 from stoker._sources.tar_classes import label_by_folder, one_sample_each
 from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
-from stoker._sources.tar_listing import Listing, read_listing
+from stoker._sources.tar_listing import Listing, read_listing, with_videos_for_pictures
 from stoker._sources.tar_samples import Samples, group_by_key, unify_fields
 from stoker._sources.tar_shards import Shards
 from stoker._sources.tar_strays import drop_strays, note_links, take_census
@@ -154,6 +154,8 @@ def _group(listings: list[Listing], layout: Layout | None, notes: list[str], job
         return _as_webdataset(listings, job)
     if layout == "folders":
         return _as_folders(listings, notes, job)
+    if layout == "videos":
+        return _as_folders(list(map(with_videos_for_pictures, listings)), notes, job, "video")
     census = take_census(listings, job)
     doubts: list[str] = []
     layout = choose_layout(listings, census, doubts)
@@ -178,15 +180,17 @@ def _as_webdataset(listings: list[Listing], job: Job) -> _Grouped:
     return samples, facts | unify_fields(samples, first_shard), {}
 
 
-def _as_folders(listings: list[Listing], notes: list[str], job: Job) -> _Grouped:
+def _as_folders(
+    listings: list[Listing], notes: list[str], job: Job, field: str = "image"
+) -> _Grouped:
     found = label_by_folder(listings, notes)
     facts = {
         "classes": found.classes,
         "ignored": _all_ignored(found.listings),
-        "extensions": ["image"],
-        "fields": {"image": ["image"]},
-        "default_fields": ["image", "label"] if found.classes else ["image"],
-        "absent": {} if found.classes else {"label": "the pictures are not in class folders"},
+        "extensions": [field],
+        "fields": {field: [field]},
+        "default_fields": [field, "label"] if found.classes else [field],
+        "absent": {} if found.classes else {"label": f"the {field}s are not in class folders"},
     }
     return job.map(one_sample_each, found.listings), facts, {"labels": found.labels}
 

@@ -16,7 +16,7 @@ from stoker._sources.tar_listing import Listing, Part, group
 from stoker._sources.tar_samples import MAX_FIELDS, Samples
 from stoker._sources.tar_strays import Census
 
-Layout = Literal["webdataset", "folders"]
+Layout = Literal["webdataset", "folders", "videos"]
 
 # What cameras and photo editors put beside a picture. It is no sign of WebDataset.
 _EDITOR_SUFFIXES = frozenset({"xmp", "aae", "thm", "dop", "pp3", "bak"})

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._source import MEMBER, MEMBER_SIZE_BITS, Strings
 from stoker._sources import strings
-from stoker._sources.names import PICTURE_SUFFIXES
+from stoker._sources.names import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from stoker._sources.tar_class_list import MEMBER_NAME, ClassList
 
 TAG_SHIFT = np.uint64(MEMBER_SIZE_BITS)
@@ -103,6 +103,12 @@ def parse_shard(
     except ValueError as error:
         raise explain_damage(shard, os.pread(descriptor, MAGIC_LENGTH, 0), error) from None
     return as_arrays(*parsed)
+
+
+def with_videos_for_pictures(listing: Listing) -> Listing:
+    suffixes, table = group(listing.names, Part.SUFFIX)
+    videos = np.array([suffix in VIDEO_SUFFIXES for suffix in strings.unpack(table)], bool)
+    return replace(listing, pictures=videos[suffixes])
 
 
 def make_listing(shard: str, members: NDArray[np.void], names: Strings) -> Listing:

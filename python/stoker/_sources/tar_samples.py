@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stoker._source import Indices, Strings
 from stoker._sources import strings
-from stoker._sources.names import kind_of
+from stoker._sources.names import is_video, kind_of
 from stoker._sources.tar_listing import SIZE_MASK, TAG_SHIFT, Listing, Numbers, Part, group
 
 MAX_FIELDS = 1024
@@ -85,6 +85,8 @@ def unify_fields(shards: Sequence[Samples], first_shard: str) -> dict[str, Any]:
     taken = {"key", "index"} | {alias for alias, chosen in aliases.items() if chosen != [alias]}
     names = {name: f".{name}" if name in taken or name in absent else name for name in extensions}
     fields = {names[extension]: [extension] for extension in extensions} | aliases
+    if "video" not in fields and (videos := _choose_video(extensions, shards, absent)):
+        fields["video"] = videos
     covered = {extension for chosen in aliases.values() for extension in chosen}
     total = sum(len(shard.keys) for shard in shards)
     others = [names[name] for name in extensions if counts[name] == total and name not in covered]
@@ -163,6 +165,19 @@ def _choose_image(
     return []
 
 
+def _choose_video(
+    extensions: list[str], shards: Sequence[Samples], absent: dict[str, str]
+) -> list[str]:
+    tags = [tag for tag, extension in enumerate(extensions) if is_video(f".{extension}")]
+    videos = [extensions[tag] for tag in tags]
+    for shard in shards if len(videos) > 1 else ():
+        places = np.flatnonzero(np.isin(shard.members["size_and_tag"] >> TAG_SHIFT, tags))
+        if (np.diff(np.searchsorted(shard.ends, places.astype(np.uint64), "right")) == 0).any():
+            absent["video"] = f"a sample has several of {', '.join(videos[:4])}; ask for one"
+            return []
+    return videos
+
+
 def _choose_label(extensions: list[str], absent: dict[str, str]) -> list[str]:
     classes = [name for name in extensions if f".{name}".endswith((".cls", ".cls2", ".cls.gz"))]
     if "cls" in classes:
@@ -174,5 +189,9 @@ def _choose_label(extensions: list[str], absent: dict[str, str]) -> list[str]:
     elif "label" in extensions:
         return ["label"]
     else:
-        absent["label"] = 'no member ends in .cls; pass layout="folders" if folders are the classes'
+        videos = not _pictures(extensions) and any(is_video(f".{name}") for name in extensions)
+        absent["label"] = (
+            f'no member ends in .cls; pass layout="{"videos" if videos else "folders"}" if '
+            "folders are the classes"
+        )
     return []

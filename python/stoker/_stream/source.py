@@ -74,8 +74,8 @@ class StreamSource(Source):
     identity = ("key",)
 
     def __init__(self, shards: Shards, layout: Layout | None, ignored: Counter[str]) -> None:
-        if layout == "folders":
-            raise ValueError(f'layout="folders" does not go with stream=True: {_NO_FOLDERS}')
+        if layout in ("folders", "videos"):
+            raise ValueError(f'layout="{layout}" does not go with stream=True: {_NO_FOLDERS}')
         for group in group_by_folder(shards):
             refuse_unfinished(group.folder)
         self.stored = shards

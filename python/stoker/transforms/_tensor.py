@@ -23,8 +23,7 @@ class ToImage(Transform):
     """Makes the axes CHW, and keeps the values."""
 
     def _emit(self, program: Program) -> None:
-        program.add("channels_first")
-        program.form = replace(program.form, channels_first=True)
+        program.put_channels_first()
 
 
 @stands_for_torchvision()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from stoker._source import Indices, Strings
 from stoker._sources import strings
 from stoker._sources.directories import Directory, index_pictures
 from stoker._sources.index import Index, cached, fingerprint, string_arrays
-from stoker._sources.names import is_junk, is_picture, is_shard, is_table
+from stoker._sources.names import is_junk, is_picture, is_shard, is_table, is_video
 from stoker._sources.parallel import Job
 
 # Hadoop marks the folder "a" with the empty object "a_$folder$".
@@ -49,8 +49,11 @@ def read_entries(bucket: Bucket, folder: str, job: Job) -> Entries:
     return entries
 
 
-def list_prefix(bucket: Bucket, folder: str, entries: Entries, top: str, job: Job) -> Listed:
+def list_prefix(
+    bucket: Bucket, folder: str, entries: Entries, top: str, videos: bool, job: Job
+) -> Listed:
     """The index's paths begin with `top` in place of `folder`, which has these entries."""
+    wanted = is_video if videos else is_picture
 
     def list_class(name: str) -> list[_Directory]:
         objects = bucket.list(folder + name, job.stop)
@@ -60,10 +63,10 @@ def list_prefix(bucket: Bucket, folder: str, entries: Entries, top: str, job: Jo
             *parents, last = each.path[len(folder) :].split("/")
             if not any(map(is_junk, parents)) and not _is_marker(last, each.size):
                 by_directory.setdefault("/".join([*parents, ""]), []).append(each)
-        return [_directory(top + path, files) for path, files in by_directory.items()]
+        return [_directory(top + path, files, wanted) for path, files in by_directory.items()]
 
     names = [name for name, each in entries.items() if not each and not is_junk(name[:-1])]
-    directories = [_directory(top, filter(None, entries.values()))]
+    directories = [_directory(top, filter(None, entries.values()), wanted)]
     directories += [one for nested in job.map(list_class, names) for one in nested]
     index, filled = index_pictures(directories, top)
     arrays = {
@@ -80,14 +83,16 @@ def _is_marker(name: str, size: int) -> bool:
     return size == 0 and ("." not in name or name.endswith(_MARKER))
 
 
-def _directory(path: str, objects: Iterable[RemoteObject]) -> _Directory:
+def _directory(
+    path: str, objects: Iterable[RemoteObject], wanted: Callable[[str], bool]
+) -> _Directory:
     directory = _Directory(path)
     pictures = {}
     for each in objects:
         name = each.path.rpartition("/")[2]
         if is_junk(name):
             continue
-        if is_picture(name):
+        if wanted(name):
             pictures[name] = each
             continue
         directory.add_other(name)

@@ -58,11 +58,11 @@ class RemotePlace:
         self._folders[as_folder(path)] = self._folders[path]
         return as_folder(path)
 
-    def list_folder(self, base: str, top: str) -> Index:
+    def list_folder(self, base: str, top: str, videos: bool) -> Index:
         bucket, path = self._folders[base + top]
         with listing_job() as job:
             entries = self.entries(bucket, path, job)
-            index, shards = list_prefix(bucket, as_folder(path), entries, top, job)
+            index, shards = list_prefix(bucket, as_folder(path), entries, top, videos, job)
         del self._entries[bucket, as_folder(path)]
         for shard in shards:
             self.add(shard)

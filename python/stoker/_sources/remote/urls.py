@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from stoker._errors import StorageError
 from stoker._remote import Bucket, MissingError, RefusedError, RemoteObject, is_url, locate
 from stoker._source import Files
-from stoker._sources.names import is_picture, is_shard, is_table, suffix_of
+from stoker._sources.names import is_picture, is_shard, is_table, is_video, suffix_of
 from stoker._sources.parallel import Job
 from stoker._sources.patterns import (
     Match,
@@ -127,7 +127,7 @@ def _find(wanted: Sequence[Location], place: RemotePlace, job: Job) -> dict[Loca
 
 
 def _is_data(path: str) -> bool:
-    return is_shard(path) or is_picture(path) or is_table(path)
+    return is_shard(path) or is_picture(path) or is_table(path) or is_video(path)
 
 
 def _may_be_folder(bucket: Bucket, path: str) -> bool:

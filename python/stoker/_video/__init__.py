@@ -1,0 +1,1 @@
+"""Clips of video. Only `clip` and `field` may be imported without PyAV."""

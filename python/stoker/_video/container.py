@@ -1,0 +1,134 @@
+"""Opens a video's file with PyAV, and refuses what is not a whole one."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import av
+
+from stoker._errors import UndecodableError
+
+# Other formats of FFmpeg's, such as playlists, would open the files and URLs that they name.
+_FORMATS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "none"}
+_BUFFER_BYTES = 256 << 10
+_HEAD_BYTES = 128
+_MOST_BOXES, _LARGEST_BOX = 16, 2**38
+_MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+# What a writer that could not seek back leaves in place of an AVI's size.
+_UNKNOWN_RIFF_SIZE = 2**32 - 1
+
+
+class _Nameless:
+    """FFmpeg is to go by a file's contents alone."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.read, self.seek, self.tell = file.read, self._seek, file.tell
+        self._file = file
+
+    def _seek(self, offset: int, whence: int) -> int:
+        # A damaged index may point anywhere, and that is no failure of storage.
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError, OverflowError):
+            return -1
+
+
+def _mp4_size(file: BinaryIO) -> int:
+    """Where its last box of data or tables ends. Some cameras put other things after the boxes."""
+    start = end = 0
+    for _ in range(_MOST_BOXES):
+        file.seek(start)
+        head = file.read(16)
+        size = int.from_bytes(head[:4])
+        size = int.from_bytes(head[8:]) if size == 1 else size
+        if not 8 <= size < _LARGEST_BOX:
+            break
+        start += size
+        end = start if head[4:8] in (b"moov", b"mdat", b"moof") else end
+    return end
+
+
+def _declared_size(file: BinaryIO) -> int:
+    """What a file says of itself, or 0."""
+    file.seek(0)
+    head = file.read(_HEAD_BYTES)
+    if head[4:8] == b"ftyp":
+        return _mp4_size(file)
+    if head.startswith(b"RIFF"):
+        size = int.from_bytes(head[4:8], "little")
+        return 0 if size == _UNKNOWN_RIFF_SIZE else size
+    if not head.startswith(_MATROSKA) or not (rest := head.partition(_SEGMENT)[2]):
+        return 0
+    # The first bit that is set tells the number's length. All ones mean that it is unknown.
+    length = 9 - rest[0].bit_length()
+    ones = 2 ** (7 * length) - 1
+    size = int.from_bytes(rest[:length]) & ones
+    return 0 if size == ones else len(head) - len(rest) + length + size
+
+
+def _refuse_truncated(needed: int, size: int) -> None:
+    if needed > size:
+        raise UndecodableError(f"the video is truncated: it has {size} of at least {needed} bytes")
+
+
+def _choose_stream(container: Any, size: int, max_pixels: int) -> Any:
+    stream = container.streams.best("video")
+    if stream is None or stream.disposition & av.stream.Disposition.attached_pic:
+        raise UndecodableError("the file holds no video")
+    if (codec := stream.codec_context) is None:
+        raise UndecodableError("PyAV has no decoder for the video's codec")
+    if codec.width * codec.height > max_pixels:
+        raise UndecodableError(
+            f"the video has {codec.width}x{codec.height} pixels, and max_pixels={max_pixels}"
+        )
+    if count := len(stream.index_entries):
+        last = stream.index_entries[count - 1]
+        _refuse_truncated(last.pos + last.size, size)
+    for other in container.streams:
+        if other is not stream:
+            other.discard = av.stream.Discard.all
+    codec.thread_count = 1
+    return stream
+
+
+@contextlib.contextmanager
+def open_stream(file: BinaryIO, max_pixels: int, probe: bool = True) -> Iterator[Any]:
+    """The file's main video stream, at its beginning. Without `probe`, no frame is decoded to learn
+    about it, and it has only what the container says."""
+    size = file.seek(0, os.SEEK_END)
+    if size == 0:
+        raise UndecodableError("the video file is empty")
+    _refuse_truncated(_declared_size(file), size)
+    file.seek(0)
+    limit = {"max_pixels": str(min(max_pixels, 2**31 - 1))}
+    try:
+        container = av.open(
+            _Nameless(file),
+            "r",
+            container_options=_FORMATS if probe else {**_FORMATS, "codec_whitelist": "none"},
+            options=limit,
+            buffer_size=_BUFFER_BYTES,
+            metadata_errors="ignore",
+        )
+    except av.FFmpegError as error:
+        cause = f"not a whole MP4, MOV, WebM, MKV or AVI file: {error.strerror}"
+        raise UndecodableError(cause) from None
+    with container:
+        stream = _choose_stream(container, size, max_pixels)
+        # Without this, decoders pass over what they cannot decode. That of H.264 marks the frame,
+        # and would take the references that a seek leaves behind for damage.
+        codec = stream.codec_context
+        codec.options = limit if codec.name == "h264" else {**limit, "err_detect": "explode"}
+        yield stream
+
+
+def open_file(video: str | bytes) -> BinaryIO:
+    """Takes a path, or a file's contents."""
+    if isinstance(video, bytes):
+        return io.BytesIO(video)
+    # Without O_NONBLOCK, opening a pipe that has a video's name would hang.
+    return open(video, "rb", 0, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))

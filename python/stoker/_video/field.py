@@ -1,0 +1,58 @@
+"""Which of the data's fields a loader's `clip` is for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stoker._source import Column, Mapped, Source, Values
+from stoker._sources.folder import as_files
+from stoker._sources.names import is_video
+from stoker._sources.patterns import refuse_remote
+
+
+def require_pyav() -> None:
+    try:
+        import stoker._video.reader  # noqa: F401
+    except ModuleNotFoundError as error:
+        raise ImportError("video needs PyAV (Stoker's `video` extra): pip install av") from error
+
+
+def names_a_video(name: str) -> bool:
+    return name == "video" or is_video(f".{name}")
+
+
+def default_fields(source: Source) -> tuple[str, ...]:
+    """The video comes once, under the name that it has whatever its format."""
+    if "video" not in source.columns:
+        return source.default_fields
+    return "video", *(name for name in source.default_fields if not names_a_video(name))
+
+
+def find_video(source: Source, asked: Sequence[str]) -> Column:
+    videos = {source.columns[name]: name for name in asked if names_a_video(name)}
+    if len(videos) > 1:
+        raise ValueError(
+            f"clip= could be for {' or for '.join(map(repr, videos.values()))}; ask for one of "
+            "them in fields="
+        )
+    if not videos:
+        reason = source.absent.get("video") or (
+            f'none of the fields {", ".join(map(repr, asked))} is named "video" or ends in a '
+            "video's extension"
+        )
+        raise ValueError(f"clip= needs a video, but {reason}")
+    return next(iter(videos))
+
+
+def as_frames(name: str, column: Column) -> Column:
+    """The column as the core is to read it. To the rest of the package it holds bytes."""
+    storage = column.storage
+    kinds = set(map(type, storage.values)) if isinstance(storage, Values) else set()
+    if isinstance(storage, Values) and all(issubclass(kind, str) for kind in kinds):
+        refuse_remote(storage.values[0])
+        return Column("image", as_files(list(map(os.fsdecode, storage.values))))
+    if column.kind == "bytes" or kinds == {bytes} or isinstance(storage, Mapped):
+        return replace(column, kind="image")
+    raise ValueError(f"clip= needs video files or their paths, and {name!r} holds neither")

@@ -1,0 +1,117 @@
+"""Decodes some frames of a video, and as few others as they need."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stoker._errors import UndecodableError
+from stoker._source import Indices
+from stoker._video.timeline import Timeline, packets_of
+
+# With doubtful stamps, so many more packets show whether any frame belongs before the last one.
+_LOOK_AHEAD = 4
+# Where hvcC has the number of temporal layers.
+_LAYERS_BYTE, _LAYERS_SHIFT, _LAYERS_MASK = 21, 3, 7
+
+
+class MisledError(Exception):
+    """The decoder's frames are not what the packets promised, be it from damage or from seeking."""
+
+
+@dataclass
+class _Span:
+    """Packets that are decoded in one go, from a keyframe to the last that is needed."""
+
+    first: int
+    last: int
+    wanted: dict[int, int]  # the frames' numbers, by their stamps
+
+
+def _sound(frame: Any) -> Any:
+    if frame.is_corrupt:
+        raise UndecodableError("a frame of the video is damaged")
+    return frame
+
+
+def every_frame(stream: Any) -> Iterator[Any]:
+    for packet in itertools.chain(packets_of(stream), [None]):
+        yield from map(_sound, stream.codec_context.decode(packet))
+
+
+def by_counting(stream: Any, numbers: Indices) -> Iterator[tuple[int, Any] | None]:
+    """The frames with these ascending numbers, and None for each other one."""
+    wanted = set(numbers.tolist())
+    for number, frame in enumerate(itertools.islice(every_frame(stream), int(numbers[-1]) + 1)):
+        yield (number, frame) if number in wanted else None
+
+
+def by_seeking(
+    stream: Any, timeline: Timeline, numbers: Indices
+) -> Iterator[tuple[int, Any] | None]:
+    """As `by_counting`. After a MisledError, what it has given may be wrong."""
+    for span in _spans(timeline, numbers):
+        stamps = []
+        for frame in _decode(stream, timeline, span):
+            stamps.append(frame.pts)
+            if frame.is_corrupt:
+                raise MisledError
+            number = span.wanted.get(frame.pts)
+            yield None if number is None else (number, frame)
+        if not _as_promised(timeline, span, stamps):
+            raise MisledError
+
+
+def _spans(timeline: Timeline, numbers: Indices) -> list[_Span]:
+    assert timeline.packets is not None and timeline.packet_of is not None
+    stamps, keys = timeline.packets["stamp"], np.flatnonzero(timeline.packets["key"])
+    spans: list[_Span] = []
+    for number in numbers.tolist():
+        packet = int(timeline.packet_of[number])
+        # In an open group, frames that are shown before its keyframe need the group before it.
+        first = int(keys[(keys <= packet) & (stamps[keys] <= stamps[packet])][-1])
+        last = min(packet + _LOOK_AHEAD * timeline.doubtful, len(stamps) - 1)
+        if not spans or first > spans[-1].last + 1:
+            spans.append(_Span(first, last, {}))
+        spans[-1].last = max(spans[-1].last, last)
+        spans[-1].wanted[int(stamps[packet])] = number
+    return spans
+
+
+def _can_skip(codec: Any) -> bool:
+    """Whether leaving out a frame that is marked as no reference changes no other."""
+    if codec.name == "hevc":
+        header = (codec.extradata or b"")[_LAYERS_BYTE:]
+        return bool(header) and header[0] >> _LAYERS_SHIFT & _LAYERS_MASK == 1
+    return codec.name in ("h264", "mpeg4", "mpeg2video")
+
+
+def _decode(stream: Any, timeline: Timeline, span: _Span) -> Iterator[Any]:
+    assert timeline.packets is not None
+    codec = stream.codec_context
+    planned = timeline.packets[span.first : span.last + 1]
+    places, stamps = planned["place"].tolist(), planned["stamp"].tolist()
+    unwanted = "NONREF" if _can_skip(codec) and not timeline.doubtful else "DEFAULT"
+    stream.container.seek(int(planned["seek"][0]), stream=stream)
+    found = itertools.dropwhile(lambda packet: (packet.pos or 0) < places[0], packets_of(stream))
+    for place, stamp, packet in zip(places, stamps, found, strict=False):
+        if packet.pos != place:
+            raise MisledError
+        packet.pts = stamp
+        codec.skip_frame = "DEFAULT" if stamp in span.wanted else unwanted
+        yield from codec.decode(packet)
+    yield from codec.decode(None)
+
+
+def _as_promised(timeline: Timeline, span: _Span, stamps: list[int | None]) -> bool:
+    assert timeline.packets is not None
+    planned = timeline.packets[span.first : span.last + 1]
+    promised: list[int] = np.sort(planned["stamp"][planned["shown"]]).tolist()
+    if timeline.doubtful:
+        return stamps == promised
+    found = set(stamps)
+    return found.issuperset(span.wanted) and stamps == [each for each in promised if each in found]

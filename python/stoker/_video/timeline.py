@@ -1,0 +1,111 @@
+"""Which frames a video has, and when each is shown."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._errors import UndecodableError
+from stoker._source import Indices
+from stoker._video.clip import Times
+
+# Long work yields None after so many packets, so that it can be cancelled.
+_PACKETS_A_PAUSE = 1024
+_UNKNOWN = -(2**63)
+_DEFAULT_RATE = 25
+# An MPEG-4 packet up to this size may stand for a frame that was not coded.
+_PLACEHOLDER_BYTES = 19
+_VP8_SHOWN = 0x10
+_NEVER_REORDERED = ("vp8", "vp9", "av1", "libdav1d", "mjpeg", "prores", "ffv1")
+
+# `stamp` is the presentation time, and `seek` one at which seeking does not pass the packet.
+PACKET = np.dtype(
+    [("place", "<i8"), ("stamp", "<i8"), ("seek", "<i8"), ("key", "?"), ("shown", "?")]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    times: Times  # when each frame begins, and then when the last one ends
+    # Without these two, frames can be told apart only by counting them from the first.
+    packets: NDArray[np.void] | None = None  # in the order of decoding
+    packet_of: Indices | None = None  # by frame
+    # Whether the stamps may be merely the order of decoding, although the codec can reorder.
+    doubtful: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (self.times, self.packets, self.packet_of)
+        return sum(each.nbytes for each in arrays if each is not None)
+
+
+def packets_of(stream: Any) -> Iterator[Any]:
+    for packet in stream.container.demux(stream):
+        if packet.is_corrupt:
+            raise UndecodableError("the video is truncated or damaged")
+        if packet.size:
+            yield packet
+
+
+def _may_be_hidden(codec: str, packet: Any) -> bool:
+    if codec == "vp8":
+        return not memoryview(packet)[0] & _VP8_SHOWN
+    return codec == "mpeg4" and packet.size <= _PLACEHOLDER_BYTES
+
+
+def _times(stream: Any, stamps: Indices, last_duration: int | None) -> Times:
+    """The stamps ascend."""
+    times = (stamps - stamps[0]) * float(stream.time_base)
+    usual = times[-1] / (len(times) - 1) if len(times) > 1 else 1 / _DEFAULT_RATE
+    return np.append(times, times[-1] + (float((last_duration or 0) * stream.time_base) or usual))
+
+
+def scan(stream: Any) -> Generator[None, None, Timeline | None]:
+    """Reads the packets without decoding them. Gives None unless each is plainly one frame."""
+    codec = stream.codec_context.name
+    # AVI stores no presentation times, and FFmpeg's are guesses.
+    guessed = stream.container.format.name == "avi"
+    rows, durations = [], []
+    for count, packet in enumerate(packets_of(stream), 1):
+        stamp = packet.dts if guessed else packet.pts
+        if stamp is None or packet.pos is None or _may_be_hidden(codec, packet):
+            return None
+        seek = stamp if packet.dts is None else min(stamp, packet.dts)
+        rows.append((packet.pos, stamp, seek, packet.is_keyframe, not packet.is_discard))
+        durations.append(packet.duration)
+        if count % _PACKETS_A_PAUSE == 0:
+            yield
+    packets = np.array(rows, PACKET)
+    by_time = np.argsort(packets["stamp"])
+    packet_of = by_time[packets["shown"][by_time]]
+    if not len(packet_of) or not _is_regular(packets, packets["stamp"][by_time], packet_of[0]):
+        return None
+    in_order = bool((np.diff(by_time) > 0).all())
+    times = _times(stream, packets["stamp"][packet_of], durations[packet_of[-1]])
+    return Timeline(times, packets, packet_of, in_order and codec not in _NEVER_REORDERED)
+
+
+def _is_regular(packets: NDArray[np.void], sorted_stamps: Indices, first_shown: int) -> bool:
+    """What lies before the first keyframe is decoded by some codecs, and dropped by others."""
+    distinct = (np.diff(sorted_stamps) > 0).all() and (np.diff(packets["place"]) > 0).all()
+    starts_clean = packets["key"][0] and packets["stamp"][first_shown] >= packets["stamp"][0]
+    return bool(distinct and starts_clean)
+
+
+def count(stream: Any, frames: Iterable[Any]) -> Generator[None, None, Timeline]:
+    """Takes all of the stream's frames."""
+    found, duration = [], None
+    for frame in frames:
+        found.append(_UNKNOWN if frame.pts is None else frame.pts)
+        duration = frame.duration
+        yield
+    if not found:
+        raise UndecodableError("the video has no frames")
+    stamps = np.unique(found)
+    if len(stamps) == len(found) and stamps[0] != _UNKNOWN:
+        return Timeline(_times(stream, stamps, duration))
+    return Timeline(np.arange(len(found) + 1) / float(stream.average_rate or _DEFAULT_RATE))
