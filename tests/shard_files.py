@@ -87,12 +87,8 @@ def edit_index(array, shard, entry, offset=None, size=None):
 
 def listed(values):
     if isinstance(values, Ragged):
-        return [item.tobytes() for item in values_of(values)]
+        return [values[index].tobytes() for index in range(len(values))]
     return values if isinstance(values, list) else values.tolist()
-
-
-def values_of(ragged):
-    return (ragged[index] for index in range(len(ragged)))
 
 
 def some_bytes(count, longest=40, seed=0):

@@ -251,14 +251,16 @@ def test_a_kept_index_never_meets_another_version(tmp_path):
 
 
 def test_reads_during_overwrites_get_whole_versions(tmp_path):
+    """The first shard changes, often after its items were measured and before they are read."""
     versions = [some_bytes(8, seed=seed) for seed in range(2)]
-    array = store_array(tmp_path, versions[0])
+    array = store_array(tmp_path, versions[0] + [b""] * 200)
     writer = threading.Thread(
-        target=lambda: [commit(array, range(8), versions[step % 2], 0) for step in range(60)]
+        target=lambda: [commit(array, range(8), versions[step % 2], 0) for step in range(30)]
     )
     writer.start()
     while writer.is_alive():
-        assert listed(read_rows(array, range(8), 1)) in versions
+        items = read_rows(array, range(208), 1)
+        assert [items[row].tobytes() for row in range(8)] in versions
 
 
 def test_no_file_stays_open(tmp_path):

@@ -110,6 +110,13 @@ def operations():
             yield bytes([*image, variant, 0, index, *arguments(name, signature, variant), *part])
 
 
+def chunks():
+    """A header for each kind of item, codec and index, and bytes to make the array of."""
+    rng = np.random.default_rng(0)
+    for number in range(60):
+        yield bytes([number % 5, number % 6, number % 4]) + rng.bytes(60)
+
+
 def main():
     rng = np.random.default_rng(0)
     seeds = {
@@ -119,6 +126,7 @@ def main():
         "fuzz_png": saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA")),
         "fuzz_formats": other_formats(),
         "fuzz_segmentation": segmentations(),
+        "fuzz_zarr": chunks(),
         "fuzz_operations": operations(),
     }
     for target, inputs in seeds.items():

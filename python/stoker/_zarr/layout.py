@@ -61,6 +61,7 @@ class Layout:
         self.index_first = sharding is not None and not sharding.index_at_end
         sums = len(sharding.index_codecs.compressors) if sharding else 0
         self.index_bytes = math.prod(self.in_file) * 16 + sums * 4 + _MARK_BYTES  # and any mark
+        self.mark = _mark_of(array)
         self.format, self.coder = _format_of(array)
         self.described = (
             (*self.format, 0),
@@ -73,7 +74,7 @@ class Layout:
             sharding is not None and is_big_endian(sharding.index_codecs),
             sums,
             array.complete,
-            _mark_of(array),
+            self.mark,
             self.coder,
         )
 

@@ -111,7 +111,8 @@ def guess_bytes(need: Need, chunks: int) -> int:
 
 def fetch_chunks(need: Need, chunks: Indices, requests: Requests) -> Fetched:
     """`chunks` are numbers in the file's index."""
-    key = need.place, layout_of(need.array).described[2:-1]
+    array = need.array
+    key = need.place, array.chunk_shape, array.file_shape, layout_of(array).mark
     # A kept index is proved to be current by the requests that it leads to, and only by them.
     known = _kept.get(key)
     if known and known.listed.holds(need) and known.listed.ranges[chunks, 1].all():
@@ -122,7 +123,7 @@ def fetch_chunks(need: Need, chunks: Indices, requests: Requests) -> Fetched:
         if opened is None:
             return Fetched(np.zeros(len(chunks), bool), np.empty((0, 2), np.int64), [])
         # A web server's ETag may stay the same for writes within a second.
-        if need.array.sharding and need.place.can_list:
+        if array.sharding and need.place.can_list:
             _keep(key, Opened(opened.source, opened.listed))
         with contextlib.suppress(ChangedError, MissingError):
             return _fetch_from(opened, need, chunks, requests)

@@ -52,7 +52,7 @@ def read_remote_rows(array: ZarrArray, rows: Rows, threads: int) -> NDArray[Any]
             part = values[wave.rows]
             items = _core.zarr_read(
                 layout.for_core("read"),
-                rows_for_core(ascending[wave.rows]),
+                rows_for_core((rows if places is None else ascending)[wave.rows]),
                 threads,
                 part.reshape(-1).view(np.uint8),
                 *_table(wave, fetched),

@@ -8,8 +8,6 @@
 
 enum { KEY_BYTES = STOKER_CHUNK_MAX_AXES * 21, ASKING_MILLISECONDS = 50 };
 
-static const uint64_t most_items = UINT64_C(1) << 62;
-
 static bool count_chunks(grid *self) {
     const stoker_zarr_array *const array = self->array;
     uint64_t items = 1;
@@ -17,7 +15,7 @@ static bool count_chunks(grid *self) {
         const uint64_t extent = array->extents[axis];
         const uint64_t chunk = array->chunk.extents[axis];
         const uint64_t file = array->file_extents[axis];
-        if (__builtin_mul_overflow(items, MAX(extent, 1), &items) || items > most_items ||
+        if (__builtin_mul_overflow(items, MAX(extent, 1), &items) || items > MOST_ITEMS ||
             file < chunk || file % chunk != 0 || file / chunk > MOST_CHUNKS_IN_FILE) {
             return false;
         }

@@ -7,6 +7,8 @@
 
 #include <limits.h>
 
+#define MOST_ITEMS (UINT64_C(1) << 62)
+
 enum { MOST_CHUNKS_IN_FILE = 1 << 24 };
 
 /* An array, checked, with what follows from it. */

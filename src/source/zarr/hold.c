@@ -65,25 +65,18 @@ static stoker_status join_part(void *context, size_t part, size_t seat, stoker_e
     return STOKER_OK;
 }
 
-stoker_status join_items(const grid *array, const stoker_bytes *items, size_t count, size_t threads,
-                         uint64_t *ends, stoker_buffer **joined, stoker_error *error) {
+stoker_buffer *lend_for_items(const stoker_bytes *items, size_t count, uint64_t *ends) {
     size_t size = 0;
     for (size_t index = 0; index < count; index++) {
         size += items[index].size;
         ends[index] = size;
     }
-    stoker_buffer *const buffer = stoker_buffer_lend(size);
-    if (!buffer) {
-        return FAIL_NO_MEMORY(error);
-    }
-    const size_t in_part = count / (size / JOINED_PART_BYTES + 1) + 1;
-    joining job = {items, ends, count, in_part, stoker_buffer_data(buffer)};
-    const stoker_status status =
-        grid_run(array, threads, DIVIDE_UP(count, in_part), join_part, &job, error);
-    if (status == STOKER_OK) {
-        *joined = buffer;
-    } else {
-        stoker_buffer_release(buffer);
-    }
-    return status;
+    return stoker_buffer_lend(size);
+}
+
+stoker_status join_items(const grid *array, const stoker_bytes *items, size_t count, size_t threads,
+                         const uint64_t *ends, stoker_buffer *joined, stoker_error *error) {
+    const size_t in_part = count / (stoker_buffer_size(joined) / JOINED_PART_BYTES + 1) + 1;
+    joining job = {items, ends, count, in_part, stoker_buffer_data(joined)};
+    return grid_run(array, threads, DIVIDE_UP(count, in_part), join_part, &job, error);
 }

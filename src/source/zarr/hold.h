@@ -16,8 +16,10 @@ void hold_items(void *self, uint8_t *items, size_t count);
 
 void hold_release(hold *self);
 
-/* Lays items end to end in a new buffer, and writes where each ends. */
+/* Room for items end to end, or NULL if memory is short. Writes where each will end. */
+stoker_buffer *lend_for_items(const stoker_bytes *items, size_t count, uint64_t *ends);
+
 stoker_status join_items(const grid *array, const stoker_bytes *items, size_t count, size_t threads,
-                         uint64_t *ends, stoker_buffer **joined, stoker_error *error);
+                         const uint64_t *ends, stoker_buffer *joined, stoker_error *error);
 
 #endif

@@ -20,7 +20,9 @@ typedef struct plan {
     double pick_work;
     size_t stretches;
     size_t *ends; /* of the stretches */
-    reader **readers;
+    size_t threads;
+    size_t seats;
+    reader **readers; /* one a seat */
 } plan;
 
 static void weigh(plan *self) {
@@ -83,62 +85,105 @@ static stoker_status read_part(void *context, size_t part, size_t seat, stoker_e
     return reader_run(self->readers[seat], chosen, error);
 }
 
-/* With `ends`, the job's rows are lists of vlen items, which are joined afterwards. */
-static stoker_status run(plan *self, size_t threads, uint64_t *ends, stoker_buffer **items,
-                         stoker_error *error) {
-    const reading *const job = &self->job;
+static stoker_status prepare(plan *self, stoker_error *error) {
     weigh(self);
     RETURN_IF_FAILED(cut(self, error));
-    const double work = (double)self->columns * ((double)job->rows.count * self->pick_work +
+    const double work = (double)self->columns * ((double)self->job.rows.count * self->pick_work +
                                                  (double)self->stretches * OPENING_WORK);
-    const size_t seats = (size_t)CLAMP(work / THREAD_WORK, 1, (double)threads);
+    const size_t seats = (size_t)CLAMP(work / THREAD_WORK, 1, (double)self->threads);
     self->readers = calloc(seats, sizeof(reader *));
-    if (!self->readers) {
+    self->seats = self->readers ? seats : 0;
+    return self->readers ? STOKER_OK : FAIL_NO_MEMORY(error);
+}
+
+static stoker_status run(plan *self, reading_pass pass, stoker_error *error) {
+    self->job.pass = pass;
+    const size_t parts = self->columns * self->stretches * self->slices;
+    return grid_run(&self->job.array, self->seats, parts, read_part, self, error);
+}
+
+static void dismiss_readers(plan *self) {
+    for (size_t seat = 0; seat < self->seats; seat++) {
+        reader_destroy(self->readers[seat]);
+        self->readers[seat] = NULL;
+    }
+}
+
+/* The job's rows are lists of vlen items. The buffer is the caller's, also after a failure. */
+static stoker_status run_and_join(plan *self, reading_pass pass, uint64_t *ends,
+                                  stoker_buffer **joined, stoker_error *error) {
+    const reading *const job = &self->job;
+    stoker_bytes *const items = (stoker_bytes *)job->to;
+    const size_t count = job->rows.count * job->whole.steps[0] / sizeof *items;
+    RETURN_IF_FAILED(run(self, pass, error));
+    stoker_buffer_release(*joined);
+    *joined = lend_for_items(items, count, ends);
+    if (!*joined) {
         return FAIL_NO_MEMORY(error);
     }
-    const size_t parts = self->columns * self->stretches * self->slices;
-    stoker_status status = grid_run(&job->array, seats, parts, read_part, self, error);
-    if (status == STOKER_OK && ends) {
-        const size_t count = job->rows.count * job->whole.steps[0] / sizeof(stoker_bytes);
-        status = join_items(&job->array, (const stoker_bytes *)job->to, count, threads, ends, items,
-                            error);
+    if (pass == PASS_ONLY) {
+        return join_items(&job->array, items, count, self->threads, ends, *joined, error);
     }
-    for (size_t seat = 0; seat < seats; seat++) {
-        reader_destroy(self->readers[seat]);
+    uint8_t *const data = stoker_buffer_data(*joined);
+    for (size_t index = 0; index < count; index++) {
+        items[index].data = data + ends[index] - items[index].size;
+    }
+    const stoker_status status = run(self, PASS_PLACING, error);
+    if (status != STOKER_UNSUPPORTED) {
+        return status;
+    }
+    dismiss_readers(self);
+    return run_and_join(self, PASS_ONLY, ends, joined, error);
+}
+
+static stoker_status read_items(plan *self, uint64_t *ends, stoker_buffer **items,
+                                stoker_error *error) {
+    reading *const job = &self->job;
+    const chunk_layout *const chunk = &job->array.chunk;
+    size_t size = 0;
+    const bool fits = !__builtin_mul_overflow(job->rows.count, job->whole.steps[0], &size);
+    stoker_buffer *const listed = fits ? stoker_buffer_lend(size) : NULL;
+    if (!listed) {
+        return FAIL_NO_MEMORY(error);
+    }
+    job->to = stoker_buffer_data(listed);
+    const bool measurable = !job->fetched && job->array.axes == 1 && chunk->items == 1 &&
+                            chunk->exact_codecs == chunk->format->codecs.size;
+    stoker_buffer *joined = NULL;
+    const stoker_status status =
+        run_and_join(self, measurable ? PASS_MEASURING : PASS_ONLY, ends, &joined, error);
+    stoker_buffer_release(listed);
+    if (status == STOKER_OK) {
+        *items = joined;
+    } else {
+        stoker_buffer_release(joined);
     }
     return status;
 }
 
-static stoker_status run_for_items(plan *self, size_t threads, uint64_t *ends,
-                                   stoker_buffer **items, stoker_error *error) {
-    stoker_buffer *const listed =
-        stoker_buffer_lend(self->job.rows.count * self->job.whole.steps[0]);
-    if (!listed) {
-        return FAIL_NO_MEMORY(error);
+static stoker_status read_picked(plan *self, stoker_buffer **items, stoker_error *error) {
+    const reading *const job = &self->job;
+    if (job->rows.count > 0 && job->whole.steps[0] > 0) {
+        RETURN_IF_FAILED(prepare(self, error));
     }
-    self->job.to = stoker_buffer_data(listed);
-    const stoker_status status = run(self, threads, ends, items, error);
-    stoker_buffer_release(listed);
-    return status;
+    return job->array.chunk.variable ? read_items(self, (uint64_t *)job->to, items, error)
+                                     : run(self, PASS_ONLY, error);
 }
 
 stoker_status stoker_zarr_read(const stoker_zarr_array *array, stoker_zarr_rows rows,
                                const stoker_zarr_fetched *fetched, size_t threads, uint8_t *to,
                                stoker_buffer **items, stoker_error *error) {
-    plan self = {.job = {.fetched = fetched, .to = to}};
+    plan self = {.job = {.fetched = fetched, .to = to},
+                 .threads = CLAMP(threads, 1, TEAM_MOST_THREADS)};
     reading *const job = &self.job;
     RETURN_IF_FAILED(grid_init(&job->array, array, error));
     job->whole = (box){.axes = array->chunk.axes, .item_size = job->array.chunk.item_size};
     box_make_dense(&job->whole, array->extents);
-    const bool variable = job->array.chunk.variable;
     stoker_status status = picks_init(&job->rows, rows, array->extents[0], error);
-    const size_t seats = CLAMP(threads, 1, TEAM_MOST_THREADS);
-    if (status == STOKER_OK && rows.count > 0 && job->whole.steps[0] > 0) {
-        status = variable ? run_for_items(&self, seats, (uint64_t *)to, items, error)
-                          : run(&self, seats, NULL, NULL, error);
-    } else if (status == STOKER_OK && variable) {
-        status = join_items(&job->array, NULL, 0, 1, NULL, items, error);
+    if (status == STOKER_OK) {
+        status = read_picked(&self, items, error);
     }
+    dismiss_readers(&self);
     free(self.readers);
     free(self.ends);
     picks_release(&job->rows);

@@ -1,6 +1,7 @@
 #include "source/zarr/reader.h"
 
 #include "base/status.h"
+#include "source/zarr/cursor.h"
 
 #include <stdlib.h>
 
@@ -22,10 +23,7 @@ struct reader {
     const reading *job;
     const grid *array;
     zarr_file file;
-    bool has_file;
-    uint64_t position[STOKER_CHUNK_MAX_AXES];
-    uint64_t inside[STOKER_CHUNK_MAX_AXES]; /* the file's chunks that reach into the array */
-    size_t chunks_across;
+    cursor at;
     box piece;
     arena scratch;
     hold items;
@@ -65,40 +63,12 @@ static stoker_status blame(const reader *self, stretch picked, stoker_status sta
         return status;
     }
     const picks *const rows = &self->job->rows;
-    return grid_blame(self->array, self->position, picks_at(rows, picked.from).row,
+    return grid_blame(self->array, self->at.position, picks_at(rows, picked.from).row,
                       picks_at(rows, picked.to - 1).row, status, error);
 }
 
-/* Where a chunk is. */
-typedef struct chunk_place {
-    size_t in_file;
-    uint64_t in_array;
-    size_t offset; /* of its corner in one of the caller's rows */
-} chunk_place;
-
-/* Also cuts the piece down to what the chunk has of a row. */
 static chunk_place find_chunk(reader *self, const visit *chunk) {
-    const grid *const array = self->array;
-    const uint64_t down = chunk->first_row / array->chunk_rows;
-    chunk_place place = {0};
-    size_t rest = chunk->across;
-    size_t file_step = 1;
-    uint64_t array_step = 1;
-    for (size_t axis = array->axes - 1; axis > 0; axis--) {
-        const uint64_t inner = rest ? rest % self->inside[axis] : 0;
-        const uint64_t number = self->position[axis] * array->in_file[axis] + inner;
-        const uint64_t extent = array->array->chunk.extents[axis];
-        self->piece.extents[axis] = MIN(extent, array->array->extents[axis] - number * extent);
-        place.in_file += inner * file_step;
-        place.in_array += number * array_step;
-        place.offset += number * extent * self->piece.steps[axis];
-        rest = rest ? rest / self->inside[axis] : 0;
-        file_step *= array->in_file[axis];
-        array_step *= array->chunks[axis];
-    }
-    place.in_file += (down - self->position[0] * array->in_file[0]) * file_step;
-    place.in_array += down * array_step;
-    return place;
+    return cursor_find(&self->at, self->array, chunk->first_row, chunk->across, &self->piece);
 }
 
 /* Where the chunk's items go as they are, if they are wanted just so; or NULL. */
@@ -112,12 +82,42 @@ static uint8_t *whole_target(const reader *self, const visit *chunk) {
     return job->to + picks_at(&job->rows, chunk->picked.from).slot * job->whole.steps[0];
 }
 
+static stoker_bytes *listed_item(const reader *self, size_t number) {
+    return (stoker_bytes *)self->job->to + picks_at(&self->job->rows, number).slot;
+}
+
+static void measure_item(const reader *self, const visit *chunk) {
+    const stoker_chunk_format *const format = self->array->chunk.format;
+    const size_t around = 2 * (size_t)VLEN_NUMBER_BYTES + format->codecs.size * CRC_BYTES;
+    const size_t stored = chunk->range.size;
+    for (size_t number = chunk->picked.from; number < chunk->picked.to; number++) {
+        listed_item(self, number)->size = stored ? stored - MIN(stored, around) : format->fill.size;
+    }
+}
+
+static stoker_status place_item(const reader *self, stretch picked, const stoker_bytes *item,
+                                stoker_error *error) {
+    for (size_t number = picked.from; number < picked.to; number++) {
+        const stoker_bytes place = *listed_item(self, number);
+        if (place.size != item->size) {
+            return FAIL(error, STOKER_UNSUPPORTED, "an item has changed its size");
+        }
+        if (place.size > 0) {
+            memcpy((uint8_t *)place.data, item->data, place.size);
+        }
+    }
+    return STOKER_OK;
+}
+
 /* Without items, it gives out fill. */
 static stoker_status give_out(reader *self, const visit *chunk, const uint8_t *items,
                               stoker_error *error) {
     const reading *const job = self->job;
-    uint8_t *const corner = job->to + find_chunk(self, chunk).offset;
     const box_source source = chunk_source(&job->array.chunk, items);
+    if (job->pass == PASS_PLACING) {
+        return place_item(self, chunk->picked, (const stoker_bytes *)source.start, error);
+    }
+    uint8_t *const corner = job->to + find_chunk(self, chunk).offset;
     for (stretch left = chunk->picked; left.from < left.to; left.from += self->piece.extents[0]) {
         const pick first = picks_at(&job->rows, left.from);
         box_source rows = source;
@@ -218,6 +218,10 @@ static stoker_status visit_stored(reader *self, visit *chunk, stoker_error *erro
     const stoker_status found =
         zarr_file_locate(&self->file, array, find_chunk(self, chunk).in_file, &chunk->range, error);
     RETURN_IF_FAILED(blame(self, chunk->picked, found, error));
+    if (self->job->pass == PASS_MEASURING) {
+        measure_item(self, chunk);
+        return STOKER_OK;
+    }
     if (chunk->range.size == 0) {
         return give_out(self, chunk, NULL, error);
     }
@@ -256,34 +260,16 @@ static stoker_status visit_fetched(reader *self, const visit *chunk, stoker_erro
     return give_out(self, chunk, NULL, error);
 }
 
-/* True if that is another file than the last. */
-static bool go_to_file(reader *self, uint64_t row, size_t column) {
-    const grid *const array = self->array;
-    bool moved = !self->has_file || self->position[0] != row / array->file_rows;
-    self->position[0] = row / array->file_rows;
-    self->chunks_across = 1;
-    for (size_t axis = array->axes - 1; axis > 0; axis--) {
-        const uint64_t files = DIVIDE_UP(array->chunks[axis], array->in_file[axis]);
-        moved |= self->position[axis] != column % files;
-        self->position[axis] = column % files;
-        column /= files;
-        const uint64_t before = self->position[axis] * array->in_file[axis];
-        self->inside[axis] = MIN(array->in_file[axis], array->chunks[axis] - before);
-        self->chunks_across *= self->inside[axis];
-    }
-    self->has_file = true;
-    return moved;
-}
-
 static stoker_status enter_file(reader *self, file_part part, stoker_error *error) {
     const picks *const rows = &self->job->rows;
-    const bool moved = go_to_file(self, picks_at(rows, part.picked.from).row, part.column);
+    const bool moved =
+        cursor_move(&self->at, self->array, picks_at(rows, part.picked.from).row, part.column);
     if (self->job->fetched) {
         return STOKER_OK;
     }
     if (moved) {
         zarr_file_close(&self->file);
-        RETURN_IF_FAILED(zarr_file_open(&self->file, self->array, self->position, error));
+        RETURN_IF_FAILED(zarr_file_open(&self->file, self->array, self->at.position, error));
     }
     const uint64_t last_row = picks_at(rows, part.picked.to - 1).row;
     return zarr_file_check_rows(&self->file, last_row % self->array->file_rows + 1, error);
@@ -292,8 +278,8 @@ static stoker_status enter_file(reader *self, file_part part, stoker_error *erro
 stoker_status reader_run(reader *self, file_part part, stoker_error *error) {
     const reading *const job = self->job;
     RETURN_IF_FAILED(blame(self, part.picked, enter_file(self, part, error), error));
-    const size_t first_across = self->chunks_across * part.slice / part.slices;
-    const size_t end_across = self->chunks_across * (part.slice + 1) / part.slices;
+    const size_t first_across = self->at.chunks_across * part.slice / part.slices;
+    const size_t end_across = self->at.chunks_across * (part.slice + 1) / part.slices;
     for (stretch left = part.picked; left.from < left.to;) {
         const uint64_t row = picks_at(&job->rows, left.from).row;
         const uint64_t first_row = row - row % job->array.chunk_rows;

@@ -1,0 +1,199 @@
+/* The input chooses a layout. Its other bytes are tried as a chunk and as a shard, and then as
+ * changes to a sound chunk and a sound shard, with their checksums repaired. */
+#include "../c/check.h"
+#include "source/zarr/compression.h"
+#include "source/zarr/index.h"
+
+#include <zlib.h>
+
+enum { HEADER = 8, AXES = 3, MOST_SIDE = 4, MOST_ROWS = 2 * MOST_SIDE, ROOM = 1 << 14 };
+
+typedef struct layout {
+    uint64_t chunk[AXES];
+    uint64_t file[AXES];
+    uint64_t extents[AXES];
+    stoker_zarr_array array;
+} layout;
+
+static void choose_layout(layout *self, const uint8_t *header) {
+    static const uint8_t orders[][AXES] = {{0, 1, 2}, {2, 1, 0}, {1, 2, 0}};
+    static const size_t item_sizes[] = {0, 1, 2, 8, 0};
+    static const uint8_t chains[][3] = {{0},
+                                        {1, STOKER_CODEC_CRC32C},
+                                        {1, STOKER_CODEC_ZLIB},
+                                        {1, STOKER_CODEC_ZSTD},
+                                        {2, STOKER_CODEC_ZSTD, STOKER_CODEC_CRC32C},
+                                        {2, STOKER_CODEC_CRC32C, STOKER_CODEC_GZIP}};
+    const size_t item_size = item_sizes[header[0] % COUNT_OF(item_sizes)];
+    const uint8_t *const chain = chains[header[1] % COUNT_OF(chains)];
+    for (size_t axis = 0; axis < AXES; axis++) {
+        const uint8_t drawn = header[3 + axis];
+        self->chunk[axis] = 1 + drawn % MOST_SIDE;
+        self->file[axis] = self->chunk[axis] * (1 + drawn / MOST_SIDE % 2);
+        self->extents[axis] = self->file[axis] - drawn / MOST_ROWS % self->file[axis];
+    }
+    self->array =
+        (stoker_zarr_array){.chunk = {AXES, self->chunk, orders[header[6] % COUNT_OF(orders)],
+                                      item_size, .swapped = header[7] & 1 ? item_size : 0,
+                                      .codecs = {chain + 1, chain[0]}, .fill = {header, item_size}},
+                            .extents = self->extents,
+                            .file_extents = self->file,
+                            .sharded = true,
+                            .index_first = header[2] & 1,
+                            .index_checksums = header[2] >> 1 & 1,
+                            .index_big_endian = header[2] >> 2 & 1,
+                            .mark = header[2] >> 3 & 1};
+}
+
+/* In memory of its exact size, so that a read past its end is caught. */
+static stoker_bytes copy_of(stoker_bytes bytes) {
+    uint8_t *const copy = malloc(MAX(bytes.size, 1));
+    CHECK(copy);
+    return (stoker_bytes){memcpy(copy, bytes.data, bytes.size), bytes.size};
+}
+
+/* The chunk stands at every place of the grid. A worker and the reader must agree about it. */
+static stoker_status try_chunk(const grid *array, stoker_bytes given) {
+    const stoker_bytes stored = copy_of(given);
+    const uint64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    const stoker_bytes chunks[] = {stored, stored, stored, stored, stored, stored, stored, stored};
+    const stoker_zarr_fetched fetched = {numbers, chunks, COUNT_OF(chunks)};
+    const uint64_t *const extents = array->array->extents;
+    const uint64_t rows[] = {extents[0] - 1, 0, 0};
+    const size_t item_size = array->chunk.variable ? sizeof(uint64_t) : array->chunk.item_size;
+    uint8_t *const to = malloc(COUNT_OF(rows) * extents[1] * extents[2] * item_size);
+    stoker_buffer *items = NULL;
+    stoker_error error;
+    const stoker_status status = stoker_zarr_read(
+        array->array, (stoker_zarr_rows){rows, 0, COUNT_OF(rows)}, &fetched, 1, to, &items, &error);
+    arena memory = {0};
+    stoker_bytes row;
+    if (stored.size > 0) {
+        CHECK(chunk_row(&array->chunk, stored, array->chunk_rows - 1, &memory, &row, &error) ==
+              status);
+    }
+    arena_release(&memory);
+    stoker_buffer_release(items);
+    free(to);
+    free((void *)stored.data);
+    return status;
+}
+
+static void try_shard(const grid *array, stoker_bytes given) {
+    const stoker_bytes shard = copy_of(given);
+    stoker_range ranges[1 << AXES];
+    stoker_zarr_index index = {.file_size = shard.size, .bytes = shard, .ranges = ranges};
+    stoker_error error;
+    if (stoker_zarr_parse_index(array->array, &index, &error) == STOKER_OK) {
+        for (size_t chunk = 0; chunk < array->chunks_in_file; chunk++) {
+            const stoker_range range = ranges[chunk];
+            CHECK(range.offset <= shard.size && range.size <= shard.size - range.offset);
+            (void)try_chunk(array, (stoker_bytes){shard.data + range.offset, range.size});
+        }
+    }
+    free((void *)shard.data);
+}
+
+/* Each three bytes of the changes are a place and what to put there. */
+static void change(uint8_t *data, size_t size, stoker_bytes changes) {
+    for (size_t next = 0; next + 3 <= changes.size; next += 3) {
+        const size_t place = load_be16(changes.data + next) % (4 * size);
+        if (place < size) {
+            data[place] = changes.data[next + 2];
+        }
+    }
+}
+
+static size_t append_sum(uint8_t *data, size_t size) {
+    const uint32_t sum = stoker_crc32c((stoker_bytes){data, size});
+    memcpy(data + size, &sum, sizeof sum);
+    return size + sizeof sum;
+}
+
+static size_t encode(stoker_codec codec, uint8_t *data, size_t size) {
+    if (codec == STOKER_CODEC_CRC32C) {
+        return append_sum(data, size);
+    }
+    const stoker_bytes plain = copy_of((stoker_bytes){data, size});
+    arena memory = {0};
+    stoker_bytes packed;
+    stoker_error error;
+    z_stream stream = {(Bytef *)plain.data, (uInt)size, .next_out = data, .avail_out = ROOM / 2};
+    if (codec != STOKER_CODEC_ZSTD) {
+        const int window = 9 + (codec == STOKER_CODEC_GZIP ? 16 : 0);
+        CHECK(deflateInit2(&stream, 1, Z_DEFLATED, window, 1, Z_DEFAULT_STRATEGY) == Z_OK);
+        CHECK(deflate(&stream, Z_FINISH) == Z_STREAM_END && deflateEnd(&stream) == Z_OK);
+        size = stream.total_out;
+    } else if (compress_zstd(plain, 1, &memory, &packed, &error) == STOKER_OK) {
+        size = packed.size;
+        memcpy(data, packed.data, size);
+    }
+    arena_release(&memory);
+    free((void *)plain.data);
+    return size;
+}
+
+/* The changes come after so many of its codecs. */
+static size_t make_chunk(const grid *array, size_t after, stoker_bytes changes, uint8_t *data) {
+    const chunk_layout *const chunk = &array->chunk;
+    size_t size = chunk->variable ? 0 : chunk->items * chunk->item_size;
+    memset(data, 0, ROOM / 2);
+    for (size_t item = 0; chunk->variable && item <= chunk->items; item++) {
+        data[size] = (uint8_t)(item == 0 ? chunk->items : item % 3);
+        size += VLEN_NUMBER_BYTES + item % 3;
+    }
+    for (size_t index = 0;; index++) {
+        if (index == after) {
+            change(data, size, changes);
+        }
+        if (index == chunk->format->codecs.size) {
+            return size;
+        }
+        size = encode(chunk->format->codecs.data[index], data, size);
+    }
+}
+
+/* Its one chunk is listed at every place. */
+static size_t lay_out_shard(const grid *array, stoker_bytes changes, uint8_t *data) {
+    const bool first = array->array->index_first;
+    const size_t start = first ? array->index_bytes : 0;
+    const size_t size = make_chunk(array, SIZE_MAX, changes, data + start);
+    const shard_mark mark = {SHARD_MAGIC, 1, 0, array->file_rows};
+    memcpy(data + start + size, &mark, sizeof mark);
+    uint8_t *const index = first ? data : data + size + sizeof mark;
+    const size_t listed = array->chunks_in_file * sizeof(stoker_range);
+    for (size_t word = 0; word < 2 * array->chunks_in_file; word++) {
+        const uint64_t plain = word % 2 ? size : start;
+        const uint64_t number = array->array->index_big_endian ? __builtin_bswap64(plain) : plain;
+        memcpy(index + word * sizeof number, &number, sizeof number);
+    }
+    change(first ? index : index - sizeof mark, listed + (first ? 0 : sizeof mark), changes);
+    if (array->array->index_checksums) {
+        append_sum(index, listed);
+    }
+    return size + sizeof mark + array->index_bytes;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size < HEADER) {
+        return 0;
+    }
+    layout chosen;
+    choose_layout(&chosen, data);
+    grid array;
+    stoker_error error;
+    CHECK(grid_init(&array, &chosen.array, &error) == STOKER_OK);
+    const stoker_bytes rest = {data + HEADER, size - HEADER};
+    (void)try_chunk(&array, rest);
+    try_shard(&array, rest);
+
+    static uint8_t made[ROOM];
+    const stoker_status sound =
+        try_chunk(&array, (stoker_bytes){made, make_chunk(&array, SIZE_MAX, rest, made)});
+    CHECK(sound == STOKER_OK || !stoker_has_zstd());
+    for (size_t after = 0; after <= chosen.array.chunk.codecs.size; after++) {
+        (void)try_chunk(&array, (stoker_bytes){made, make_chunk(&array, after, rest, made)});
+    }
+    try_shard(&array, (stoker_bytes){made, lay_out_shard(&array, rest, made)});
+    return 0;
+}
