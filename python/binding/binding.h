@@ -73,7 +73,7 @@ bool describe_fields(PyObject *described, PyObject *owners, stoker_engine_option
 
 /* A converter for "O&": views what chunk_format of _zarr/layout.py gives as a stoker_chunk_format.
  */
-int to_chunk_format(PyObject *described, void *format);
+int to_chunk_format(PyObject *described, void *result);
 
 /* A converter for "O&": views a bytes object as stoker_mixes. */
 int to_mixes(PyObject *packed, void *mixes);

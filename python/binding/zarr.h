@@ -15,8 +15,8 @@ typedef struct zarr_call {
 
 /* Converters for "O&", to a zarr_call, to stoker_zarr_rows, and to stoker_bytes from a bytes object
  * or None. */
-int to_zarr_call(PyObject *described, void *call);
-int to_zarr_rows(PyObject *described, void *rows);
+int to_zarr_call(PyObject *described, void *result);
+int to_zarr_rows(PyObject *described, void *result);
 int to_bytes(PyObject *object, void *bytes);
 
 /* False, with an exception set, unless the call has succeeded. */

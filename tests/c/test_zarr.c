@@ -47,11 +47,11 @@ static stoker_status read_some(void *array, size_t part, size_t seat, stoker_err
     for (size_t index = 0; index < COUNT_OF(rows); index++) {
         rows[index] = (index * 997 + part) % ROWS;
     }
-    uint8_t *const to = malloc(COUNT_OF(rows) * sizeof pictures[0]);
-    CHECK(to && stoker_zarr_read(array, (stoker_zarr_rows){rows, 0, COUNT_OF(rows)}, NULL, 3, to,
-                                 NULL, error) == STOKER_OK);
+    uint16_t(*const to)[SIDE][SIDE] = malloc(COUNT_OF(rows) * sizeof *to);
+    CHECK(to && stoker_zarr_read(array, (stoker_zarr_rows){rows, 0, COUNT_OF(rows)}, NULL, 3,
+                                 (uint8_t *)to, NULL, error) == STOKER_OK);
     for (size_t index = 0; index < COUNT_OF(rows); index++) {
-        CHECK(!memcmp(to + index * sizeof pictures[0], pictures[rows[index]], sizeof pictures[0]));
+        CHECK(!memcmp(to[index], pictures[rows[index]], sizeof pictures[0]));
     }
     free(to);
     return STOKER_OK;

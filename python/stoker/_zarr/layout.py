@@ -84,7 +84,7 @@ class Layout:
 
     def allocate(self, count: int) -> tuple[_core.Buffer, NDArray[Any]]:
         """Room for so many rows or, for elements of variable size, for their ends."""
-        memory = _core.lend(count * self.row_bytes)
+        memory: Any = _core.lend(count * self.row_bytes)
         return memory, np.ndarray((count, *self.row_shape), self.dtype, memory)
 
 
@@ -119,7 +119,7 @@ def as_indices(rows: Rows) -> Indices:
     return np.asarray(rows, np.int64)
 
 
-def as_ragged(items: _core.Buffer, ends: NDArray[np.uint64]) -> Ragged:
+def as_ragged(items: Any, ends: NDArray[np.uint64]) -> Ragged:
     return Ragged(np.frombuffer(items, np.uint8), ends.reshape(-1))
 
 

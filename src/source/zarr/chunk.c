@@ -111,7 +111,7 @@ static stoker_status remove_sum(const chunk_layout *self, stoker_bytes *bytes, u
 static stoker_status unpack(const chunk_layout *self, size_t index, stoker_bytes *bytes,
                             arena *memory, uint8_t *to, stoker_error *error) {
     const stoker_codec codec = self->format->codecs.data[index];
-    const uint64_t limit = self->limits[index];
+    const uint64_t limit = MIN(self->limits[index], decompressed_size_bound(codec, *bytes));
     const arena_mark start = arena_now(memory);
     uint64_t capacity =
         is_exact(self, index) ? limit : MIN(decompressed_size_hint(codec, *bytes), limit);
@@ -126,8 +126,8 @@ static stoker_status unpack(const chunk_layout *self, size_t index, stoker_bytes
             return STOKER_OK;
         }
         if (capacity == limit) {
-            return FAIL(error, STOKER_BAD_SAMPLE, "a chunk unpacks to more than %" PRIu64 " bytes",
-                        limit);
+            return FAIL(error, STOKER_BAD_SAMPLE,
+                        "a chunk is damaged: it unpacks to more than %" PRIu64 " bytes", limit);
         }
         arena_rewind(memory, start);
     }

@@ -17,7 +17,11 @@
 #include <zlib.h>
 #endif
 
-enum { USUAL_RATIO = 4 };
+enum {
+    USUAL_RATIO = 4,
+    MOST_ZSTD_RATIO = 1 << 15, /* four bytes repeat one for a block of 128 KiB */
+    MOST_DEFLATE_RATIO = 1032, /* two bits copy 258 bytes */
+};
 
 /* Each is made on first use. */
 typedef struct contexts {
@@ -170,6 +174,11 @@ stoker_status decompress(stoker_codec codec, stoker_bytes packed, unpacking *to,
         RETURN_IF_FAILED(inflate_stream(codec == STOKER_CODEC_GZIP, &packed, to, error));
     } while (packed.size > 0 && !to->overflowed);
     return STOKER_OK;
+}
+
+uint64_t decompressed_size_bound(stoker_codec codec, stoker_bytes packed) {
+    return (uint64_t)packed.size *
+           (codec == STOKER_CODEC_ZSTD ? MOST_ZSTD_RATIO : MOST_DEFLATE_RATIO);
 }
 
 uint64_t decompressed_size_hint(stoker_codec codec, stoker_bytes packed) {

@@ -15,6 +15,9 @@ typedef struct unpacking {
 stoker_status decompress(stoker_codec codec, stoker_bytes packed, unpacking *to,
                          stoker_error *error);
 
+/* The most that the codec can make of so few bytes. */
+uint64_t decompressed_size_bound(stoker_codec codec, stoker_bytes packed);
+
 /* A guess, which the data itself may have made. */
 uint64_t decompressed_size_hint(stoker_codec codec, stoker_bytes packed);
 

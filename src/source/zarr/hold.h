@@ -11,8 +11,9 @@ typedef struct hold {
     bool failed; /* memory was short, and items are lost */
 } hold;
 
-/* A box's `finish`: copies the bytes of some stoker_bytes into the hold, and points them there. */
-void hold_items(void *self, uint8_t *items, size_t count);
+/* A box's `finish`, for a hold: copies the bytes of some stoker_bytes into it, and points them
+ * there. */
+void hold_items(void *context, uint8_t *items, size_t count);
 
 void hold_release(hold *self);
 
