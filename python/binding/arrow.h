@@ -8,6 +8,7 @@
 
 typedef struct table_object {
     PyObject base;
+    struct ArrowArrayStream stream; /* released if the data came as one array */
     struct ArrowSchema schema;
     struct ArrowArray *chunks;
     size_t chunk_count;
@@ -15,7 +16,7 @@ typedef struct table_object {
 } table_object;
 
 /* ArrowTable.collate. */
-PyObject *table_collate(PyObject *self, PyObject *arguments);
+PyObject *table_collate(PyObject *object, PyObject *arguments);
 
 /* An ArrowView of bytes in a leaf's column, which outlives the table. */
 PyObject *table_share(table_object *self, const stoker_leaf *leaf, stoker_bytes bytes,

@@ -80,7 +80,10 @@ PyObject *table_collate(PyObject *object, PyObject *arguments) {
     const size_t count = (size_t)PyTuple_Size(described);
     stoker_leaf *const leaves = PyMem_Calloc(count, sizeof *leaves);
     stoker_collated *const results = PyMem_Calloc(count, sizeof *results);
-    bool ready = (leaves && results) || PyErr_NoMemory();
+    bool ready = leaves && results;
+    if (!ready) {
+        PyErr_NoMemory();
+    }
     for (size_t leaf = 0; ready && leaf < count; leaf++) {
         ready = read_leaf(PyTuple_GetItem(described, (Py_ssize_t)leaf), &leaves[leaf]);
     }

@@ -2,6 +2,7 @@
 #include "arrow.h"
 
 #include <errno.h>
+#include <time.h>
 
 static bool take_array(table_object *self, PyObject *schema_capsule, PyObject *array_capsule) {
     struct ArrowSchema *const schema = PyCapsule_GetPointer(schema_capsule, "arrow_schema");
@@ -26,21 +27,42 @@ static bool take_array(table_object *self, PyObject *schema_capsule, PyObject *a
     return true;
 }
 
-/* Gives an errno, or 0. */
-static int read_chunk(table_object *self, struct ArrowArrayStream *stream, bool *ended) {
-    const size_t count = self->chunk_count;
+typedef struct reading {
+    table_object *table;
+    int code; /* an errno, or 0 */
+    bool ended;
+} reading;
+
+static void read_chunk(reading *self) {
+    table_object *const table = self->table;
+    const size_t count = table->chunk_count;
     /* The room doubles whenever the count is a power of two. */
     if ((count & (count - 1)) == 0) {
-        struct ArrowArray *const grown = realloc(self->chunks, (2 * count + 1) * sizeof *grown);
+        struct ArrowArray *const grown = realloc(table->chunks, (2 * count + 1) * sizeof *grown);
         if (!grown) {
-            return ENOMEM;
+            *self = (reading){table, ENOMEM, true};
+            return;
         }
-        self->chunks = grown;
+        table->chunks = grown;
     }
-    const int code = stream->get_next(stream, &self->chunks[count]);
-    *ended = code != 0 || !self->chunks[count].release;
-    self->chunk_count += !*ended;
-    return code;
+    self->code = table->stream.get_next(&table->stream, &table->chunks[count]);
+    self->ended = self->code != 0 || !table->chunks[count].release;
+    table->chunk_count += !self->ended;
+}
+
+static int64_t milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static bool read_chunks(void *awaited, int32_t timeout_ms) {
+    reading *const self = awaited;
+    for (const int64_t until = milliseconds() + timeout_ms;
+         !self->ended && milliseconds() < until;) {
+        read_chunk(self);
+    }
+    return self->ended;
 }
 
 static bool take_stream(table_object *self, PyObject *capsule) {
@@ -52,26 +74,22 @@ static bool take_stream(table_object *self, PyObject *capsule) {
         PyErr_SetString(PyExc_ValueError, "this Arrow stream has been consumed already");
         return false;
     }
-    struct ArrowArrayStream stream = *given;
+    self->stream = *given;
     given->release = NULL;
-    PyThreadState *const state = PyEval_SaveThread();
     struct ArrowSchema schema;
-    int code = stream.get_schema(&stream, &schema);
-    self->schema = code == 0 ? schema : self->schema;
-    for (bool ended = false; code == 0 && !ended;) {
-        code = read_chunk(self, &stream, &ended);
+    reading progress = {.table = self, .code = self->stream.get_schema(&self->stream, &schema)};
+    if (progress.code == 0) {
+        self->schema = schema;
+        if (!wait_interruptibly(read_chunks, &progress)) {
+            return false;
+        }
     }
-    PyEval_RestoreThread(state);
-    const char *const cause = code ? stream.get_last_error(&stream) : NULL;
-    PyObject *const message =
-        code ? PyUnicode_FromFormat("the Arrow stream failed: %s", cause ? cause : strerror(code))
-             : NULL;
-    stream.release(&stream);
-    if (message) {
-        PyErr_SetObject(code == ENOMEM ? PyExc_MemoryError : PyExc_OSError, message);
-        Py_DECREF(message);
+    if (progress.code != 0) {
+        const char *const cause = self->stream.get_last_error(&self->stream);
+        PyErr_Format(progress.code == ENOMEM ? PyExc_MemoryError : PyExc_OSError,
+                     "the Arrow stream failed: %s", cause ? cause : strerror(progress.code));
     }
-    return code == 0;
+    return progress.code == 0;
 }
 
 static void dealloc(PyObject *object) {
@@ -87,6 +105,9 @@ static void dealloc(PyObject *object) {
     }
     if (self->schema.release) {
         self->schema.release(&self->schema);
+    }
+    if (self->stream.release) {
+        self->stream.release(&self->stream);
     }
     free(self->chunks);
     Py_XDECREF(self->heirs);

@@ -48,6 +48,14 @@ static PyObject *heir_of(table_object *self, long column) {
     return heir;
 }
 
+/* NULL if the chunk lacks it. */
+static struct ArrowArray *column_of(struct ArrowArray *chunk, long column) {
+    if (column == WHOLE_CHUNKS) {
+        return chunk;
+    }
+    return column < chunk->n_children ? chunk->children[column] : NULL;
+}
+
 void table_bequeath(table_object *self) {
     PyObject *key = NULL;
     PyObject *heir = NULL;
@@ -55,10 +63,7 @@ void table_bequeath(table_object *self) {
         const long column = PyLong_AsLong(key);
         inheritance *const kept = PyCapsule_GetPointer(heir, NULL);
         for (size_t chunk = 0; chunk < self->chunk_count; chunk++) {
-            struct ArrowArray *array = &self->chunks[chunk];
-            if (column != WHOLE_CHUNKS) {
-                array = column < array->n_children ? array->children[column] : NULL;
-            }
+            struct ArrowArray *const array = column_of(&self->chunks[chunk], column);
             if (array && array->release) {
                 kept->arrays[kept->count++] = *array;
                 array->release = NULL;

@@ -11,8 +11,9 @@ MAX_BYTES: int
 # Memory, height, width, channels, dtype, channels first, planar.
 Value: TypeAlias = tuple[Any, int, int, int, int, bool, bool]
 
+# Before Python 3.12, NumPy's stubs take only the buffers that they know by name.
 @final
-class Buffer:
+class Buffer(Any):  # type: ignore[misc]
     """Writable memory, aligned to 64 bytes. It returns to its pool when its last view dies."""
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
@@ -31,7 +32,7 @@ class ArrowTable:
     def schema(self) -> ArrowType: ...
     def collate(
         self, leaves: tuple[Any, ...], first: int, end: int, threads: int, writable: bool, /
-    ) -> list[tuple[Any, tuple[int, ...], bool]]:
+    ) -> list[tuple[Buffer, tuple[int, ...], bool]]:
         """Each leaf's memory, shape and `joined`. Shared memory is read-only unless `writable`."""
 
 @final

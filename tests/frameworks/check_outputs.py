@@ -6,6 +6,7 @@ import threading
 
 import jax
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 from addresses import address, is_among, record_buffers
@@ -249,3 +250,17 @@ def test_a_buffer_is_kept_for_work_that_is_still_queued(output):
             gate.set()
             tf.config.experimental.set_synchronous_execution(True)
         assert all((np.asarray(images) == step).all() for step, images in enumerate(results))
+
+
+@each_output
+def test_arrow_tables_are_collated(output):
+    table = pa.table({"x": [[0.5, 1], [2, 3]], "rows": [[1], [2, 3]], "text": ["a", "b"]})
+    for options in ({}, {"dtypes": "bfloat16"}, {"ragged": "pad"}):
+        given = stoker.collate(table, output=output, **options)
+        assert_same(given, stoker.collate(table, **options), output)
+
+
+def test_donating_a_collated_array_leaves_arrow_alone():
+    column = pa.repeat(np.float32(1), 100_000)
+    doubled = jax.jit(lambda x: 2 * x, donate_argnums=0)(stoker.collate(column, output="jax"))
+    assert (doubled == 2).all() and (column.to_numpy() == 1).all()

@@ -182,7 +182,7 @@ class ShapedTensors:
     def _pad(self, rows: list[NDArray[Any] | None], shapes: NDArray[np.int64]) -> NDArray[Any]:
         carrier = self.items.carrier
         shape = (len(rows), *shapes.max(0, initial=0).tolist())
-        memory: Any = _core.lend(math.prod(shape) * carrier.itemsize)
+        memory = _core.lend(math.prod(shape) * carrier.itemsize)
         padded: NDArray[Any] = np.ndarray(shape, carrier, memory)
         padded[...] = np.frombuffer(self.leaf.padding or b"", carrier)[0]
         for slot, row in enumerate(rows):

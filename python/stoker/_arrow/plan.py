@@ -65,6 +65,21 @@ def _dtype_of(stored: np.dtype[Any], place: Place, options: Options) -> tuple[st
     return stored.name, stored
 
 
+def _fill_of(
+    stored: np.dtype[Any], dtype: str, place: Place, options: Options
+) -> tuple[bytes | None, bool]:
+    """The item, and whether it was asked for."""
+    given, named = options.fill.choose(place.names)
+    # A fill of another kind, if it is not for this column by name, is meant for others.
+    others = str | bytes if stored.kind in "mM" else str | bytes | np.datetime64 | np.timedelta64
+    if given is None or (not named and isinstance(given, others)):
+        return pack_item(math.nan, dtype, stored), False
+    fill = pack_item(given, dtype, stored)
+    if named and fill is None:
+        raise _refuse_item("fill", given, place, dtype)
+    return fill, True
+
+
 def _numbers(
     arrow: ArrowType, place: Place, options: Options, tensor: TensorType | None
 ) -> Numbers:
@@ -75,11 +90,9 @@ def _numbers(
     ragged = one_of("ragged", options.ragged.choose(place.names, "auto").value, RAGGED)
     if all(size is not None for _, size in place.lists):
         ragged = "auto"
-    given, named = options.fill.choose(place.names)
-    filled = given is not None and (named or not isinstance(given, str | bytes))
-    fill = pack_item(given if filled else math.nan, dtype, stored)
-    if filled and named and fill is None:
-        raise _refuse_item("fill", given, place, dtype)
+    fill, filled = _fill_of(stored, dtype, place, options)
+    if arrow.kind == "n" and not filled and options.dtypes.choose(place.names).value is None:
+        fill = None  # nothing says that the missing values are floats
     wanted = options.padding.choose(place.names, 0).value
     padding = pack_item(wanted, dtype, stored)
     if ragged == "pad" and padding is None:

@@ -26,9 +26,8 @@
 
 /* Converting a float that is out of range is undefined, so 0 stands in, and then differs. */
 #define FROM_FLOAT(From, To, least, beyond)                                                        \
-    EACH_ITEM(From, To,                                                                            \
-              item = (To)((value >= (From)(least)) & (value < (From)(beyond)) ? value : 0);        \
-              lost |= (From)item != value)
+    EACH_ITEM(From, To, const bool inside = (value >= (From)(least)) & (value < (From)(beyond));   \
+              item = (To)(inside ? value : 0); lost |= (From)item != value)
 
 #define DEFINE_CAST(name, From, TO_INTEGER)                                                        \
     static bool name(number_run from, stoker_number type, void *restrict to) {                     \
@@ -166,30 +165,36 @@ static bool cast(const float_kernels *floats, number_run from, stoker_number typ
 
 #if defined(__AVX2__)
 
-enum { PAGE = 4096, PAGES_AT_ONCE = 4, STRIDE = PAGE * PAGES_AT_ONCE };
+enum { PAGE = 4096, RUNS = 4, RUN_VECTORS = 4, RUN = RUN_VECTORS * sizeof(__m256i) };
 
-ALWAYS_INLINE void stream_line(const uint8_t *from, uint8_t *to) {
-#if defined(__AVX512F__)
-    _mm512_stream_si512((__m512i *)to, _mm512_loadu_si512(from));
-#else
-    _mm256_stream_si256((__m256i *)to, _mm256_loadu_si256((const __m256i *)from));
-    _mm256_stream_si256((__m256i *)to + 1, _mm256_loadu_si256((const __m256i *)from + 1));
-#endif
+/* All the loads come first: one that follows a store to the same place in another page waits. */
+ALWAYS_INLINE void stream_runs(const uint8_t *from, size_t stride, uint8_t *to) {
+    __m256i vectors[RUNS][RUN_VECTORS];
+    for (size_t run = 0; run < RUNS; run++) {
+        for (size_t part = 0; part < RUN_VECTORS; part++) {
+            vectors[run][part] = _mm256_loadu_si256((const __m256i *)(from + run * stride) + part);
+        }
+    }
+    for (size_t run = 0; run < RUNS; run++) {
+        for (size_t part = 0; part < RUN_VECTORS; part++) {
+            _mm256_stream_si256((__m256i *)(to + run * stride) + part, vectors[run][part]);
+        }
+    }
 }
 
 /* The CPU prefetches within each page, so reading several keeps more lines on their way. */
 static void stream(const uint8_t *from, size_t size, uint8_t *to) {
+    const size_t pages = (size_t)RUNS * PAGE;
+    const size_t runs = (size_t)RUNS * RUN;
     size_t done = MIN(size, -(uintptr_t)to % CACHE_LINE);
     memcpy(to, from, done);
-    for (; size - done >= STRIDE; done += STRIDE) {
-        for (size_t line = done; line < done + PAGE; line += CACHE_LINE) {
-            for (size_t page = 0; page < STRIDE; page += PAGE) {
-                stream_line(from + line + page, to + line + page);
-            }
+    for (; size - done >= pages; done += pages) {
+        for (size_t at = done; at < done + PAGE; at += RUN) {
+            stream_runs(from + at, PAGE, to + at);
         }
     }
-    for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
-        stream_line(from + done, to + done);
+    for (; size - done >= runs; done += runs) {
+        stream_runs(from + done, RUN, to + done);
     }
     memcpy(to + done, from + done, size - done);
 }

@@ -28,13 +28,14 @@ static bool open_array(const struct ArrowArray *whole, const layer *type, arrow_
     if (buffers == 0 || self->length == 0) {
         return true;
     }
+    if (whole->null_count > 0 && !self->validity) {
+        return false;
+    }
     uint64_t contents = 0;
     if (type->kind == LAYER_FIXED) {
-        return multiply_counts(self->offset + self->length, type->size, &contents) &&
-               (self->validity || whole->null_count <= 0);
+        return multiply_counts(self->offset + self->length, type->size, &contents);
     }
-    return (self->validity || whole->null_count <= 0) && (self->values || buffers == 1) &&
-           (type->kind != LAYER_RANGES || whole->buffers[2]);
+    return (self->values || buffers == 1) && (type->kind != LAYER_RANGES || whole->buffers[2]);
 }
 
 /* The interface does not say how large a buffer is, so the last offset has to. */
@@ -43,7 +44,7 @@ static arrow_array bytes_of(const arrow_array *text, const layer *type) {
         return (arrow_array){.length = INT32_MAX};
     }
     const uint8_t *const bytes = text->whole->buffers[least_buffers(type) - 1];
-    if (!bytes || text->length == 0) {
+    if (!bytes || !text->values || text->length == 0) {
         return (arrow_array){0};
     }
     const span all = array_contents(text, type, (span){text->offset, text->length});

@@ -10,7 +10,7 @@ enum {
     PIECE_ROWS = 1 << 16,
     PART_BYTES = 1 << 18, /* less is not worth waking a thread for */
     PARTS_A_THREAD = 16,  /* of one piece, at most */
-    STREAMED_BYTES = 8 << 20,
+    STREAMED_BYTES = 16 << 20,
 };
 
 typedef struct column {

@@ -68,7 +68,7 @@ static bool read_format(const char *format, layer *self) {
 
 static stoker_status read_layer(route *self, const struct ArrowSchema *schema,
                                 stoker_error *error) {
-    if (!schema || !schema->format) {
+    if (!schema->format) {
         return FAIL_DAMAGED(self, error, "a type is missing from its schema");
     }
     layer *const added = &self->layers[self->last];
@@ -102,7 +102,7 @@ static stoker_status follow_path(route *self, const struct ArrowSchema *schema,
         RETURN_IF_FAILED(read_layer(self, schema, error));
         layer *const current = &self->layers[self->last];
         const bool ended = followed == self->leaf->depth;
-        if (current->kind == LAYER_DICTIONARY) {
+        if (schema->dictionary) {
             schema = schema->dictionary;
             continue;
         }

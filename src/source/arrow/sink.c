@@ -5,7 +5,6 @@
 
 enum {
     BLOCK_BYTES = CAST_BLOCK * sizeof(uint64_t),
-    LEAST_STREAMED = 512, /* a shorter copy has too few whole cache lines */
     UNPACKED_BYTES = CAST_BLOCK + 16,
 };
 
@@ -33,7 +32,7 @@ static clipped advance(item_sink *self, uint64_t count) {
 }
 
 static void copy(const item_sink *self, const uint8_t *from, size_t size, uint8_t *to) {
-    if (self->streaming && size >= LEAST_STREAMED) {
+    if (self->streaming) {
         self->kernels->casts.stream(from, size, to);
     } else {
         memcpy(to, from, size);

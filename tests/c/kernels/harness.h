@@ -6,7 +6,8 @@
 
 #define TESTED_FAMILIES(X)                                                                         \
     X(filter)                                                                                      \
-    X(layout) X(colour) X(checksum) X(blocks) X(lanes) X(warp) X(stencil) X(effect) X(mixing)
+    X(layout)                                                                                      \
+    X(colour) X(checksum) X(casts) X(blocks) X(lanes) X(warp) X(stencil) X(effect) X(mixing)
 
 #include "trial.h"
 
