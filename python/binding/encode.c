@@ -67,7 +67,8 @@ static PyObject *files_to_python(stoker_buffer **files, size_t count) {
 
 static PyObject *encode_stacks(const stacks *held, const stoker_encode_options *options) {
     stoker_strided_image *const images = PyMem_Calloc(held->images, sizeof *images);
-    stoker_buffer **const files = (stoker_buffer **)PyMem_Calloc(held->images, sizeof *files);
+    stoker_buffer **const files =
+        (stoker_buffer **)PyMem_Calloc(held->images, sizeof(stoker_buffer *));
     PyObject *result = NULL;
     if (images && files) {
         stoker_error error;

@@ -43,6 +43,7 @@ void png_writer_release(png_writer *self) {
 #else
 #include <zlib.h>
 
+/* As small as Pillow's files of photos; higher levels only take longer. */
 enum { LEVEL = 4, MEMORY_LEVEL = 8 };
 
 static bool start_compressor(png_writer *self) {
