@@ -11,6 +11,7 @@ from bench.loaders import LOADERS
 from bench.options import SHARED_DATA, Options
 from bench.prepare import default_root
 from bench.recipes.paths import PATHS
+from bench.store import FASHION_FOLDER, PARTS
 from bench.timing import LEAST_TURNS
 
 LEAST_IMAGES = 40 * BATCH_SIZE
@@ -22,6 +23,7 @@ SUITES = {
     "scaling": "one thread against two, CPU time while idle, and memory",
     "reopen": "reopening a very large WebDataset",
     "cloud": "reading from S3 through a delay, beside WebDataset and LitData",
+    "store": "the store beside zarr-python, tensorstore, TileDB, DataLoader, tf.data and Pillow",
     "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
     "formats": "decoding PNG, WebP, TIFF, BMP and GIF, beside Pillow",
     "recipes": "the 57 augmentation recipes of arXiv:2609.06635, beside its seven paths",
@@ -30,7 +32,7 @@ SUITES = {
     "transforms": "each transform alone, beside AlbumentationsX",
 }
 # The options that a page cites with its command.
-CITED = ("recipes", "loaders", "full", "quick", "paths", "seeds", "batches")
+CITED = ("recipes", "loaders", "parts", "full", "quick", "paths", "seeds", "batches")
 
 
 def positive(text: str) -> int:
@@ -68,20 +70,29 @@ def make_parser() -> argparse.ArgumentParser:
         help=f"for loaders: {', '.join(RECIPES)}, of which the last runs only when named and gets "
         "its own page; for recipes: names from recipes.json, or 'common' (default: all)",
     )
-    group = parser.add_argument_group("the loaders and cloud suites")
+    group = parser.add_argument_group("the loaders, cloud and store suites")
     group.add_argument(
         "--loaders", nargs="+", choices=[*LOADERS, "litdata"], help="run these on every recipe"
     )
     group.add_argument(
         "--full",
         action="store_true",
-        help="run every peer on every recipe, for two epochs; for cloud, in every round",
+        help="run every peer on every recipe, for two epochs; for cloud and store, every round",
     )
     parser.add_argument_group("the reopen suite").add_argument(
         "--samples", type=positive, default=10_000_000, help="default: ten million"
     )
+    add_store_arguments(parser)
     add_recipes_arguments(parser)
     return parser
+
+
+def add_store_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "the store suite", "With --quick it takes a tenth of the data, to try the suite out."
+    ).add_argument
+    add("--parts", nargs="+", choices=PARTS, metavar="PART", help=f"of {', '.join(PARTS)}")
+    add("--fashion", type=Path, default=FASHION_FOLDER, help="has Fashion-MNIST's gzipped files")
 
 
 def add_recipes_arguments(parser: argparse.ArgumentParser) -> None:
@@ -135,6 +146,8 @@ def make_options(arguments: argparse.Namespace) -> Options:
         report_only=arguments.report_only,
         cells=arguments.cells,
         catalogue=arguments.catalogue,
+        parts=arguments.parts,
+        fashion=arguments.fashion,
     )
 
 

@@ -1,5 +1,6 @@
 """The tests' servers and proxy, holding the benchmark's data in each loader's form."""
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from bench import prepare, process, report
@@ -47,7 +49,6 @@ class Store:
         # Written anew even if the data is shards already, so that every peer can read them.
         self._shards = dataset.part(dataset.images).paths("shards")
         self._forms: dict[str, list[Path]] = {}
-        server.client.create_bucket(Bucket=BUCKET)
         # For WebDataset, whose only way to sign a request is a command run for each shard.
         server.make_public(BUCKET)
 
@@ -94,21 +95,32 @@ class Store:
             raise BenchError(f"`stoker index` failed: {done.stderr.strip()}")
 
 
-@contextmanager
-def serve(options: Options, delay: float) -> Iterator[Store]:
+def loopback_servers() -> ModuleType:
     sys.path.append(str(process.REPOSITORY / "tests" / "cloud"))
-    from cloud_servers import Minio, Nginx, hide_real_clouds
+    return importlib.import_module("cloud_servers")
+
+
+@contextmanager
+def serve_s3(folder: Path, delay: float) -> Iterator[Served]:
+    """MinIO with an empty bucket. Every client from here on goes to it through the delay."""
+    servers = loopback_servers()
     from fault_proxy import Proxy
 
-    hide_real_clouds()
+    servers.hide_real_clouds()
+    with servers.Minio(folder) as server, closing(Proxy(server.port, delay)) as proxy:
+        server.client.create_bucket(Bucket=BUCKET)
+        os.environ["AWS_ENDPOINT_URL"] = proxy.endpoint
+        yield Served(server, proxy)
+
+
+@contextmanager
+def serve(options: Options, delay: float) -> Iterator[Store]:
     os.environ.update(PEER_VARIABLES)
     options.prepared.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=options.prepared) as scratch,
-        Minio(Path(scratch, "server")) as server,
-        closing(Proxy(server.port, delay)) as proxy,
-        Nginx(Path(scratch, "web"), scratch) as web,
-        closing(Proxy(web.port, delay)) as web_proxy,
+        serve_s3(Path(scratch, "server"), delay) as s3,
+        loopback_servers().Nginx(Path(scratch, "web"), scratch) as web,
+        closing(type(s3.proxy)(web.port, delay)) as web_proxy,
     ):
-        os.environ["AWS_ENDPOINT_URL"] = proxy.endpoint
-        yield Store(options, Path(scratch), Served(server, proxy), Served(web, web_proxy))
+        yield Store(options, Path(scratch), s3, Served(web, web_proxy))

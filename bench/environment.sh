@@ -27,7 +27,7 @@ fi
 # One at a time, so that a peer with no build for this platform costs only its own row.
 complete=yes
 for peer in nvidia-dali-cuda120 spdl turboloader albumentationsx kornia nvidia-ml-py \
-    tensorflow-cpu jax litdata decord 'torchcodec<0.13'; do
+    tensorflow-cpu jax litdata decord 'torchcodec<0.13' zarr tensorstore tiledb; do
     if ! "$python" -m pip install --quiet "$peer"; then
         echo "$peer did not install; the benchmark will say that it does not run" >&2
         complete=no
@@ -39,6 +39,9 @@ if command -v micromamba >/dev/null && [ ! -d "$prefix/ffmpeg" ]; then
     micromamba create --yes --quiet --prefix "$prefix/ffmpeg" --override-channels \
         --channel conda-forge 'ffmpeg=8.*=lgpl*'
 fi
+
+# For the suite `store`, which otherwise asks for --fashion.
+"$here/../scripts/system-packages.sh" dataset-fashion-mnist || true
 
 # Against a plain libjpeg the PyTorch peers would be several times slower than users find them.
 "$python" "$here/check_jpeg.py"

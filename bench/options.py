@@ -33,6 +33,8 @@ class Options:
     report_only: bool
     cells: Path
     catalogue: Path
+    parts: list[str] | None
+    fashion: Path
 
     def dataset(self) -> Prepared:
         if not self.data and not DEFAULT_DATA.is_dir():
