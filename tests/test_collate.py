@@ -321,3 +321,22 @@ def test_it_works_after_a_fork():
         assert os.wait()[1] == 0 and works()
         """
     )
+
+
+@pytest.mark.full
+def test_a_long_stream_can_be_interrupted():
+    """No Python code makes these batches, so only collate can notice the signal."""
+    run_python(
+        """
+        import itertools, operator, signal, pyarrow as pa, pytest, stoker
+
+        batch = pa.record_batch({"a": [1]})
+        batches = itertools.repeat(batch, 10**6)
+        stream = pa.RecordBatchReader.from_batches(batch.schema, batches)
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            stoker.collate(stream)
+        assert operator.length_hint(batches) > 0
+        """
+    )

@@ -48,12 +48,9 @@ static PyObject *heir_of(table_object *self, long column) {
     return heir;
 }
 
-/* NULL if the chunk lacks it. */
-static struct ArrowArray *column_of(struct ArrowArray *chunk, long column) {
-    if (column == WHOLE_CHUNKS) {
-        return chunk;
-    }
-    return column < chunk->n_children ? chunk->children[column] : NULL;
+static void inherit(inheritance *kept, struct ArrowArray *array) {
+    kept->arrays[kept->count++] = *array;
+    array->release = NULL;
 }
 
 void table_bequeath(table_object *self) {
@@ -62,11 +59,12 @@ void table_bequeath(table_object *self) {
     for (Py_ssize_t place = 0; self->heirs && PyDict_Next(self->heirs, &place, &key, &heir);) {
         const long column = PyLong_AsLong(key);
         inheritance *const kept = PyCapsule_GetPointer(heir, NULL);
-        for (size_t chunk = 0; chunk < self->chunk_count; chunk++) {
-            struct ArrowArray *const array = column_of(&self->chunks[chunk], column);
-            if (array && array->release) {
-                kept->arrays[kept->count++] = *array;
-                array->release = NULL;
+        for (size_t index = 0; index < self->chunk_count; index++) {
+            struct ArrowArray *const chunk = &self->chunks[index];
+            if (column == WHOLE_CHUNKS) {
+                inherit(kept, chunk);
+            } else if (column < chunk->n_children) {
+                inherit(kept, chunk->children[column]);
             }
         }
     }
