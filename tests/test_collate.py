@@ -259,6 +259,7 @@ def test_tensors_may_each_have_their_shape():
     assert lists(shaped([wide, tall], *turned)) == [wide.T.tolist(), tall.T.tolist()]
     assert shaped([wide, tall], *turned, ragged="pad").lengths.tolist() == [[3, 1], [2, 2]]
     assert lists(shaped([None], *turned)) == [None]
+    assert shaped([wide], turned[0], b'{"permutations": [1, 0]}').shape == (1, 3, 1)
     wrong = pa.array([{"data": [1, 2], "shape": [3]}])
     with pytest.raises(ValueError, match="'x' has a tensor that does not fit its shape"):
         stoker.collate(extension_table(wrong, "ray.data.arrow_variable_shaped_tensor", b"1"))

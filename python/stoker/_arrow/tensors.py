@@ -68,7 +68,8 @@ def _read(extension: bytes, metadata: bytes) -> TensorType:
     if not isinstance(described, dict):
         raise ValueError("it is not a JSON object")
     shape = _counts(described.get("shape")) if extension == _ARROW_FIXED else ()
-    permutation = _counts(described.get("permutation") or [])
+    # Arrow's Rust library writes the plural.
+    permutation = _counts(described.get("permutation") or described.get("permutations") or [])
     if permutation and sorted(permutation) != list(range(len(shape or permutation))):
         raise ValueError(f"{permutation} is not a permutation of its axes")
     return TensorType(shape, permutation)
