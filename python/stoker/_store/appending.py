@@ -54,7 +54,7 @@ class Appending:
             self._held, self._held_rows = [], 0
 
     def _fit(self, rows: int) -> None:
-        self.field = layout.fitted(self.field, self._bytes / rows)
+        self.field = layout.fitted(self.field, rows, self._bytes)
         self._must_fit = False
 
     def _hold(self, values: Values) -> None:

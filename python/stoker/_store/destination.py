@@ -99,8 +99,13 @@ class Destination(ABC):
             self._waiting[0][0].done() or self._waiting_bytes + size > _MOST_WAITING_BYTES
         ):
             self._finish_oldest()
-        self._waiting.append((self._pool.submit(task), size))
-        self._waiting_bytes += size
+        try:
+            future = self._pool.submit(task)
+        except RuntimeError:  # Pools end with the main thread, and a writer's thread may go on.
+            task()
+        else:
+            self._waiting.append((future, size))
+            self._waiting_bytes += size
 
     def _finish(self) -> None:
         while self._waiting:

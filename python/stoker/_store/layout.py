@@ -21,6 +21,8 @@ MOST_TENSOR_ROWS = 1 << 16
 # These bound a shard if the first rows were far smaller than the later ones.
 MOST_TEXTS = 4096
 MOST_FILES = 1024
+_FEW_ROWS = 32
+_MOST_AFTER_FEW = 256
 
 
 def new_field(name: str, feature: Feature) -> StoredField:
@@ -36,9 +38,10 @@ def new_field(name: str, feature: Feature) -> StoredField:
     )
 
 
-def fitted(field: StoredField, mean_bytes: float) -> StoredField:
-    """For a field's first rows."""
-    return replace(field, shard_rows=min(_rows_within(SHARD_BYTES, mean_bytes), field.shard_rows))
+def fitted(field: StoredField, rows: int, size: int) -> StoredField:
+    """For a field's first rows, which have this size in all."""
+    most = min(field.shard_rows, _MOST_AFTER_FEW) if rows < _FEW_ROWS else field.shard_rows
+    return replace(field, shard_rows=min(_rows_within(SHARD_BYTES, size / rows), most))
 
 
 def _rows_within(room: int, size: float) -> int:

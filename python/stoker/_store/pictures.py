@@ -22,6 +22,7 @@ from stoker._store.schema import Image
 
 _SIGNATURES = {"png": b"\x89PNG\r\n\x1a\n", "jpeg": b"\xff\xd8\xff"}
 _ORIENTATION = 0x0112
+_COLOUR_CHANNELS = (3, 4)
 # Only so many are held as pixels on their way from one format to another.
 _CONVERTED_A_THREAD = 4
 
@@ -74,6 +75,11 @@ def as_files(given: Iterable[Any], image: Image, threads: int) -> list[bytes]:
     def encode(images: Any) -> list[bytes]:
         return encode_images(images, made, threads, quality=image.quality)
 
+    if len(shape := getattr(given, "shape", ())) == 3 and shape[2] in _COLOUR_CHANNELS:
+        raise ValueError(
+            f"an array of the shape {tuple(shape)} looks like one colour image; pass [image] for "
+            "one row, or list(array) if each is a narrow grey one"
+        )
     if isinstance(given, np.ndarray) and given.dtype.kind not in "OS":
         return encode(given)
     files = list(map(file_or_pixels, given))

@@ -6,7 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, Self
 
 from stoker._arguments import one_of, whole
@@ -21,6 +21,8 @@ from stoker._store.writer import Writer
 from stoker._zarr.metadata import Place, ZarrArray
 
 Url = str | os.PathLike[str]
+
+_CLOSING_SECONDS = 10
 
 
 def place_to_write(url: Url, storage_options: Mapping[str, Any] | None) -> Place:
@@ -52,9 +54,12 @@ def accept_columns(schema: Schema, columns: Any, threads: int) -> tuple[dict[str
     return values, max(counts.values())
 
 
-def _close_in(process: int, writer: Writer) -> None:
-    if os.getpid() == process:
-        writer.close()
+def _close_dropped(writer: Writer) -> None:
+    """The collector may run this on a thread that holds something which a request needs."""
+    closer = threading.Thread(target=writer.close, name="stoker-close")
+    with suppress(RuntimeError):  # The interpreter is exiting, and closes the writer itself.
+        closer.start()
+        closer.join(_CLOSING_SECONDS)
 
 
 class Store:
@@ -98,7 +103,7 @@ class Store:
         self._process = os.getpid()
         self._lock = threading.RLock()
         self._transaction: Literal["open", "failed"] | None = None
-        self._release = writer and weakref.finalize(self, _close_in, self._process, writer)
+        self._release = writer and weakref.finalize(self, _close_dropped, writer)
         return self
 
     @property
@@ -152,8 +157,9 @@ class Store:
         if self._release and os.getpid() == self._process:
             with self._lock:
                 if self._writer:
-                    self._manifest, self._writer = self._writer.manifest, None
-                    self._release()
+                    writer, self._manifest, self._writer = self._writer, self._writer.manifest, None
+                    self._release.detach()
+                    writer.close()
 
     def append(self, rows: Mapping[str, Any]) -> None:
         """Adds rows, given as a list or an array for each field: all of them, or none."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -71,17 +70,19 @@ def exactly(given: Any, dtype: str) -> NDArray[Any]:
         array = as_array(array.tolist())  # a column of arrays, as pandas keeps them
     if array.dtype.kind not in "biufc" and not np.can_cast(array.dtype, np.float32):
         raise TypeError(f"the values must be numbers that fit {dtype}, not {array.dtype}")
+    # NumPy calls it safe to make a float64 of an int64.
+    if np.can_cast(array.dtype, wanted) and array.dtype.name not in ("int64", "uint64"):
+        return array.astype(wanted)
     from_python = array.dtype.kind in "fc" and _is_python_number(given)
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # of imaginary parts, which are compared below
-        cast = array.astype(wanted)
+    with np.errstate(all="ignore"):
+        cast = _cast(array, wanted)
         if from_python and np.can_cast(array.dtype, wanted, "same_kind"):
             same = np.isfinite(cast) == np.isfinite(array)
         elif from_python and np.abs(array).max() >= _EXACT_IN_FLOATS:
             return _large_integers(given, wanted)
         else:
             # Either comparison alone passes one of: -1 as uint8, 2**53 + 1 as float64.
-            same = (cast == array) & (cast.astype(array.dtype) == array)
+            same = (cast == array) & (_cast(cast, array.dtype) == array)
             same |= (cast != cast) & (array != array)
     if not same.all():
         raise ValueError(
@@ -89,6 +90,11 @@ def exactly(given: Any, dtype: str) -> NDArray[Any]:
             f"meant, convert the values with astype({dtype!r})"
         )
     return cast
+
+
+def _cast(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Drops an imaginary part without a warning."""
+    return (array if dtype.kind == "c" else array.real).astype(dtype)
 
 
 def _large_integers(given: Any, wanted: np.dtype[Any]) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -41,6 +42,9 @@ class Writer:
         self._appending: list[Appending] = []
         self._added = 0
         self.commit_in_doubt = False
+        self._process: int | None = os.getpid()
+        # Handlers run from the last, so this one can still make requests.
+        atexit.register(self.close)
 
     @classmethod
     def open(cls, place: Place, threads: int, fsync: bool) -> Writer:
@@ -126,7 +130,10 @@ class Writer:
         self._destination.discard()
 
     def close(self) -> None:
-        self._destination.close()
+        if self._process == os.getpid():
+            self._process = None
+            atexit.unregister(self.close)
+            self._destination.close()
 
     @contextmanager
     def _or_abandon(self) -> Iterator[None]:
