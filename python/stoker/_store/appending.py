@@ -28,23 +28,24 @@ class Appending:
         self._held_rows = 0
         self._bytes = 0
 
-    def add(self, values: Values) -> None:
+    def add(self, values: Values, last: bool) -> None:
+        """If they are the `last` before the commit, none is held back."""
         if self._must_fit:
             self._bytes += size_of(values)
             rows = self._held_rows + len(values)
-            if self._bytes < layout.SHARD_BYTES and rows < self.field.shard_rows:
+            if not last and self._bytes < layout.SHARD_BYTES and rows < self.field.shard_rows:
                 return self._hold(values)
             self._fit(rows)
         end = self._written + self._held_rows
-        # Only the shard that the held rows share with the new ones is copied.
-        shared = -end % self.field.shard_rows
-        if len(values) < shared:
+        now = len(values) - (0 if last else (end + len(values)) % self.field.shard_rows)
+        if now < 0:
             return self._hold(values)
-        whole = len(values) - (end + len(values)) % self.field.shard_rows
-        self._hold(values[:shared])
-        self.flush()
-        self._write(values[shared:whole])
-        return self._hold(values[whole:])
+        shared = -end % self.field.shard_rows if self._held else 0
+        if self._held:
+            self._held.append(values[:shared])
+            self.flush()
+        self._write(values[shared:now])
+        return self._hold(values[now:])
 
     def flush(self) -> None:
         if self._held:

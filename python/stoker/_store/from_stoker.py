@@ -12,6 +12,7 @@ import numpy as np
 
 from stoker._dataset import Dataset
 from stoker._loader import Loader
+from stoker._mix import WeightedMix
 from stoker._source import Column
 from stoker._store.samples import (
     BATCH_BYTES,
@@ -45,7 +46,8 @@ def known_features(data: Dataset) -> dict[str, Feature]:
     columns = data._source.columns
     known: dict[str, Feature] = {name: Image() for name in columns if _is_file(columns[name])}
     if data.classes and "label" in columns:
-        known["label"] = ClassLabel(data.classes)
+        label = ClassLabel(data.classes)
+        known |= {name: label for name in columns if columns[name] is columns["label"]}
     return known
 
 
@@ -57,7 +59,7 @@ def _undecoded(data: Dataset, parse_json: bool) -> Dataset:
     }
     source.columns = {name: plain[column] for name, column in source.columns.items()}
     source.targets = {}
-    return type(data)(source, data._indices)
+    return (Stream if isinstance(data, Stream) else Dataset)(source, data._indices)
 
 
 def stored_batches(data: Dataset, fields: Sequence[str] | None, threads: int) -> Generator[Columns]:
@@ -104,6 +106,8 @@ def without_extras(data: Dataset, map: Map) -> Map:
 def loaded_batches(
     data: Dataset, fields: Sequence[str] | None, threads: int, **options: Any
 ) -> Generator[Columns]:
+    if isinstance(data, WeightedMix):
+        data = Dataset(data._source)  # Each sample is stored once.
     options |= {"fields": fields, "shuffle": False, "distributed": False}
     with Loader(data, 1, threads=1, prefetch=1, **options) as probe:
         first = next(iter(probe), None)

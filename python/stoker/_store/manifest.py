@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -35,7 +36,7 @@ class StoredField:
     shard_rows: int
     mark: str = dataclasses.field(default_factory=new_mark)
 
-    @property
+    @functools.cached_property
     def tensor(self) -> Tensor | None:
         """What a sample's numbers are, unless its size varies."""
         if isinstance(self.feature, ClassLabel):
@@ -74,7 +75,12 @@ class StoredField:
 
     def array(self, store: Place, rows: int) -> ZarrArray:
         """Its first rows. Nothing is read."""
-        return replace(array_of_v3(store / self.name, self.document(rows)), complete=True)
+        empty = self._empty_array
+        return replace(empty, place=store / self.name, shape=(rows, *empty.shape[1:]))
+
+    @functools.cached_property
+    def _empty_array(self) -> ZarrArray:
+        return replace(array_of_v3(Place(self.name), self.document(0)), complete=True)
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,8 @@ def as_files(given: Iterable[Any], image: Image, threads: int) -> list[bytes]:
     def encode(images: Any) -> list[bytes]:
         return encode_images(images, made, threads, quality=image.quality)
 
-    if len(shape := getattr(given, "shape", ())) == 3 and shape[2] in _COLOUR_CHANNELS:
+    shape: Sequence[int] = getattr(given, "shape", ())
+    if len(shape) == 3 and shape[2] in _COLOUR_CHANNELS:
         raise ValueError(
             f"an array of the shape {tuple(shape)} looks like one colour image; pass [image] for "
             "one row, or list(array) if each is a narrow grey one"

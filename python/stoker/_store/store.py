@@ -171,7 +171,7 @@ class Store:
                 writer.append(columns, count)
                 self._transaction = "open"
             elif count:
-                writer.append(columns, count)
+                writer.append(columns, count, last=True)
                 writer.commit()
 
     @contextmanager

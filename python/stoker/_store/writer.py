@@ -83,7 +83,7 @@ class Writer:
         if self.commit_in_doubt:
             self._recover()
 
-    def append(self, columns: Mapping[str, Values], rows: int) -> None:
+    def append(self, columns: Mapping[str, Values], rows: int, last: bool = False) -> None:
         with self._or_abandon():
             if not self._appending:
                 self._begin()
@@ -92,7 +92,7 @@ class Writer:
                     for field in self.manifest.fields.values()
                 ]
             for each in self._appending:
-                each.add(columns[each.field.name])
+                each.add(columns[each.field.name], last)
             self._added += rows
 
     def commit(self) -> None:
