@@ -16,7 +16,7 @@ SHARD_BYTES = 8 << 20
 # A chunk costs 20 bytes of index and checksum.
 CHUNK_BYTES = 512
 # The index is written whole, however few rows a shard has.
-MOST_TENSOR_CHUNKS = 8192
+MOST_TENSOR_CHUNKS = 4096
 MOST_TENSOR_ROWS = 1 << 16
 # These bound a shard if the first rows were far smaller than the later ones.
 MOST_TEXTS = 4096
