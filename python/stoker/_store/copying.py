@@ -122,6 +122,8 @@ class _Plan:
         """The batches, and what is known of their fields."""
         if self.targets and (self.transform is None or not isinstance(dataset, Dataset)):
             raise ValueError("targets= goes with transform= and a dataset from stoker.open")
+        if isinstance(self.transform, list | tuple):
+            raise TypeError("a store keeps one view of an image; for several steps, use a Compose")
         if isinstance(dataset, Dataset):
             batches, known = self._read_stoker(dataset), from_stoker.known_features(dataset)
         else:

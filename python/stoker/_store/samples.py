@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from stoker._loader import Loader
 from stoker._pixels import is_pillow, is_tensor
 from stoker._store.inference import could_be_pixels, is_picture
 from stoker._store.pictures import unread_jpeg
@@ -81,6 +82,12 @@ def _each_sample(dataset: Any) -> Iterable[Any]:
         raise TypeError(
             f"a {type(dataset).__name__} is no dataset; pass stoker.open(...) of a path or of a "
             "dict of columns"
+        )
+    is_loader = isinstance(dataset, Loader) or type(dataset).__name__.endswith("DataLoader")
+    if is_loader and (getattr(dataset, "batch_size", 0) or getattr(dataset, "batch_sampler", 0)):
+        raise TypeError(
+            "a loader gives batches, and each would become one row; pass its dataset, or a "
+            "DataLoader with batch_size=None"
         )
     if isinstance(dataset, Iterable):
         return dataset

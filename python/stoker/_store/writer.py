@@ -214,7 +214,7 @@ class Writer:
         """Writing its last committed row again drops those after it."""
         rows = np.array([self.manifest.rows - 1])
         # A damaged shard stays as it is, for an assignment to mend.
-        with suppress(BadSampleError):
+        with suppress(BadSampleError, FileNotFoundError):
             last = read_rows(field.array(self._place, self.manifest.rows), rows, 1)
             self._add_changed(
                 field, rows, last if isinstance(last, np.ndarray) else [bytes(last[0])]
