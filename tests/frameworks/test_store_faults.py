@@ -14,7 +14,16 @@ HERE = Path(__file__).parent
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("faults") / "disk_faults.so"
-    command = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-o", path, HERE / "disk_faults.c", "-ldl"]
+    command = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        "-D_GNU_SOURCE",
+        "-o",
+        path,
+        HERE / "disk_faults.c",
+        "-ldl",
+    ]
     subprocess.run(command, check=True)
     return path
 

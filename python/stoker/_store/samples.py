@@ -84,7 +84,7 @@ def _each_sample(dataset: Any) -> Iterable[Any]:
             "dict of columns"
         )
     is_loader = isinstance(dataset, Loader) or type(dataset).__name__.endswith("DataLoader")
-    if is_loader and (getattr(dataset, "batch_size", 0) or getattr(dataset, "batch_sampler", 0)):
+    if is_loader and any(getattr(dataset, name, None) for name in ("batch_size", "batch_sampler")):
         raise TypeError(
             "a loader gives batches, and each would become one row; pass its dataset, or a "
             "DataLoader with batch_size=None"
