@@ -35,7 +35,7 @@ from shard_files import (
 )
 from stoker import BadSampleError, StorageError, _core
 from stoker._ragged import Ragged
-from stoker._zarr import layout, locate_chunks, pack_shards, read_rows, write_shards
+from stoker._zarr import layout, pack_shards, read_rows, write_shards
 
 KINDS = {
     "a row a chunk": lambda n, seed=0: (some_rows(n, 3, 5, seed=seed), {}),
@@ -193,11 +193,8 @@ def test_only_an_incomplete_array_has_fill(tmp_path):
     shard_path(array, 1).unlink()
     rows = np.array([0, 1, 2, 9])
     assert read_rows(replace(array, complete=False), rows).tolist() == [0, -2, 2, -2]
-    assert locate_chunks(replace(array, complete=False)).ranges[rows, 1].tolist() == [6, 0, 6, 0]
     with pytest.raises(BadSampleError, match="a chunk is missing"):
-        locate_chunks(resized(array, 8))
-    with pytest.raises(StorageError, match="No such file"):
-        locate_chunks(array)
+        read_rows(array, range(8))
     with pytest.raises(StorageError, match=r"c\.1 \(rows 8 to 9\).*No such file"):
         read_rows(array, range(8, 10))
 
@@ -207,7 +204,6 @@ def test_only_an_incomplete_array_has_fill(tmp_path):
     [
         lambda array: read_rows(array, range(8, 11)),
         lambda array: pack_shards(array, range(8, 9), some_rows(1), 11),
-        locate_chunks,
     ],
 )
 def test_a_shard_from_elsewhere_or_earlier_is_damage(tmp_path, use):

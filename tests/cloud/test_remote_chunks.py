@@ -16,7 +16,7 @@ from shard_files import (
     store_array,
 )
 from stoker import BadSampleError, StorageError
-from stoker._zarr import locate_chunks, pack_shards, read_rows, remote_files, remote_rows, shard_key
+from stoker._zarr import pack_shards, read_rows, remote_files, remote_rows, shard_key
 from stoker._zarr.metadata import Place, open_node
 from zarr_layouts import by_tensorstore, by_zarr, check_reads
 
@@ -112,8 +112,9 @@ def test_a_broken_reply_or_a_server_without_suffix_ranges(http, tmp_path, fault,
     assert len(http.proxy.requests()) == requests
 
 
-def test_chunks_are_located_as_on_disk(remote, tmp_path):
-    local = store_array(tmp_path, some_bytes(20))
-    here, there = locate_chunks(local), locate_chunks(uploaded(remote, local))
-    assert np.array_equal(here.ranges, there.ranges)
-    assert [each.size for each in there.objects] == here.stamps["size"].tolist()
+def test_only_the_range_that_failed_is_asked_for_again(s3, tmp_path):
+    values = some_rows(12, 70_000)
+    array = uploaded(s3, store_array(tmp_path, values, shard_rows=12))
+    s3.proxy.fail(503, skip=2)
+    assert np.array_equal(read_rows(array, range(0, 12, 4)), values[::4])
+    assert [request.status for request in s3.proxy.requests()].count(206) == 4

@@ -1,4 +1,4 @@
-"""Where the chunks of one file are, for the reads that Python makes."""
+"""Where the chunks of one file are, for remote reads."""
 
 from __future__ import annotations
 

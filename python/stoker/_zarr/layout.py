@@ -48,7 +48,7 @@ class Layout:
             raise ValueError(f"{array.place.url} is a single value, and has no rows")
         root = array.place / array.key([0])[:-1]
         sharding = array.sharding
-        self.shown_root = root.url
+        self._url, self._root = array.place.url, root.url
         self.is_remote = root.bucket is not None
         self.dtype = np.dtype(np.uint64) if array.variable else array.dtype  # of what C writes
         self.row_shape = array.shape[1:]
@@ -79,8 +79,19 @@ class Layout:
         )
 
     def for_core(self, action: str, subject: str = "") -> tuple[Any, ...]:
-        """Its failures begin with the action, and then the subject or else the file."""
-        return *self.described, functools.partial(_failure, action, subject or self.shown_root)
+        """A failure in a file begins with the action, and then the subject or else the file."""
+        return *self.described, functools.partial(self._failure, action, subject or self._root)
+
+    def _failure(self, action: str, subject: str, status: int, code: int, cause: str) -> Exception:
+        text = f"cannot {action} {subject}{cause}"
+        if status == _BAD_SAMPLE:
+            return BadSampleError(text)
+        if status == _STORAGE:
+            return (
+                StorageError(code, f"{text}: {os.strerror(code)}") if code else StorageError(text)
+            )
+        kind = MemoryError if status == _NO_MEMORY else ValueError
+        return kind(f"cannot {action} {self._url}: {cause}")
 
     def allocate(self, count: int) -> tuple[_core.Buffer, NDArray[Any]]:
         """Room for so many rows or, for elements of variable size, for their ends."""
@@ -130,17 +141,6 @@ def thread_count(threads: int | None) -> int:
 @functools.lru_cache(1)
 def _cpus_of(process: int) -> int:
     return available_cpus()
-
-
-def _failure(action: str, subject: str, status: int, code: int, message: str) -> Exception:
-    if status == _NO_MEMORY:
-        return MemoryError(f"cannot {action} {subject}: {message}")
-    if status == _BAD_SAMPLE:
-        return BadSampleError(f"cannot {action} {subject}{message}")
-    if status != _STORAGE:
-        return ValueError(f"cannot {action} {subject}: {message}")
-    text = f"cannot {action} {subject}{message}"
-    return StorageError(code, f"{text}: {os.strerror(code)}") if code else StorageError(text)
 
 
 def _numbers(numbers: Sequence[int]) -> bytes:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from stoker._errors import StorageError
 from stoker._remote import ChangedError, MissingError, RemoteObject
 from stoker._remote.ends import ObjectEnd
+from stoker._remote.ranges import ObjectRanges
 from stoker._source import Indices
 from stoker._zarr.indexes import Index, Need, parse_index
 from stoker._zarr.layout import layout_of
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 48  # for files, and as many again for their ranges
+_MOST_THREADS = 48
 _POLL_SECONDS = 0.1
 _TRIES = 5  # at a file that is replaced meanwhile
 
@@ -40,26 +41,24 @@ _KEPT_INDEX_BYTES = 64 << 20
 
 
 class Requests:
-    """A context with threads for tasks, and for theirs in turn. Leaving it stops them."""
+    """A context with threads for tasks that wait for a server. Leaving it stops them."""
 
     def __init__(self) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
         self.stop = threading.Event()
         self.files = ThreadPoolExecutor(_MOST_THREADS, "stoker-zarr")
-        self._inner = ThreadPoolExecutor(_MOST_THREADS, "stoker-zarr")
 
     def __enter__(self) -> Requests:
         return self
 
     def __exit__(self, *failure: object) -> None:
         self.stop.set()
-        for pool in (self.files, self._inner):
-            pool.shutdown(wait=False, cancel_futures=True)
+        self.files.shutdown(wait=False, cancel_futures=True)
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """For tasks that wait for no others. The caller's thread takes the first."""
-        later = [self._inner.submit(task, item) for item in items[1:]]
+        """The caller's thread takes the first."""
+        later = [self.files.submit(task, item) for item in items[1:]]
         return [*map(task, items[:1]), *map(result_of, later)]
 
 
@@ -161,7 +160,7 @@ def _fetch_from(opened: Opened, need: Need, chunks: Indices, requests: Requests)
     outside = np.flatnonzero(is_outside)
     outside = outside[np.argsort(starts[outside])]
     pieces = _merge(starts[outside], starts[outside] + sizes[outside])
-    owners = requests.map(lambda piece: opened.source.read(*piece, requests.stop), pieces)
+    owners = ObjectRanges(opened.source).read(pieces, requests.stop) if pieces else []
     if pieces:
         firsts = np.array([start for start, _ in pieces])
         shifts = np.array(list(map(_address, owners))) - firsts
