@@ -366,8 +366,8 @@ def test_an_array_that_was_read_can_be_pickled(tmp_path):
 
 
 def test_a_signal_ends_a_long_read(tmp_path):
-    array = describe(tmp_path, [2**23], "uint8", [1], [BYTES])
-    described, memory = layout.layout_of(array).for_core("read"), np.ones(2**23, np.uint8)
+    array = describe(tmp_path, [2**21], "uint8", [1], [BYTES])
+    described, memory = layout.layout_of(array).for_core("read"), np.ones(2**21, np.uint8)
     before = signal.signal(signal.SIGPROF, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_PROF, 0.1)
     try:
