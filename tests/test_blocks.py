@@ -10,6 +10,8 @@ from PIL import Image
 
 import stoker
 from block_data import blocks_of, in_blocks
+from command_line import run_json
+from far_away import far_away
 from samples import write_shard
 from stoker import transforms as T
 
@@ -195,3 +197,46 @@ def test_entry_points_are_found_once():
             list(loader)
             surveyed.append(loader.stats()["surveyed"])
     assert surveyed == [3, 0]
+
+
+def test_a_mix_with_remote_shards_brings_the_values_of_both(tmp_path):
+    members = {str(row): {"png": FILES[row], "cls": b"%d" % LABELS[row]} for row in range(COUNT)}
+    remote = far_away(write_shard(tmp_path / "a.tar", members))[0]
+    mixed = stoker.mix([remote, in_blocks(COLUMNS, 7, bad={"image": [3]})], labels="numbers")
+    batches = epoch(mixed, on_error="replace")
+    assert len(batches) == 8
+    for batch in batches:
+        assert_same(batch["image"], list(PIXELS[batch["index"]]))
+        assert batch["label"].tolist() == LABELS[batch["index"]].tolist()
+
+
+@pytest.mark.parametrize(("image", "format"), [(FILES, "PNG"), (PIXELS, "pixels")])
+def test_the_command_inspects_and_previews(monkeypatch, tmp_path, image, format):
+    data = in_blocks({**COLUMNS, "image": image}, 7, classes=("a", "b", "c"))
+    monkeypatch.setattr(stoker, "open", lambda *_, **__: data)
+    found = run_json("inspect", "data")
+    assert found["fields"][0]["bytes"]["total"] == len(b"".join(image))
+    assert found["fields"][0]["pictures"]["formats"] == {format: COUNT}
+    assert found["fields"][0]["pictures"]["width"]["most"] == 14
+    assert [each["count"] for each in found["classes"]["counts"]] == [10, 10, 10]
+    shown = run_json("preview", "data", "--count", 2, "--output", tmp_path / "sheet.png")["samples"]
+    assert [each["caption"] for each in shown] == ["abc"[each["index"] % 3] for each in shown]
+
+
+def test_the_check_goes_on_past_bad_rows_and_blocks(monkeypatch):
+    def damage(block, stop):
+        if block == 1:
+            raise OSError("no magic")
+
+    data = in_blocks({**COLUMNS, "image": [*FILES[:-1], b"junk"]}, 7, bad={"extra": [20]})
+    blocks_of(data).before_load = damage
+    monkeypatch.setattr(stoker, "open", lambda *_, **__: data)
+    found = run_json("check", "data", status=4)
+    assert [(each["index"], each["field"]) for each in found["bad"]] == [
+        (20, "extra"),
+        (29, "image"),
+    ]
+    assert found["storage_failures"] == [
+        {"location": "block 1", "cause": "cannot be read: no magic"}
+    ]
+    assert found["checked"] == COUNT - 7

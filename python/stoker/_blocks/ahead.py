@@ -17,7 +17,7 @@ from stoker._blocks.memory import WINDOW_BYTES, Recent
 from stoker._blocks.reader import Load, Reader
 from stoker._blocks.storage import find_alive
 from stoker._blocks.stretches import Stretch, Stretches, Wanted
-from stoker._blocks.table import Table
+from stoker._blocks.table import Arrival, Table
 from stoker._pinned import Locality, Pinned
 from stoker._source import Indices
 
@@ -33,6 +33,10 @@ class _Plan(Generic[Wanted]):
         self.batches = deque(zip(stretch.batches, itertools.pairwise(edges), strict=True))
         self.awaited = deque(zip(stretch.visits, loads, strict=True))
         self.table = table
+
+    def awaits(self, end: int) -> bool:
+        """Whether a slot below this one lacks its block."""
+        return bool(self.awaited and self.awaited[0][0].slots[0] < end)
 
 
 class BlocksAhead(Generic[Wanted]):
@@ -67,9 +71,12 @@ class BlocksAhead(Generic[Wanted]):
             return None
         plan = self._plans[0]
         wanted, (start, end) = plan.batches[0]
-        while plan.awaited and plan.awaited[0][0].slots[0] < end:
-            if not self._receive(plan, wait):
-                return None
+        arrivals = []
+        while plan.awaits(end) and (arrival := self._receive(plan, wait)):
+            arrivals.append(arrival)
+        plan.table.fill(arrivals)
+        if plan.awaits(end):
+            return None
         plan.batches.popleft()
         if not plan.batches:
             self._plans.popleft()
@@ -114,23 +121,22 @@ class BlocksAhead(Generic[Wanted]):
             self._ahead.update(loads)
             self._reader.launch(loads, urgent=False)
 
-    def _receive(self, plan: _Plan[Wanted], wait: bool) -> bool:
+    def _receive(self, plan: _Plan[Wanted], wait: bool) -> Arrival | None:
         visit, load = plan.awaited[0]
         if wait and load.outcome is None:
             self._reader.wait(load)
         if wait and isinstance(load.outcome, BaseException):
             raise load.outcome
         if not isinstance(columns := load.outcome, list):
-            return False
+            return None
         plan.awaited.popleft()
-        plan.table.fill(visit, columns)
         if load.rows is None:
             self._hold(visit, columns)
         if load in self._ahead:
             self._ahead.remove(load)
             self._ahead_bytes -= load.size
             self._launch()
-        return True
+        return visit, columns
 
     def _hold(self, visit: Visit, columns: list[Cells]) -> None:
         if self._locality.fits:

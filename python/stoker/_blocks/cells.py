@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,10 +26,9 @@ class Spans(Sequence[bytes]):
         """Each chunk is a buffer and offsets into it, one more than it has rows. Nothing is
         copied."""
         pairs = list(chunks) or [(b"", np.zeros(1, np.int64))]
-        views = np.fromiter((_bytes_of(data) for data, _ in pairs), object, len(pairs))
         edges = [offsets.astype(np.int64) for _, offsets in pairs]
         return cls(
-            np.repeat(views, [len(each) - 1 for each in edges]),
+            repeated([_bytes_of(data) for data, _ in pairs], [len(each) - 1 for each in edges]),
             np.concatenate([each[:-1] for each in edges]),
             np.concatenate([np.diff(each) for each in edges]),
         )
@@ -71,12 +71,25 @@ class Cells:
             return Cells(Spans.pack([values.view(row) for row in listed]), failures)
         return Cells([None if row in bad else values[row] for row in listed], failures)
 
-    def spans(self, rows: Indices) -> tuple[Any, Any, Any]:
-        """The buffer, the start and the size of each of these rows, or of them all."""
-        values = self.values
-        if isinstance(values, Spans):
-            return values.buffers[rows], values.starts[rows], values.sizes[rows]
-        assert isinstance(values, np.ndarray)
-        size = values.nbytes // len(values)
-        flat = values.reshape(-1).view(np.uint8).data
-        return np.fromiter([flat], object, 1), rows * size, size
+    @functools.cached_property
+    def memory(self) -> memoryview:
+        """Of an array."""
+        return np.asarray(self.values).reshape(-1).view(np.uint8).data
+
+
+def repeated(things: Sequence[object], counts: Sequence[int]) -> NDArray[np.object_]:
+    return np.fromiter(things, object, len(things)).repeat(counts)
+
+
+def spans_of(column: Sequence[Cells], rows: Sequence[Indices]) -> Spans:
+    """Of some rows of each of one column's blocks, which hold either arrays or Spans."""
+    if isinstance(first := column[0].values, np.ndarray):
+        buffers = repeated([cells.memory for cells in column], list(map(len, rows)))
+        size = first.nbytes // len(first)
+        return Spans(buffers, np.concatenate(rows) * size, np.full(len(buffers), size))
+    parts = list(zip((cast(Spans, cells.values) for cells in column), rows, strict=True))
+    return Spans(
+        np.concatenate([spans.buffers[some] for spans, some in parts]),
+        np.concatenate([spans.starts[some] for spans, some in parts]),
+        np.concatenate([spans.sizes[some] for spans, some in parts]),
+    )

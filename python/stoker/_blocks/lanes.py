@@ -86,18 +86,18 @@ class Lanes:
         """One for each block, in the order of their first slots."""
         visits = []
         for lane, slots, blocks, rows in self._find(samples):
-            order = np.argsort(blocks, kind="stable")
+            order = blocks.argsort(kind="stable")
             slots, blocks, rows = slots[order], blocks[order], rows[order]
-            starts = np.flatnonzero(np.diff(blocks, prepend=-1)).tolist()
+            starts = [0, *((blocks[1:] != blocks[:-1]).nonzero()[0] + 1).tolist()]
             for start, end in zip(starts, [*starts[1:], len(slots)], strict=True):
                 visits.append(Visit(lane, int(blocks[start]), slots[start:end], rows[start:end]))
         return sorted(visits, key=lambda visit: visit.slots[0])
 
     def _find(self, samples: Indices) -> Iterator[tuple[Lane, Indices, Indices, Indices]]:
         """Each lane with the slots that are its own, and their blocks and rows."""
-        sources = np.zeros_like(samples)
+        sources = np.zeros(len(samples), np.int64)
         if self._joined is not None:
             sources, samples = self._joined.find(samples)
         for lane in self.lanes:
-            if len(slots := np.flatnonzero(sources == lane.source)):
+            if len(slots := (sources == lane.source).nonzero()[0]):
                 yield lane, slots, *lane.blocks.find(samples[slots])

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 import weakref
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -84,10 +84,16 @@ class Reader(Crew[Load]):
 
     def pin_now(self, samples: Indices) -> Pinned:
         """Loads on the caller's thread."""
+        visits, arrivals = self.lanes.visits(samples), []
+        for visit in visits:
+            columns = self._read_now(visit.lane, visit.block)
+            if len(visits) > 1:
+                # With copies, only the recent blocks stay in memory.
+                columns = [cells.take(visit.rows) for cells in columns]
+                visit.rows = np.arange(len(visit.rows))
+            arrivals.append((visit, columns))
         table = Table(self.lanes, [len(samples)])
-        for visit in self.lanes.visits(samples):
-            columns = [cells.take(visit.rows) for cells in self._read_now(visit.lane, visit.block)]
-            table.fill(replace(visit, rows=np.arange(len(visit.rows))), columns)
+        table.fill(arrivals)
         return table.take(0, len(samples))
 
     def _read_now(self, lane: Lane, block: int) -> list[Cells]:

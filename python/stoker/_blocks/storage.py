@@ -51,7 +51,7 @@ class Blocks(ABC):
 
     def find(self, samples: Indices) -> tuple[Indices, Indices]:
         """Each sample's block, and its row there."""
-        found = np.searchsorted(self.ends, samples, side="right")
+        found = self.ends.searchsorted(samples, side="right")
         return found, samples - self.ends[found] + self.counts[found]
 
 

@@ -12,11 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._blocks.cells import Cells
+from stoker._blocks.cells import Cells, repeated, spans_of
 from stoker._blocks.lanes import Lanes, Visit
 from stoker._blocks.storage import Blocked
 from stoker._pinned import PLACE, Pinned
 from stoker._source import Column, Indices
+
+# A visit, and the columns of its lane.
+Arrival = tuple[Visit, Sequence[Cells]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +70,17 @@ class Table:
         self._places = np.zeros((lanes.fields, total), PLACE)
         self._places["buffer"] = -1
         # Each value is given a buffer of its own, which spares a batch the search for equal ones.
-        in_batch = np.arange(total) - np.repeat(np.cumsum(counts) - counts, counts)
-        self._first_buffers = in_batch * lanes.fields
+        self._first_buffers = np.concatenate(list(map(np.arange, counts))) * lanes.fields
 
-    def fill(self, visit: Visit, columns: Sequence[Cells]) -> None:
-        slots, rows = visit.slots, visit.rows
-        for cells, places in zip(columns, visit.lane.places, strict=True):
-            for place in places:
-                self._cells[slots, place], self._rows[slots, place] = cells, rows
-                if place < self._lanes.fields:
-                    self._lend(place, slots, cells, rows)
+    def fill(self, arrivals: Sequence[Arrival]) -> None:
+        """Many at once, since small blocks would otherwise cost more than their samples."""
+        for lane in dict.fromkeys(visit.lane for visit, _ in arrivals):
+            visits, loaded = zip(*(each for each in arrivals if each[0].lane is lane), strict=True)
+            slots = np.concatenate([visit.slots for visit in visits])
+            rows = [visit.rows for visit in visits]
+            for column, places in zip(zip(*loaded, strict=True), lane.places, strict=True):
+                for place in places:
+                    self._fill_place(place, slots, column, rows)
 
     def take(self, start: int, end: int) -> Pinned:
         brought = Brought(self._lanes, self._cells[start:end].copy(), self._rows[start:end].copy())
@@ -84,11 +88,18 @@ class Table:
         self._cells[start:end] = self._buffers[start:end] = None
         return Pinned(buffers, self._places[:, start:end].copy(), brought)
 
-    def _lend(self, field: int, slots: Indices, cells: Cells, rows: Indices) -> None:
-        if cells.failures:
-            good = ~np.isin(rows, list(cells.failures))
-            slots, rows = slots[good], rows[good]
-        places = self._places[field]
-        self._buffers[slots, field], starts, sizes = cells.spans(rows)
-        places["offset"][slots], places["size"][slots] = starts, sizes
-        places["buffer"][slots] = self._first_buffers[slots] + field
+    def _fill_place(
+        self, place: int, slots: Indices, column: Sequence[Cells], rows: Sequence[Indices]
+    ) -> None:
+        self._cells[slots, place] = repeated(column, list(map(len, rows)))
+        self._rows[slots, place] = np.concatenate(rows)
+        if place >= self._lanes.fields:
+            return
+        places, spans = self._places[place], spans_of(column, rows)
+        self._buffers[slots, place] = spans.buffers
+        places["offset"][slots], places["size"][slots] = spans.starts, spans.sizes
+        places["buffer"][slots] = self._first_buffers[slots] + place
+        if any(cells.failures for cells in column):
+            pairs = zip(column, rows, strict=True)
+            bad = [row in cells.failures for cells, some in pairs for row in some.tolist()]
+            places["buffer"][slots[bad]] = -1
