@@ -3,33 +3,25 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._blocks.ahead import BlocksAhead
-from stoker._blocks.lanes import Lanes
-from stoker._blocks.reader import Reader
 from stoker._blocks.table import Brought
 from stoker._errors import BadSampleError, StorageError, UndecodableError, UnreadableError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField, ViewField
 from stoker._hook import ClipReader, Hook, PythonWork
 from stoker._mixing import Mix, pack
-from stoker._pinned import Ahead, Both, Locality, Pinned, merge
-from stoker._remote.ahead import ReadAhead
-from stoker._remote.fetcher import Fetcher
-from stoker._remote.needs import Needs, RemoteColumns, is_fetched
-from stoker._source import Column, Joined, Streamed
-from stoker._stream import shelf
+from stoker._pinned import Pinned
+from stoker._supply import Supply
 
 # The layout of stoker_item.
 ITEM = np.dtype([("source", "<i8"), ("sample", "<i8"), ("key", "<u8")])
@@ -42,8 +34,6 @@ _BAD_SAMPLE, _STORAGE, _INVALID, _UNSUPPORTED, _NO_MEMORY, _HOOK_FAILED, _CANCEL
 
 # Names a sample's field for a message.
 Namer = Callable[[int, str], str]
-
-Wanted = TypeVar("Wanted")
 
 
 def one_item(sample: int = 0, key: int = 0) -> Items:
@@ -76,14 +66,6 @@ def _name_stats(numbers: list[int]) -> dict[str, Any]:
 
 def stats_before_work() -> dict[str, Any]:
     return _name_stats([0] * (len(STAGES) + len(_TOTALS)))
-
-
-def remote_columns(fields: Sequence[Field]) -> dict[int, Column]:
-    """Those whose values must be fetched, by their field's place."""
-    read = (each for each in enumerate(fields) if not isinstance(each[1], ViewField))
-    return {
-        place: field.column for place, field in read if any(map(is_fetched, field.column.storages))
-    }
 
 
 def _clip_readers(fields: Sequence[Field]) -> dict[int, ClipReader]:
@@ -129,10 +111,6 @@ class Engine:
         self._process = os.getpid()
         self._name = name
         self._max_bytes = max_bytes
-        storages = (field.column.storage for field in fields)
-        self._joined = next((each for each in storages if isinstance(each, Joined)), None)
-        firsts = [field.column.storages[0] for field in fields]
-        self._streamed = firsts if any(isinstance(each, Streamed) for each in firsts) else None
         # The programs that have callables share one list of them.
         lists = (field.recipe.program.callables for field in fields if field.recipe)
         parsers = {
@@ -145,15 +123,9 @@ class Engine:
         self._core = _core.Engine(
             described, self._make_hook(), threads, spare_batches, max_bytes, cache_bytes, courier
         )
-        self.fetcher: Fetcher | None = None
-        if remote := remote_columns(fields):
-            self.fetcher = Fetcher(RemoteColumns(remote, len(fields), max_bytes))
-            weakref.finalize(self, self.fetcher.stop)
-        self.blocks: Reader | None = None
-        read = [None if isinstance(each, ViewField) else each.column for each in (*fields, *beside)]
-        if lanes := Lanes(read, len(fields)):
-            self.blocks = Reader(lanes, threads)
-            weakref.finalize(self, self.blocks.stop)
+        self.supply = Supply(fields, beside, threads, max_bytes)
+        if self.supply.crews:
+            weakref.finalize(self, self.supply.stop)
         if threads:
             # This also runs at exit, while workers can still get the GIL to finish their calls.
             weakref.finalize(self, _stop, self._core)
@@ -164,25 +136,12 @@ class Engine:
         return self._process != os.getpid()
 
     def stop(self) -> None:
-        for crew in (self.fetcher, self.blocks):
-            if crew:
-                crew.stop()
+        self.supply.stop()
         _stop(self._core)
-
-    def read_ahead(
-        self, batches: Iterator[Wanted], items_of: Callable[[Wanted], Items], locality: Locality
-    ) -> Ahead[Wanted] | None:
-        """None if the workers read all the data."""
-        if self.blocks is None:
-            return self._fetch_ahead(batches, items_of, locality.share)
-        batches, same = itertools.tee(batches) if self.fetcher else (batches, batches)
-        blocks = BlocksAhead(self.blocks, batches, lambda each: items_of(each)["sample"], locality)
-        ranges = self._fetch_ahead(same, items_of, locality.share)
-        return blocks if ranges is None else Both(ranges, blocks)
 
     def submit(self, items: Items, urgent: bool = False, pinned: Pinned | None = None) -> Ticket:
         """Values that are out of the workers' reach, and do not come pinned, are read first."""
-        return self._queue(items, urgent, pinned or self._fetch(items))
+        return self._queue(items, urgent, pinned or self.supply.pin(items["sample"]))
 
     def submit_mixed(
         self,
@@ -193,7 +152,8 @@ class Engine:
     ) -> Ticket:
         """The workers also mix these fields, if every sample is in their stacks."""
         numbers = np.array(fields, np.uintp).tobytes()
-        return self._queue(items, False, pinned or self._fetch(items), pack(mixes), numbers)
+        pinned = pinned or self.supply.pin(items["sample"])
+        return self._queue(items, False, pinned, pack(mixes), numbers)
 
     def mix(self, stack: NDArray[Any], dtype: int, planar: bool, mixes: bytes) -> None:
         self._core.mix(stack, dtype, planar, mixes)
@@ -239,36 +199,6 @@ class Engine:
                 name = self._name(int(loaded.samples[slot]), field.name)
                 loaded.bad.setdefault(slot, BadSampleError(f"{name}: {cause}"))
 
-    def _fetch_ahead(
-        self,
-        batches: Iterator[Wanted],
-        items_of: Callable[[Wanted], Items],
-        window: int = 0,
-        urgent: bool = False,
-    ) -> ReadAhead[Wanted] | None:
-        if (fetcher := self.fetcher) is None:
-            return None
-
-        def locate(some: list[Wanted]) -> tuple[Needs, list[int]]:
-            parts = list(map(items_of, some))
-            items = self._by_source(np.concatenate(parts))
-            return fetcher.columns.needs(items["source"], items["sample"]), list(map(len, parts))
-
-        return ReadAhead(fetcher, batches, locate, window, urgent)
-
-    def _fetch(self, items: Items) -> Pinned | None:
-        if self._streamed:
-            return shelf.pin(self._streamed, items["sample"])
-        blocks = self.blocks.pin_now(items["sample"]) if self.blocks else None
-        ahead = self.fetcher and self._fetch_ahead(iter([items]), np.asarray, urgent=True)
-        if not ahead:
-            return blocks
-        try:
-            taken = ahead.take(wait=True)
-        finally:
-            ahead.cancel()
-        return taken and (merge(taken[1], blocks) if blocks else taken[1])
-
     def _queue(self, items: Items, urgent: bool, pinned: Pinned | None, *mixing: bytes) -> Ticket:
         lent = None if pinned is None else (pinned.buffers, pinned.places)
         batch = self._core.submit(self._by_source(items), urgent, lent, *mixing)
@@ -284,9 +214,9 @@ class Engine:
         return index
 
     def _by_source(self, items: Items) -> Items:
-        if self._joined is not None:
+        if (joined := self.supply.joined) is not None:
             items = items.copy()
-            items["source"], items["sample"] = self._joined.find(items["sample"])
+            items["source"], items["sample"] = joined.find(items["sample"])
         return items
 
     def _parse(self, field: Field, rows: Rows, loaded: Loaded) -> Rows:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import operator
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,19 +13,18 @@ from typing import Any
 from stoker import _bundles, _core
 from stoker._arguments import whole
 from stoker._batch_transform import BatchTransform, Draws
-from stoker._blocks import reader
 from stoker._cache import trim_cache
 from stoker._collation import Collator
 from stoker._cpus import available_cpus
 from stoker._cuda.placement import Placement
 from stoker._cuda.transport import STATS, Transport
 from stoker._dataset import name_sample
-from stoker._engine import Engine, Items, Loaded, Ticket, remote_columns, stats_before_work
+from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
 from stoker._pinned import ANY_ORDER, Locality, Pinned
 from stoker._ranks import ranks_on_machine
-from stoker._remote import fetcher
 from stoker._selection import Selection
+from stoker._supply import stats_before_supply
 
 MOST_THREADS = 1024
 # By default each thread has this many samples waiting for it: one run.
@@ -124,7 +122,7 @@ class Feed:
         depth = self.prefetch // bundle_size
         if bundle_size > 1:
             requests = _bundled(requests, bundle_size)
-        ahead = engine.read_ahead(requests, operator.attrgetter("items"), locality)
+        ahead = engine.supply.read_ahead(requests, lambda each: each.items["sample"], locality)
         submitted: deque[tuple[Request, Ticket]] = deque()
         started: deque[Finish] = deque()
 
@@ -184,15 +182,13 @@ class Feed:
     def stats(self) -> dict[str, Any]:
         engine = self._engine if self._engine and not self._engine.forked else None
         on_device = dict.fromkeys(STATS, 0) if self._placement else {}
-        remote = dict.fromkeys(fetcher.STATS, 0) if remote_columns(self._selection.fields) else {}
-        blocks = dict.fromkeys(reader.STATS, 0) if self._selection.reads_blocks else {}
+        idle = stats_before_supply(self._selection.fields, self._selection.beside)
         return {
             **{name: self.counts[name] for name in ("batches", "samples", "bad_samples")},
             "wait_seconds": self._wait_seconds,
             **(engine.stats() if engine else stats_before_work()),
             **(self._transport.stats() if engine and self._transport else on_device),
-            **(engine.fetcher.stats if engine and engine.fetcher else remote),
-            **(engine.blocks.stats if engine and engine.blocks else blocks),
+            **(engine.supply.stats() if engine else idle),
         }
 
     def close(self) -> None:
