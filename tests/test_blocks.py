@@ -126,6 +126,12 @@ def test_single_samples_and_splits():
     assert_same(pickle.loads(pickle.dumps(data))[29], plain[29])
 
 
+def test_text_is_handed_over_as_it_is():
+    texts = ["\ufeffmarked", "", "\u00e9"]
+    data = in_blocks({"text": [text.encode() for text in texts]}, 2)
+    assert epoch(data, shuffle=False)[0]["text"] == texts
+
+
 def test_only_the_columns_asked_for_are_loaded():
     data = in_blocks(COLUMNS, 7)
     epoch(data, fields=["label", "extra"])

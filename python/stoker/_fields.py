@@ -55,6 +55,9 @@ def parse(column: Column, data: bytes, max_bytes: int) -> Any:
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
         if len(data) > max_bytes:
             raise ValueError(f"it unpacks to more than max_bytes={max_bytes}")
+    if column.kind == "text" and not column.of_files:
+        # Only in a file is a leading byte order mark no part of the text.
+        return data.decode()
     return _PARSERS[column.kind](data)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -252,6 +253,11 @@ class Column:
         """The form that all its values have, if they are arrays."""
         rows = {storage.row for storage in self.storages}
         return rows.pop() if len(rows) == 1 else None
+
+    @functools.cached_property
+    def of_files(self) -> bool:
+        """Whether some of its values are files or members of shards."""
+        return any(isinstance(each, Members | Files | Streamed) for each in self.storages)
 
     def changed(self, change: Callable[[Column], Column]) -> Column:
         """With the change made to each source's column."""
