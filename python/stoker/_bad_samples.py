@@ -60,12 +60,9 @@ class BadSamples:
 
     def mend(self, loaded: Loaded, positions: Indices, substitute: Substitute) -> Loaded:
         """The batch without bad samples. Only a lone rank's can be left empty."""
-        self._read += len(positions)
+        self.judge(loaded, len(positions))
         if not loaded.bad:
             return loaded
-        if self._on_error == "raise":
-            raise loaded.bad[min(loaded.bad)]
-        self._report(loaded)
         if self._on_error == "replace":
             self._replace(loaded, sorted(loaded.bad), positions, substitute)
             return loaded
@@ -73,6 +70,14 @@ class BadSamples:
             logger.warning("a whole batch is bad; one other sample keeps the ranks in step")
             self._replace(loaded, [0], positions, substitute)
         return _without_bad(loaded)
+
+    def judge(self, loaded: Loaded, count: int) -> None:
+        """Raises or logs the failures among so many samples."""
+        self._read += count
+        if loaded.bad and self._on_error == "raise":
+            raise loaded.bad[min(loaded.bad)]
+        if loaded.bad:
+            self._report(loaded)
 
     def _report(self, loaded: Loaded) -> None:
         verb = "skipped" if self._on_error == "skip" else "replaced"
