@@ -19,6 +19,7 @@ LEAST_IMAGES = 40 * BATCH_SIZE
 SUITES = {
     "loaders": "Stoker beside other loaders (the default)",
     "adapters": "the PyTorch drop-in, JAX and TensorFlow, beside the native loader and torch's",
+    "collate": "Arrow tables to tensors, beside Ray Data's default and memcpy",
     "kernels": "resize and normalise alone, beside OpenCV and torchvision",
     "scaling": "one thread against two, CPU time while idle, and memory",
     "reopen": "reopening a very large WebDataset",
@@ -32,7 +33,7 @@ SUITES = {
     "transforms": "each transform alone, beside AlbumentationsX",
 }
 # The options that a page cites with its command.
-CITED = ("recipes", "loaders", "parts", "full", "quick", "paths", "seeds", "batches")
+CITED = ("recipes", "loaders", "parts", "columns", "full", "quick", "paths", "seeds", "batches")
 
 
 def positive(text: str) -> int:
@@ -83,6 +84,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--samples", type=positive, default=10_000_000, help="default: ten million"
     )
     add_store_arguments(parser)
+    parser.add_argument_group("the collate suite").add_argument(
+        "--columns", nargs="+", type=positive, help="default: 1 to 128, which takes up to 16 GB"
+    )
     add_recipes_arguments(parser)
     return parser
 
@@ -139,6 +143,7 @@ def make_options(arguments: argparse.Namespace) -> Options:
         recipes=arguments.recipes,
         full=arguments.full,
         samples=arguments.samples,
+        columns=arguments.columns,
         paths=arguments.paths,
         seeds=arguments.seeds,
         batches=arguments.batches,

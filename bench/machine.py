@@ -18,6 +18,8 @@ PACKAGES = (
     "torch",
     "torchvision",
     "webdataset",
+    "ray",
+    "pyarrow",
     "litdata",
     "obstore",
     "zarr",

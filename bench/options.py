@@ -26,6 +26,7 @@ class Options:
     recipes: list[str] | None
     full: bool
     samples: int
+    columns: list[int] | None
     paths: list[str] | None
     seeds: list[int] | None
     batches: int | None
