@@ -1,0 +1,90 @@
+"""The engine of one task or actor."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker import _core
+from stoker._engine import ITEM, Engine, Loaded
+from stoker._errors import BadSampleError
+from stoker._fields import Field, Rows
+from stoker._followers import ViewField
+from stoker._ray.images import Images
+from stoker._recipe import Recipe
+from stoker._source import Column
+
+# The batch being made, and the one that Ray is still writing to its store.
+_SPARE_BATCHES = 2
+
+# Ray may call from several threads, and an engine names a failure on the thread that waits for it.
+_current = threading.local()
+
+
+def _name_sample(sample: int, field: str) -> str:
+    images: Images = _current.images
+    return images.name(images.rows[sample])
+
+
+def _items(images: Images, seed: int, epoch: int) -> NDArray[np.void]:
+    """Ray's rows have no position that lasts, so a row's draws follow from what it holds. Seeded
+    results rely on this arithmetic."""
+    of_epoch = _core.checksum(epoch.to_bytes(8, "little"), seed)
+    items = np.zeros(len(images.values), ITEM)
+    items["sample"] = np.arange(len(items))
+    items["key"] = [
+        _core.checksum(value, _core.checksum(key, of_epoch))
+        for value, key in zip(images.values, images.keys(), strict=True)
+    ]
+    return items
+
+
+def _good_rows(rows: Rows, good: list[int]) -> Rows:
+    if isinstance(rows, np.ndarray):
+        return rows if len(good) == len(rows) else rows[good]
+    return [rows[slot] for slot in good]
+
+
+class Decoder:
+    def __init__(self, views: Sequence[Recipe], threads: int, max_bytes: int) -> None:
+        self._views = views
+        self._threads = threads
+        self._max_bytes = max_bytes
+        self._engine: Engine | None = None
+
+    def run(self, images: Images, count: int, seed: int, epoch: int) -> Loaded:
+        """Each view of the good rows among `count`, and the failures by their row."""
+        absent = np.setdiff1d(np.arange(count), images.rows).tolist()
+        reason = "it holds no image; a path without the file's bytes is not opened"
+        bad = {row: BadSampleError(f"{images.name(row)}: {reason}") for row in absent}
+        if not images.values:
+            return Loaded(images.rows, [[] for _ in self._views], bad)
+        loaded = self._load(images, _items(images, seed, epoch))
+        bad |= {int(images.rows[slot]): failure for slot, failure in loaded.bad.items()}
+        good = [slot for slot in range(len(images.rows)) if slot not in loaded.bad]
+        return Loaded(images.rows[good], [_good_rows(rows, good) for rows in loaded.rows], bad)
+
+    def _load(self, images: Images, items: NDArray[np.void]) -> Loaded:
+        engine = self._engine
+        # An engine reads one form of value, and a column of pixels may change its form.
+        if engine is None or engine.forked or engine.fields[0].column.storage != images.storage:
+            engine = self._engine = self._start(Column("image", images.storage))
+        _current.images = images
+        try:
+            return engine.collect(engine.submit(items, pinned=images.pin(len(self._views))))
+        finally:
+            del _current.images
+
+    def _start(self, column: Column) -> Engine:
+        first, *others = self._views
+        views = (ViewField("image", column, view, leader=0) for view in others)
+        return Engine(
+            [Field("image", column, first), *views],
+            _name_sample,
+            threads=self._threads,
+            spare_batches=_SPARE_BATCHES,
+            max_bytes=self._max_bytes,
+        )
