@@ -220,6 +220,7 @@ typedef enum stoker_column_kind {
     STOKER_COLUMN_MAPPED,  /* not stored: the map gives each value, or lacks that input */
     STOKER_COLUMN_FETCHED, /* stored out of reach: each batch brings its values; see stoker_fetched
                             */
+    STOKER_COLUMN_ZARR,    /* the rows of an array on a disk; it needs `chunks` */
 } stoker_column_kind;
 
 /* Where one field of every sample is stored. */
@@ -243,9 +244,10 @@ typedef struct stoker_column {
         stoker_values values;
         stoker_rows rows;
         stoker_fetched_values fetched;
+        const struct stoker_zarr_array *zarr; /* its hook is not called */
     };
 
-    /* NULL, or the format of members or fetched values that are chunks of whole rows. A sample is
+    /* NULL, or the format of stored values that are chunks of whole rows. A sample is
      * then row `sample % extents[0]` of its chunk: a dense row, as an image HW or HWC, or the bytes
      * of its one vlen item. An empty value stands for a chunk of fill. */
     const stoker_chunk_format *chunks;

@@ -143,7 +143,7 @@ def test_an_unchanged_folder_is_not_listed_again(tmp_path, monkeypatch):
     ("names", "error", "message"),
     [
         ("a.cr2 b/c.cr2", FileNotFoundError, r"no pictures or tar shards.*2 \.cr2"),
-        ("zarr.json c/0", NotImplementedError, "Zarr"),
+        ("a/zarr.json a/c/0", FileNotFoundError, "Zarr data further down"),
     ],
 )
 def test_a_folder_of_something_else_is_explained(tmp_path, names, error, message):

@@ -1,7 +1,7 @@
 /* Turns the tuples of _fields.py into stoker.h's structs.
  *
  * The structs point into arrays that the tuples hold, and the engine holds the tuples. */
-#include "binding.h"
+#include "zarr.h"
 
 /* Zeroed memory that lives as long as the list. */
 static void *allocate(PyObject *owners, size_t count, size_t item_size) {
@@ -79,6 +79,16 @@ static bool describe_values(PyObject *described, PyObject *owners, stoker_values
     return ranges != NULL;
 }
 
+static bool describe_zarr(PyObject *described, PyObject *owners, stoker_column *column) {
+    zarr_call *const call = allocate(owners, 1, sizeof *call);
+    if (!call || !to_zarr_call(described, call)) {
+        return false;
+    }
+    call->array.hook = (stoker_zarr_hook){0};
+    column->zarr = &call->array;
+    return true;
+}
+
 static bool describe_column(PyObject *described, PyObject *owners, stoker_column *column) {
     PyObject *details = NULL;
     PyObject *chunks = Py_None;
@@ -110,6 +120,8 @@ static bool describe_column(PyObject *described, PyObject *owners, stoker_column
         return PyArg_ParseTuple(details, "|iiiii", &column->fetched.form,
                                 &column->fetched.shape.height, &column->fetched.shape.width,
                                 &column->fetched.shape.channels, &column->fetched.shape.dtype);
+    case STOKER_COLUMN_ZARR:
+        return describe_zarr(details, owners, column);
     case STOKER_COLUMN_MAPPED:
         return true;
     default:

@@ -119,9 +119,10 @@ class Dataset:
 
     @functools.cached_property
     def _fingerprint(self) -> str:
-        digest = hashlib.blake2b(self._source.fingerprint.encode(), digest_size=16)
-        if self._indices is not None:
-            digest.update(self._indices.data)
+        fingerprint, indices = self._source.fingerprint_of(self._indices)
+        digest = hashlib.blake2b(fingerprint.encode(), digest_size=16)
+        if indices is not None:
+            digest.update(indices.data)
         return digest.hexdigest()
 
     def _samples(self, indices: Indices) -> Indices:
@@ -165,8 +166,8 @@ def open(
     storage_options: Mapping[str, Any] | None = None,
     stream: bool = False,
 ) -> Dataset:
-    """Opens tar shards, an image folder, a COCO file, Parquet or Arrow files, an Arrow table, or a
-    dict of columns or of folders. docs/sources.md has the rules.
+    """Opens tar shards, an image folder, a COCO file, Parquet or Arrow files, an Arrow table, a
+    store or other Zarr data, or a dict of columns or of folders. docs/sources.md has the rules.
 
     `source` is a path or a URL, a glob, a brace pattern or a list of them, or a dict. `layout` says
     how to read a tar that can be read in two ways. `io="mmap"` reads local shards without a copy,

@@ -123,8 +123,9 @@ class Field:
                 for piece, key in zip(joined.columns, joined.cache_keys, strict=True)
             )
             return [piece._describe_column(as_image) for piece in pieces]
-        storage = self.column.storages[0].describe(as_image)
-        return *storage, *self._describe_store(), self.column.annotated_sides
+        storage, sides = self.column.storages[0], self.column.annotated_sides
+        chunks = storage.describe_chunks(as_image)
+        return *storage.describe(as_image), *self._describe_store(), sides, chunks
 
     def _describe_recipe(self) -> tuple[Any, ...] | None:
         pixels = all(storage.holds_pixels for storage in self.column.storages)

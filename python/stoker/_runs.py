@@ -66,11 +66,11 @@ class Runs:
 
 
 def has_shards(source: Source) -> bool:
-    return any(each.shards for each in opened_sources(source))
+    return any(each.has_runs for each in opened_sources(source))
 
 
 def has_remote_shards(source: Source) -> bool:
-    return any(each.shards and each.shards.objects for each in opened_sources(source))
+    return any(each.has_remote_runs for each in opened_sources(source))
 
 
 def _run_ends(source: Source) -> Indices:

@@ -325,6 +325,18 @@ class Source(ABC):
         storages = (column.storage for column in self.columns.values())
         return next((storage for storage in storages if isinstance(storage, Members)), None)
 
+    @property
+    def has_runs(self) -> bool:
+        return self.shards is not None
+
+    @property
+    def has_remote_runs(self) -> bool:
+        return self.shards is not None and bool(self.shards.objects)
+
+    def fingerprint_of(self, taken: Indices | None) -> tuple[str, Indices | None]:
+        """What a saved state knows these samples, or all of them, by."""
+        return self.fingerprint, taken
+
     def run_ends(self) -> Indices:
         """A fixed partition into runs of neighbours, as the sample after each run. A run lies in
         one shard, and has about RUN_BYTES or one larger sample. Outside shards, each sample is a

@@ -16,7 +16,7 @@ from stoker._pixels import CORE_DTYPES
 Indices = NDArray[np.int64]
 
 # As in stoker_column_kind.
-MEMBERS, FILES, ARRAY, VALUES, ROWS, MAPPED, FETCHED = range(7)
+MEMBERS, FILES, ARRAY, VALUES, ROWS, MAPPED, FETCHED, ZARR = range(8)
 
 # A column's kind, its number of samples, and what python/binding/describe.c takes for that kind.
 Described = tuple[int, int, tuple[Any, ...]]
@@ -42,6 +42,18 @@ class Storage(ABC):
     @abstractmethod
     def describe(self, as_image: bool) -> Described:
         """For the core. Whatever that will point to must be in the result."""
+
+    def describe_chunks(self, as_image: bool) -> tuple[Any, ...] | None:
+        """Their format, if what the core reads is the chunk of a Zarr array that has the value."""
+        return None
+
+    def unwrap(self, fetched: bytes) -> bytes | None:
+        """The value in what a batch has brought for it. None if only a worker can tell."""
+        return fetched
+
+    def viewed(self, row: Row | None) -> Storage | None:
+        """The same bytes in another form, if it can say so."""
+        return None
 
     @property
     def row(self) -> Row | None:

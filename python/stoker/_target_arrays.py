@@ -105,12 +105,17 @@ def _readable_blocks(name: str, column: Column, storage: Blocked, target: Target
     if located or storage.row is None:
         converted = as_pixels(storage, partial(for_core, target=target))
         return Column("object" if located else "image", converted)
-    shape, dtype = storage.row
+    return _readable_rows(name, column, storage.row, target)
+
+
+def _readable_rows(name: str, column: Column, row: Row, target: Target) -> Column:
+    shape, dtype = row
     _each(name, [np.zeros(shape, dtype)], lambda value: pixels(value, target))
     dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
-    if dtype not in CORE_DTYPES or target == "masks":
+    viewed = column.storages[0].viewed(Row((*shape, 1)[:3], dtype))
+    if dtype not in CORE_DTYPES or target == "masks" or viewed is None:
         return column
-    return Column("image", replace(storage, form=Row((*shape, 1)[:3], dtype)))
+    return Column("image", viewed)
 
 
 def _readable(name: str, column: Column, target: Target) -> Column:
@@ -120,14 +125,15 @@ def _readable(name: str, column: Column, target: Target) -> Column:
         return column
     if column.kind == "image" and not located:
         return column
-    if column.kind == "bytes" and isinstance(storage, Blocked) and not located:
+    if column.kind == "bytes" and storage.viewed(None) and not located:
         return Column("image", storage)
     if column.kind not in ("array", "object"):
         raise ValueError(f"field {name!r} holds {column.kind} values, so it cannot be that target")
     if isinstance(storage, Blocked):
         return _readable_blocks(name, column, storage, target)
     if (stored := storage.in_memory) is None:
-        return column
+        row = None if located else storage.row
+        return _readable_rows(name, column, row, target) if row else column
     if isinstance(target, Boxes | Keypoints):
         return Column("object", _packed(name, stored, target))
     if isinstance(stored, np.ndarray):

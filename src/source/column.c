@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/status.h"
 #include "source/zarr/chunk.h"
+#include "source/zarr/lookup.h"
 
 #include <stdlib.h>
 
@@ -59,6 +60,12 @@ stoker_status column_reader_init(column_reader *reader, const stoker_column *col
     if (column->chunks) {
         RETURN_IF_FAILED(lay_out_chunks(reader, as_image, error));
     }
+    if (column->kind == STOKER_COLUMN_ZARR) {
+        RETURN_IF_FAILED(chunk_lookup_create(column->zarr, &reader->lookup, error));
+        if (!column->chunks || column->samples > column->zarr->extents[0]) {
+            return FAIL(error, STOKER_INVALID, "a Zarr column needs `chunks`, and a row a sample");
+        }
+    }
     if (column->kind == STOKER_COLUMN_ARRAY) {
         if (column->array.axes < 1 || column->array.axes > STOKER_MAX_AXES) {
             return FAIL(error, STOKER_INVALID, "an array must have 1 to %d axes", STOKER_MAX_AXES);
@@ -81,6 +88,8 @@ stoker_status column_reader_init(column_reader *reader, const stoker_column *col
 void column_reader_release(column_reader *reader) {
     free(reader->chunks);
     reader->chunks = NULL;
+    chunk_lookup_destroy(reader->lookup);
+    reader->lookup = NULL;
     if (reader->mappings) {
         const stoker_members *const members = &reader->column->members;
         for (uint64_t block = 0; block < members->paths.count; block++) {
@@ -283,6 +292,10 @@ stoker_status column_fetch(const column_reader *reader, uint64_t sample,
     case STOKER_COLUMN_MEMBERS:
         RETURN_IF_FAILED(fetch_member(reader, sample, open, memory, &value->bytes, error));
         return reader->chunks ? take_row(reader, sample, memory, value, error) : STOKER_OK;
+    case STOKER_COLUMN_ZARR:
+        RETURN_IF_FAILED(
+            chunk_lookup_read(reader->lookup, sample, open, memory, &value->bytes, error));
+        return take_row(reader, sample, memory, value, error);
     case STOKER_COLUMN_FILES:
         return file_read(&column->files, sample, reader->max_bytes, memory, &value->bytes, error);
     case STOKER_COLUMN_FETCHED:

@@ -10,6 +10,7 @@ typedef struct column_reader {
     uint64_t max_bytes;
     block_mapping *mappings;     /* one a block, if the column is mapped */
     struct chunk_layout *chunks; /* if its values are chunks */
+    struct chunk_lookup *lookup; /* if it is a Zarr array */
 } column_reader;
 
 /* It lies in the arena, or in memory that lasts as long as the reader or the batch. */

@@ -68,8 +68,8 @@ static stoker_status open_path(const char *root, stoker_strings paths, uint64_t 
     return *descriptor < 0 ? fail_with_errno(error, "open") : STOKER_OK;
 }
 
-static stoker_status read_range(int descriptor, uint64_t offset, size_t size, arena *memory,
-                                stoker_bytes *bytes, stoker_error *error) {
+stoker_status read_range(int descriptor, uint64_t offset, size_t size, arena *memory,
+                         stoker_bytes *bytes, stoker_error *error) {
     uint8_t *const data = arena_allocate(memory, size, 1);
     if (!data) {
         return FAIL_NO_MEMORY(error);
@@ -109,7 +109,7 @@ size_t open_blocks_share(size_t workers) {
     return (size_t)MIN(share, MOST_OPEN_BLOCKS);
 }
 
-static void close_place(struct open_block *place) {
+void open_block_close(struct open_block *place) {
     if (place->name) {
         close(place->descriptor);
         place->name = NULL;
@@ -118,7 +118,7 @@ static void close_place(struct open_block *place) {
 
 void open_blocks_close(open_blocks *open) {
     for (size_t index = 0; index < MOST_OPEN_BLOCKS; index++) {
-        close_place(&open->places[index]);
+        open_block_close(&open->places[index]);
     }
 }
 
@@ -128,7 +128,7 @@ static stoker_status open_place(open_blocks *open, const void *name, size_t numb
                                 stoker_error *error) {
     struct open_block *const place = &open->places[number % MAX(open->limit, 1)];
     if (place->name != name) {
-        close_place(place);
+        open_block_close(place);
         RETURN_IF_FAILED(open_path("", paths, block, &place->descriptor, error));
         place->name = name;
     }
@@ -169,7 +169,7 @@ stoker_status block_read(open_blocks *open, const stoker_members *members, uint6
         status = check_stamp(place->descriptor, stamp, error);
     }
     if (status != STOKER_OK) {
-        close_place(place);
+        open_block_close(place);
     }
     return status;
 }

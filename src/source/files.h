@@ -15,13 +15,22 @@ typedef struct open_blocks {
     struct open_block {
         const void *name; /* the address of what describes the file; NULL in an empty place */
         int descriptor;
+        uint64_t version; /* this and the rest are for zarr/lookup.c */
+        uint64_t size;
+        uint64_t round;
     } places[MOST_OPEN_BLOCKS];
     size_t limit;
+    uint64_t round; /* counts the worker's runs of samples */
 } open_blocks;
 
 /* How many each worker may keep, so that together they use a small part of the process's limit. */
 size_t open_blocks_share(size_t workers);
 void open_blocks_close(open_blocks *open);
+void open_block_close(struct open_block *place);
+
+/* Reads so many bytes into the arena. */
+stoker_status read_range(int descriptor, uint64_t offset, size_t size, arena *memory,
+                         stoker_bytes *bytes, stoker_error *error);
 
 /* Reads a range of a block into the arena. */
 stoker_status block_read(open_blocks *open, const stoker_members *members, uint64_t block,

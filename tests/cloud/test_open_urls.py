@@ -205,7 +205,7 @@ def test_what_must_be_local_says_so(s3, shards):
     for source, options in (
         (s3.url("instances.json"), {}),
         (s3.url("instances.json"), {"images": s3.url("photos")}),
-        ({"image": s3.url("photos"), "mask": s3.url("masks")}, {}),
+        ({"image": s3.url("photos"), "mask": s3.url("masks")}, {"storage_options": s3.options}),
     ):
         with pytest.raises(NotImplementedError, match="must be local"):
             stoker.open(source, **options)

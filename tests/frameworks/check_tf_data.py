@@ -201,3 +201,11 @@ def test_what_cannot_be_a_dataset_is_refused(tmp_path):
     for options in ({"output": "jax"}, {"channels_last": True, "transform": T.ToTensor()}):
         with pytest.raises(ValueError, match='output="tensorflow"'):
             as_dataset(make_loader(**options))
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_a_store_feeds_tf_data(tmp_path, batch_size):
+    with stoker.create(tmp_path / "a", {"image": stoker.Tensor((9, 7, 3), "uint8")}) as store:
+        store.append({"image": PIXELS})
+    loader = stoker.Loader(stoker.open(store), batch_size, fields=("image",), output="tensorflow")
+    np.testing.assert_array_equal(np.concatenate([x for (x,) in as_dataset(loader)]), PIXELS)

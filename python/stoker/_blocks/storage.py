@@ -85,6 +85,9 @@ class Blocked(Storage):
     def remote(self) -> bool:
         return self.blocks.remote
 
+    def viewed(self, row: Row | None) -> Blocked:
+        return replace(self, form=row)
+
     def changed(
         self, change: Callable[[Cells], Cells], form: Row | None, shaped: bool = False
     ) -> Blocked:

@@ -69,6 +69,12 @@ def _same_member(one: Column, other: Column) -> bool:
     return one is other
 
 
+def _workers_read(column: Column, kinds: tuple[str, ...]) -> bool:
+    storage = column.storages[0]
+    at_hand = storage.in_memory is not None or isinstance(storage, Blocked)
+    return column.kind in kinds and not (column.kind == "array" and at_hand)
+
+
 def _brought(columns: Mapping[str, Column]) -> list[Column]:
     blocked = (each for each in columns.values() if isinstance(each.storage, Blocked))
     return [each for each in dict.fromkeys(blocked) if each.kind in ("array", "object")]
@@ -104,9 +110,9 @@ class Inputs:
         seen = [_columns_seen(data, *each) for each in enumerate(self._sources)]
         places: list[dict[Column, int]] = [{} for _ in seen]
         self.fields: list[Field] = []
-        for kinds in (("image",), ("bytes", "integer", "text", "json", "npy")):
+        for kinds in (("image",), ("bytes", "integer", "text", "json", "npy", "array")):
             chosen = [
-                dict.fromkeys(column for column in columns.values() if column.kind in kinds)
+                dict.fromkeys(each for each in columns.values() if _workers_read(each, kinds))
                 for columns in seen
             ]
             for pieces in itertools.zip_longest(*chosen, fillvalue=_NOTHING):

@@ -64,11 +64,12 @@ class Reader:
 
 
 def _pinned_or_read(
-    pinned: weakref.ref[Pinned], place: int, slot: int, read: Callable[[], bytes]
+    pinned: weakref.ref[Pinned], found: Input, slot: int, read: Callable[[], bytes]
 ) -> bytes:
     """A map may keep a picture that it has not read, and must not keep a batch's pieces with it."""
     held = pinned()
-    value = held.value(place, slot) if held else None
+    fetched = held.value(found.place, slot) if held else None
+    value = None if fetched is None else found.storage.unwrap(fetched)
     return read() if value is None else value
 
 
@@ -209,7 +210,10 @@ class Stored:
                 raise self.damaged(name, cause)
             return value
         if storage.in_memory is None and storage.row:
-            return storage.row.view(self._reader.read(self.opened, name, self._number))[()]
+            if (raw := self._raw.get(found.place)) is None:
+                raw = self._reader.read(self.opened, name, self._number)
+                self.to_read_ahead.append(found.place)
+            return storage.row.view(raw)[()]
         return storage.item(self._number)
 
     def _reading(self, name: str, found: Input) -> Callable[[], bytes]:
@@ -217,7 +221,7 @@ class Stored:
         if self._batch.pinned is None:
             return read
         pinned = weakref.ref(self._batch.pinned)
-        return functools.partial(_pinned_or_read, pinned, found.place, self._slot, read)
+        return functools.partial(_pinned_or_read, pinned, found, self._slot, read)
 
     def _parse(self, name: str, column: Column, raw: bytes) -> Any:
         try:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import bisect
 import functools
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,9 +39,32 @@ Needs = NDArray[np.void]
 NOT_FETCHED, EMPTY, UNPLANNED = -1, -2, -3
 
 
+class Finder(Protocol):
+    """Objects that are opened only once a sample in them is looked for."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, number: int) -> RemoteObject: ...
+
+    def known(self) -> Sequence[RemoteObject]: ...
+
+    def find(self, samples: Indices) -> tuple[Indices, Indices, Indices]:
+        """Each sample's object, and the start and the size of its range."""
+
+
+class Ranged(Storage):
+    @property
+    @abstractmethod
+    def finder(self) -> Finder: ...
+
+    @property
+    def remote(self) -> bool:
+        return True
+
+
 def is_fetched(storage: Storage) -> bool:
     """Whether its values are ranges of remote objects."""
-    return isinstance(storage, Members | Files) and storage.remote
+    return isinstance(storage, Members | Files | Ranged) and storage.remote
 
 
 def _record_objects(storage: Storage) -> Sequence[RemoteObject]:
@@ -82,6 +107,23 @@ class _Shards:
         return frozenset(map(stem_of, self.objects))
 
 
+class _Found:
+    """As _Shards, for a Finder's."""
+
+    def __init__(self, finder: Finder) -> None:
+        self.objects = finder
+        self._stems: frozenset[str] = frozenset()
+
+    def pages(self, source: RemoteObject, number: int) -> Pages:
+        return pages_of(source, stem_of(source))
+
+    @property
+    def stems(self) -> frozenset[str]:
+        if len(known := self.objects.known()) != len(self._stems):
+            self._stems = frozenset(map(stem_of, known))
+        return self._stems
+
+
 class _Folder:
     """Objects that lie end to end in shared cache files, since millions of files would be slow."""
 
@@ -96,6 +138,9 @@ class _Folder:
 
     def pages(self, source: RemoteObject, number: int) -> Pages:
         return pages_of(source, self._stem, int(self._ends[number - 1]) if number else 0)
+
+
+_Group = _Shards | _Found | _Folder
 
 
 def _find_members(
@@ -142,7 +187,7 @@ class RemoteColumns:
         self._storages = [column.storages for column in (*columns.values(), *recorded.values())]
         self.real = len(columns)
         self._max_bytes = max_bytes
-        self._groups: list[_Shards | _Folder] = []
+        self._groups: list[_Group] = []
         self._firsts = [0]
         self._group_of: dict[int, int] = {}  # by the identity of its objects
         for storages in self._storages:
@@ -177,11 +222,13 @@ class RemoteColumns:
         )
         return probe if end >= due else None
 
-    def _locate(self, number: int) -> tuple[_Shards | _Folder, int]:
+    def _locate(self, number: int) -> tuple[_Group, int]:
         index = bisect.bisect_right(self._firsts, number) - 1
         return self._groups[index], number - self._firsts[index]
 
     def _add(self, storage: Storage) -> None:
+        if isinstance(storage, Ranged) and id(storage.finder) not in self._group_of:
+            self._add_group(_Found(storage.finder))
         if not isinstance(storage, Members | Files) or not storage.objects:
             return
         if id(storage.objects) in self._group_of:
@@ -193,17 +240,21 @@ class RemoteColumns:
         if records := _record_objects(storage):
             self._add_group(_Shards(records))
 
-    def _add_group(self, group: _Shards | _Folder) -> None:
+    def _add_group(self, group: _Group) -> None:
         self._group_of[id(group.objects)] = len(self._groups)
         self._groups.append(group)
         self._firsts.append(self._firsts[-1] + len(group.objects))
 
     def _find(self, storage: Storage, samples: Indices, records: bool) -> Needs:
-        assert isinstance(storage, Members | Files)
-        index = self._group_of[id(_record_objects(storage) if records else storage.objects)]
+        assert isinstance(storage, Members | Files | Ranged)
+        objects = storage.finder if isinstance(storage, Ranged) else storage.objects
+        index = self._group_of[id(_record_objects(storage) if records else objects)]
         group = self._groups[index]
-        if isinstance(group, _Folder):
-            needs, found = np.zeros(len(samples), NEED), np.ones(len(samples), bool)
+        needs, found = np.zeros(len(samples), NEED), np.ones(len(samples), bool)
+        if isinstance(group, _Found):
+            needs["object"], needs["start"], needs["size"] = group.objects.find(samples)
+            needs["run"] = needs["start"] // RUN_BYTES
+        elif isinstance(group, _Folder):
             needs["object"], needs["size"] = samples, group.sizes[samples]
         else:
             assert isinstance(storage, Members)

@@ -67,6 +67,28 @@ def _open(
     io: Io,
     options: StorageOptions,
 ) -> tuple[Source, list[str]]:
+    # The store, which this imports, is built on datasets.
+    from stoker._sources import zarr
+
+    plain = layout is None and images is None and not skip_unpaired
+    if plain and (opened := zarr.open_object(source, options)):
+        return opened
+    try:
+        return _open_other(source, images, skip_unpaired, layout, io, options)
+    except (OSError, ValueError) as error:
+        if plain and (nodes := zarr.find_unlisted(source, options, error)):
+            return zarr.open_nodes(nodes)
+        raise
+
+
+def _open_other(
+    source: object,
+    images: object,
+    skip_unpaired: bool,
+    layout: Layout | None,
+    io: Io,
+    options: StorageOptions,
+) -> tuple[Source, list[str]]:
     annotations = annotation_path(source)
     if layout and (annotations or isinstance(source, Mapping)):
         raise ValueError("layout= is for tar shards, not for a dict of columns or a COCO file")
@@ -130,6 +152,12 @@ def look_around(source: object, options: StorageOptions, videos: bool = False) -
 
 
 def _open_found(found: Inventory, layout: Layout | None, io: Io) -> tuple[Source, list[str]]:
+    if found.zarr:
+        from stoker._sources.zarr import open_nodes
+
+        if layout:
+            raise ValueError("layout= is for tar shards, not for Zarr data")
+        return open_nodes(found.zarr)
     if found.shards:
         shards = TarSource(found.place.shards(found.shards), layout, io == "mmap", found.ignored)
         return shards, found.notes + shards.notes

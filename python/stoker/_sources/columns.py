@@ -108,11 +108,11 @@ def _refuse_gaps(labels: list[Any]) -> None:
 def _accept(name: object, values: Any) -> Data:
     if not isinstance(name, str) or name == "index":
         raise ValueError(f'a column\'s name must be a string other than "index", not {name!r}')
-    # HDF5, Zarr and Dask arrays would be read whole by the conversion below.
+    # HDF5 and Dask arrays would be read whole by the conversion below.
     if hasattr(values, "chunks") and hasattr(values, "dtype"):
         raise NotImplementedError(
-            f"column {name!r} is a chunked array, which is not supported yet; pass column[:] to "
-            "load it, or a numpy.memmap"
+            f"column {name!r} is a chunked array, and only Zarr's are read in place; pass "
+            "column[:] to load it, or a numpy.memmap"
         )
     if hasattr(values, "__array__") and (array := np.asarray(values)).ndim > 0:
         if array.dtype.kind in _NUMBER_KINDS:

@@ -1,4 +1,4 @@
-"""Sorts matched paths into shards, tables, pictures and folders of pictures."""
+"""Sorts matched paths into shards, tables, Zarr, pictures and folders of pictures."""
 
 from __future__ import annotations
 
@@ -13,23 +13,24 @@ from stoker._sources.index import Index
 from stoker._sources.names import (
     INDEX_FOLDER,
     VIDEO_SUFFIXES,
+    ZARR_FILES,
     describe_ignored,
     is_picture,
     is_shard,
     is_table,
     is_video,
-    refuse_unsupported,
     shared_folder,
     suffix_of,
 )
 from stoker._sources.patterns import Match
 from stoker._sources.places import Place
 from stoker._sources.tables.choosing import Group, illustrates_tables, notes_of_ignoring, tables_in
+from stoker._zarr.metadata import Node
 
 
 @dataclass(eq=False)
 class Inventory:
-    """Exactly one of the four lists ends up filled."""
+    """Exactly one of the five lists ends up filled."""
 
     place: Place
     base: str  # where the folders' paths start
@@ -38,6 +39,7 @@ class Inventory:
     pictures: list[str] = field(default_factory=list)
     folders: list[Index] = field(default_factory=list)
     tables: list[Group] = field(default_factory=list)
+    zarr: list[Node] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
@@ -65,7 +67,9 @@ def _take(matches: Sequence[Match], place: Place, videos: bool) -> Inventory:
     # A wildcard also matches what lies beside the data, such as img2dataset's statistics.
     named_data = any(path in folders or _is_data(path) or wanted(path) for path, _ in matches)
     for path, wildcard in matches:
-        if path in folders:
+        if path in folders and (node := place.zarr_node(path)):
+            found.zarr.append(node)
+        elif path in folders:
             _add_folder(found, path, folders[path], wildcard)
         elif is_table(path):
             found.tables.append(Group([path], None, wildcard))
@@ -77,7 +81,12 @@ def _take(matches: Sequence[Match], place: Place, videos: bool) -> Inventory:
             raise _OnlyVideosError
         else:
             _add_shard(found, path)
-    kinds = {"shards": found.shards, "pictures": found.pictures, "picture folders": found.folders}
+    kinds: dict[str, Sequence[object]] = {
+        "shards": found.shards,
+        "pictures": found.pictures,
+        "picture folders": found.folders,
+        "Zarr data": found.zarr,
+    }
     if any(kinds.values()):
         _ignore_matched_tables(found)
     present = [kind for kind, items in {**kinds, "tables": found.tables}.items() if items]
@@ -123,14 +132,20 @@ def _refuse_nesting(folders: dict[str, str]) -> None:
 def _refuse_empty(path: str, ignored: Counter[str], videos: bool) -> None:
     if not videos and not VIDEO_SUFFIXES.isdisjoint(ignored):
         raise _OnlyVideosError
-    for suffix in ignored:
-        refuse_unsupported(path, suffix)
+    if ignored.keys() & {"zarr", "zarray", "zgroup"}:
+        raise FileNotFoundError(
+            f"{path} has Zarr data further down, but is no Zarr group; open the folder that has "
+            "the zarr.json, .zgroup or .zarray"
+        )
     kind = "videos" if videos else "pictures"
     raise FileNotFoundError(f"{path} holds no {kind} or tar shards{describe_ignored(ignored)}")
 
 
 def _add_shard(found: Inventory, path: str) -> None:
-    refuse_unsupported(path, suffix_of(path))
+    if os.path.basename(path) in ZARR_FILES:
+        raise ValueError(f"{path}: Zarr data is opened by its folder")
+    if path.lower().endswith(".zarr.zip"):
+        raise ValueError(f"{path}: zipped Zarr data is not read; unzip it, and open the folder")
     if suffix_of(path) == "json":
         raise ValueError(f"{path}: a COCO file is opened alone and by its whole name")
     if not found.place.is_file(path):
@@ -139,7 +154,6 @@ def _add_shard(found: Inventory, path: str) -> None:
 
 
 def _add_folder(found: Inventory, name: str, path: str, wildcard: str) -> None:
-    refuse_unsupported(name, suffix_of(path.rstrip("/")))
     top = path[len(found.base) :]
     listing = found.place.list_folder(found.base, top, found.videos)
     ignored = Counter(listing.facts["ignored"])

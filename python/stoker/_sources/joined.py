@@ -77,12 +77,10 @@ class JoinedSource(Source):
         self.classes = fields.classes
         self.targets = fields.targets
         self.ignored = dict(sum((Counter(source.ignored) for source in sources), Counter()))
+        known = [source.fingerprint_of(taken) for source, taken in parts]
         self.fingerprint = fingerprint(
-            [
-                (source.fingerprint, None if taken is None else len(taken))
-                for source, taken in parts
-            ],
-            [taken for _, taken in parts if taken is not None],
+            [(name, None if taken is None else len(taken)) for name, taken in known],
+            [taken for _, taken in known if taken is not None],
         )
 
     def keys(self, samples: Indices) -> list[str]:

@@ -29,9 +29,8 @@ _DECODED: dict[str, Kind] = {
     "npy": "npy",
 }
 
-_UNSUPPORTED = {
-    **dict.fromkeys(("zarr", "zarray", "zgroup"), "Zarr"),
-}
+# A folder that has one of these is a Zarr array or group.
+ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")
 
 
 def suffix_of(name: str) -> str:
@@ -83,11 +82,6 @@ def shared_folder(paths: Sequence[str]) -> str:
         return ""
     extremes = [tuple(path.split("/")[:-1]) for path in (min(paths), max(paths))]
     return "".join(f"{name}/" for name in extremes[0][: shared_depth(extremes)])
-
-
-def refuse_unsupported(path: str, suffix: str) -> None:
-    if suffix in _UNSUPPORTED:
-        raise NotImplementedError(f"{path}: {_UNSUPPORTED[suffix]} data is not supported yet")
 
 
 def describe_ignored(ignored: Mapping[str, int]) -> str:

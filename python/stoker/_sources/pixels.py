@@ -12,11 +12,12 @@ from stoker._source import Column, Values
 
 _PIXEL_TYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32))
 _USUAL_CHANNELS = (1, 3, 4)
+_TRANSPOSE = "pass array.transpose({})"
 
 
 def stacked_images(array: NDArray[Any]) -> Column | str:
     """The column, or why there is none."""
-    if problem := _find_problem(array.shape[1:], array.dtype, "0, 2, 3, 1"):
+    if problem := find_problem(array.shape[1:], array.dtype, _TRANSPOSE.format("0, 2, 3, 1")):
         return f"the array of shape {array.shape} {problem}"
     if not array.flags.aligned:
         return f"the array is not aligned for {array.dtype}; pass array.copy()"
@@ -33,17 +34,17 @@ def separate_images(arrays: Sequence[Any]) -> Column | str:
                 "bytes, and only one of these"
             )
         array = np.asarray(item)
-        if problem := _find_problem(array.shape, array.dtype, "1, 2, 0"):
+        if problem := find_problem(array.shape, array.dtype, _TRANSPOSE.format("1, 2, 0")):
             return f"item {position}, of shape {array.shape}, {problem}"
         images.append(np.require(np.atleast_3d(array), requirements=["C", "A"]))
     return Column("image", Values(images))
 
 
-def _find_problem(shape: tuple[int, ...], dtype: np.dtype[Any], to_last: str) -> str | None:
+def find_problem(shape: tuple[int, ...], dtype: np.dtype[Any], to_last: str) -> str | None:
     if len(shape) not in (2, 3) or 0 in shape:
         return "must have a height, a width and optionally channels for a sample; reshape it"
     if len(shape) == 3 and shape[0] in _USUAL_CHANNELS and shape[2] > max(_USUAL_CHANNELS):
-        return f"seems to have its channels first; pass array.transpose({to_last})"
+        return f"seems to have its channels first; {to_last}"
     if dtype not in _PIXEL_TYPES:
         return f"is {dtype}; convert it to uint8, uint16 or float32 with astype"
     return None

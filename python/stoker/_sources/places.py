@@ -12,6 +12,7 @@ from stoker._sources.folder import as_files
 from stoker._sources.folder_listing import list_folder
 from stoker._sources.index import Index
 from stoker._sources.tar_shards import Shards
+from stoker._zarr import metadata
 
 
 class Place(Protocol):
@@ -24,6 +25,8 @@ class Place(Protocol):
 
     def list_folder(self, base: str, top: str, videos: bool) -> Index:
         """As the function of that name."""
+
+    def zarr_node(self, folder: str) -> metadata.Node | None: ...
 
     def shards(self, paths: Sequence[str]) -> Shards: ...
 
@@ -45,6 +48,9 @@ class Disk:
 
     def real_folder(self, path: str) -> str:
         return os.path.join(os.path.realpath(path), "")
+
+    def zarr_node(self, folder: str) -> metadata.Node | None:
+        return metadata.find_node(metadata.Place.of(folder))
 
     def shards(self, paths: Sequence[str]) -> Shards:
         return Shards.local(paths)

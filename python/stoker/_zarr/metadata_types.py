@@ -94,7 +94,7 @@ def fixed_fill(value: Any, dtype: np.dtype[Any]) -> bytes:
     """One element in this machine's byte order. `dtype` has the order of a fill in base64."""
     native = dtype.newbyteorder("=")
     if value is None:
-        return bytes(dtype.itemsize)
+        return np.array("NaT", native).tobytes() if dtype.kind in "mM" else bytes(dtype.itemsize)
     if dtype.names and isinstance(value, dict):
         return b"".join(fixed_fill(value[name], dtype[name]) for name in dtype.names)
     if issubclass(dtype.type, np.bytes_ | np.void):

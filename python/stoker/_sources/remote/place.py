@@ -11,11 +11,13 @@ from stoker._remote import Bucket, RemoteObject
 from stoker._source import Files
 from stoker._sources import strings
 from stoker._sources.index import Index
+from stoker._sources.names import ZARR_FILES
 from stoker._sources.parallel import Job
 from stoker._sources.remote.files import RemoteFiles, as_remote_files, name_of, number_buckets
 from stoker._sources.remote.folders import Entries, list_prefix, read_entries
 from stoker._sources.remote.lookup import Location, listing_job
 from stoker._sources.tar_shards import Shards
+from stoker._zarr import metadata
 
 
 def as_folder(path: str) -> str:
@@ -68,6 +70,12 @@ class RemotePlace:
             self.add(shard)
         self._buckets[index] = bucket
         return index
+
+    def zarr_node(self, folder: str) -> metadata.Node | None:
+        bucket, path = self._folders[folder]
+        with listing_job() as job:
+            is_zarr = not self.entries(bucket, path, job).keys().isdisjoint(ZARR_FILES)
+        return metadata.find_node(metadata.Place(path.strip("/"), bucket)) if is_zarr else None
 
     def shards(self, paths: Sequence[str]) -> Shards:
         return Shards.remote(self._objects_of(paths))

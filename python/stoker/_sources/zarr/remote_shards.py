@@ -1,0 +1,117 @@
+"""Where a remote store's chunks are. A shard's index is fetched when its rows are first wanted."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stoker._errors import BadSampleError, StorageError
+from stoker._remote import ChangedError, RemoteObject, cached
+from stoker._source import Indices
+from stoker._zarr.indexes import Need
+from stoker._zarr.layout import layout_of
+from stoker._zarr.metadata import ZarrArray
+from stoker._zarr.remote_files import Requests, open_remote
+
+# At a last shard that appends keep replacing.
+_TRIES = 16
+
+
+@dataclass(frozen=True, slots=True)
+class _Held(RemoteObject):
+    """It can still be read after it was replaced."""
+
+    data: bytes = field(repr=False)
+
+    def read(self, start: int, end: int, stop: threading.Event | None = None) -> memoryview:
+        return memoryview(self.data)[start:end]
+
+
+class _Shard(NamedTuple):
+    source: RemoteObject
+    # A start and a size for each chunk; or one size, if they all have it and lie end to end.
+    ranges: NDArray[Any] | int
+
+
+class RemoteShards:
+    """Threads that race for a shard each open it, and the first to finish is believed."""
+
+    def __init__(self, array: ZarrArray) -> None:
+        self._array = array
+        self._shards: dict[int, _Shard] = {}
+        self._known: list[RemoteObject] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteShards, (self._array,)
+
+    def __len__(self) -> int:
+        return -(-self._array.shape[0] // self._array.file_shape[0])
+
+    def __getitem__(self, number: int) -> RemoteObject:
+        return self._shards[number].source
+
+    def known(self) -> list[RemoteObject]:
+        return self._known
+
+    def find(self, samples: Indices) -> tuple[Indices, Indices, Indices]:
+        """Each sample's shard, and its chunk's start and size."""
+        numbers, rows = np.divmod(samples, self._array.file_shape[0])
+        chunks = rows // self._array.chunk_shape[0]
+        order = np.argsort(numbers, kind="stable")
+        edges = np.flatnonzero(np.diff(numbers[order], prepend=-1))
+        wanted = numbers[order[edges]].tolist()
+        self._open_all([number for number in wanted if number not in self._shards])
+        starts, sizes = np.empty_like(samples), np.empty_like(samples)
+        for number, slots in zip(wanted, np.split(order, edges[1:]), strict=True):
+            ranges = self._shards[number].ranges
+            if isinstance(ranges, int):
+                starts[slots], sizes[slots] = chunks[slots] * ranges, ranges
+            else:
+                starts[slots], sizes[slots] = ranges[chunks[slots]].T
+        return numbers, starts, sizes
+
+    def _open_all(self, numbers: Sequence[int]) -> None:
+        if not numbers:
+            return
+        try:
+            with Requests() as requests:
+                opened = requests.map(partial(self._open, requests.stop), numbers)
+        except BadSampleError as error:
+            raise StorageError(str(error)) from None
+        for number, shard in zip(numbers, opened, strict=True):
+            if self._shards.setdefault(number, shard) is shard:
+                self._known.append(shard.source)
+
+    def _open(self, stop: threading.Event, number: int) -> _Shard:
+        """An append replaces the last shard unless that is full, so it is kept in memory."""
+        if (number + 1) * self._array.file_shape[0] <= self._array.shape[0]:
+            return self._read_index(stop, number)
+        for _ in range(_TRIES):
+            source, ranges = self._read_index(stop, number)
+            try:
+                data = bytes(cached.read(source, 0, source.size, stop))
+            except ChangedError:
+                continue
+            return _Shard(
+                _Held(source.bucket, source.path, source.size, source.version, data), ranges
+            )
+        raise ChangedError(f"{source.url} was replaced {_TRIES} times while it was read")
+
+    def _read_index(self, stop: threading.Event, number: int) -> _Shard:
+        array = self._array
+        first = number * array.file_shape[0]
+        last = min(first + array.file_shape[0], array.shape[0]) - 1
+        need = Need(array, [number, *(0 for _ in array.shape[1:])], first, last)
+        opened = open_remote(need, layout_of(array).index_bytes, stop)
+        assert opened, "a complete array has no fill"
+        ranges = opened.listed.ranges_of(need, slice((last - first) // array.chunk_shape[0] + 1))
+        starts, sizes = ranges.T
+        if (sizes == sizes[0]).all() and (starts == np.arange(len(sizes)) * sizes[0]).all():
+            return _Shard(opened.source, int(sizes[0]))
+        return _Shard(opened.source, ranges.astype(np.min_scalar_type(ranges.max())))

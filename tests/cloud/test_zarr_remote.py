@@ -1,0 +1,111 @@
+"""Stores and others' Zarr data, on S3 and on a web server."""
+
+import numpy as np
+import pytest
+
+import stoker
+from stoker import transforms as T
+from zarr_stores import (
+    SCHEMA,
+    SHARD_BYTES,
+    assert_same_epoch,
+    epoch,
+    flip_byte,
+    rows_of_photos,
+    rows_of_pixels,
+    write_store,
+)
+
+pytestmark = pytest.mark.full
+
+PIXELS = rows_of_pixels(70)
+
+
+@pytest.fixture(autouse=True)
+def small_shards(monkeypatch):
+    monkeypatch.setattr("stoker._store.layout.SHARD_BYTES", SHARD_BYTES)
+
+
+def uploaded(place, folder):
+    place.upload(folder, "data/")
+    return stoker.open(place.url("data"), storage_options=place.options)
+
+
+def test_a_remote_store_is_its_local_copy(remote, proxy, tmp_path):
+    local = stoker.open(write_store(tmp_path / "a", rows_of_photos(30), SCHEMA))
+    data = uploaded(remote, tmp_path / "a")
+    assert data.classes == local.classes and not proxy.requests(r"/c\.")
+    np.testing.assert_equal(data[29], local[29])
+
+    def measure(sample):
+        return {**sample, "seen": len(bytes(sample["image"])) + sample["embedding"].sum()}
+
+    crop = T.RandomResizedCrop(16)
+    for options in ({"shuffle": "runs"}, {"weights": "balanced"}, {"map": measure}):
+        assert_same_epoch(data, local, transform=crop, **options)
+    loader = stoker.Loader(data, 4, shuffle=True)
+    batches = iter(loader)
+    next(batches)
+    resumed = stoker.Loader(local, 4, shuffle=True)
+    resumed.load_state_dict(loader.state_dict())
+    assert loader.state_dict()["order"] == "runs"
+    np.testing.assert_equal(list(resumed), list(batches))
+
+
+def test_shards_are_fetched_once_and_the_cache_is_never_stale(s3, proxy):
+    url, options = s3.url("store"), {"storage_options": s3.options}
+    write_store(url, PIXELS, **options)
+    assert_same_epoch(stoker.open(url, **options), stoker.open(PIXELS))
+    loader = stoker.Loader(stoker.open(url, **options), 8, shuffle=True)
+    list(loader)
+    assert loader.stats()["fetched_bytes"] == 0 < loader.stats()["disk_cache_bytes"]
+    with stoker.Store(url, "a", **options) as store:
+        store["image"][:70] = 255 - PIXELS["image"]
+    changed = stoker.open({**PIXELS, "image": 255 - PIXELS["image"]})
+    assert_same_epoch(stoker.open(url, **options), changed)
+
+
+def test_without_a_cache_appends_do_no_harm_and_assignments_are_reported(s3, monkeypatch):
+    monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
+    url, options = s3.url("store"), {"storage_options": s3.options}
+    write_store(url, PIXELS, **options)
+    read, unread = (stoker.open(url, **options) for _ in range(2))
+    epoch(read)
+    with stoker.Store(url, "a", **options) as store:
+        store.append(rows_of_pixels(20, first=70))
+        for data in (read, unread):
+            assert_same_epoch(data, stoker.open(PIXELS))
+        store["image"][3] = 255 - PIXELS["image"][3]
+    with pytest.raises(stoker.StorageError, match=r"replaced.*open the data again"):
+        epoch(read, on_error="skip")
+
+
+def test_damage_is_reported(http, tmp_path):
+    path = write_store(tmp_path / "a", PIXELS)
+    flip_byte(path / "image/c.1.0.0", 5)
+    flip_byte(path / "image/c.2.0.0", -20)
+    (path / "image/c.3.0.0").unlink()
+    data = uploaded(http, path)
+    (batch,) = epoch(data.subset(slice(16)), 16, on_error="skip")
+    assert batch["index"].tolist() == [*range(8), *range(9, 16)]
+    for row, cause in ((16, "checksum"), (24, "missing")):
+        with pytest.raises(stoker.StorageError, match=cause):
+            epoch(data.subset([row]), on_error="skip")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_others_groups(remote, tmp_path, version):
+    import zarr
+
+    group = zarr.open_group(tmp_path / "a", zarr_format=version)
+    rows = {"image": PIXELS["image"], "more/a b": PIXELS["label"]}
+    for name, values in rows.items():
+        group.create_array(name, data=values, chunks=(16, 20, 20)[: values.ndim])
+    if remote.url().startswith("http"):
+        with pytest.raises(ValueError, match="consolidate_metadata"):
+            uploaded(remote, tmp_path / "a")
+        zarr.consolidate_metadata(tmp_path / "a")
+    assert_same_epoch(uploaded(remote, tmp_path / "a"), stoker.open(rows), shuffle="full")
+    one = stoker.open({"x": remote.url("data/image")}, storage_options=remote.options)
+    assert_same_epoch(one, stoker.open({"x": PIXELS["image"]}))
