@@ -3,6 +3,8 @@
 Each value was written by the version that brought its format. Add to them; never change them.
 """
 
+import json
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ import stoker
 from block_data import in_blocks
 from samples import write_hollow_shard, write_shard
 from stoker import transforms as T
+from stoker._store.manifest import Manifest, StoredField
 
 LEVELS = np.arange(10 * 4 * 6, dtype=np.uint8).reshape(10, 4, 6)
 # PGM, because no encoder's version can change these bytes.
@@ -272,3 +275,44 @@ def test_the_default_order_of_blocks_and_its_state(kind, streams, window, data, 
     assert loader.state_dict() == state
     loader.load_state_dict(state | {"epoch": 3, "position": data[0] - 12})
     assert [batch.tolist() for (batch,) in loader] == [numbers]
+
+
+def of_zarr(kind, folder):
+    """Only metadata is written, since "index" reads no chunk."""
+    fields = {
+        "image": StoredField("image", stoker.Image(), 1, 64, "0123456789abcdef"),
+        "pixels": StoredField("pixels", stoker.Tensor((32, 32, 3), "uint8"), 16, 2048, "f" * 16),
+    }
+    manifest = Manifest("0" * 32, 10**6, {kind: fields[kind]} if kind in fields else fields)
+    group = {"zarr_format": 3, "node_type": "group", "attributes": {"stoker": manifest.attribute()}}
+    documents = {name: field.document(10**6) for name, field in manifest.fields.items()}
+    documents = {"": documents["pixels"] | {"attributes": {}}} if kind == "array" else documents
+    for name, document in {"": group, **documents}.items():
+        (folder / name).mkdir(exist_ok=True)
+        (folder / name / "zarr.json").write_text(json.dumps(document))
+    data = stoker.open(folder)
+    data = data.subset(np.arange(0, 10**6, 7)) if kind == "subset" else data
+    shuffle = True if kind in ("array", "subset") else "runs"
+    return stoker.Loader(data, 4, fields=["index"], shuffle=shuffle, seed=7)
+
+
+@pytest.mark.parametrize(
+    ("kind", "order", "fingerprint", "indices"),
+    [
+        ("image", "runs", "0d645e78f9bb52962c67f66cf559c168", [413346, 785456, 115280, 90598]),
+        ("pixels", "runs", "0f3cc60e9c098bcbb0e4cf47b60cfc81", [391596, 755264, 563740, 546201]),
+        (
+            "subset",
+            "shuffled",
+            "b15c973578a224aca13a8cff4028f824",
+            [630413, 619878, 455777, 369285],
+        ),
+        ("array", "blocks", "9864e4e60337b3f72d4fcda58bb7f1be", [105171, 918370, 608214, 880253]),
+    ],
+)
+def test_the_states_and_orders_of_zarr_data(tmp_path, kind, order, fingerprint, indices):
+    loader = of_zarr(kind, tmp_path)
+    state = loader.state_dict()
+    assert (state["order"], state["fingerprint"]) == (order, fingerprint)
+    loader.load_state_dict(state | {"epoch": 3, "position": state["samples"] - 4})
+    assert [batch.tolist() for (batch,) in loader] == [indices]

@@ -1,10 +1,13 @@
 """Stores and others' Zarr data, on S3 and on a web server."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 import stoker
 from stoker import transforms as T
+from stoker._remote import cached
 from zarr_stores import (
     SCHEMA,
     SHARD_BYTES,
@@ -78,6 +81,31 @@ def test_without_a_cache_appends_do_no_harm_and_assignments_are_reported(s3, mon
         store["image"][3] = 255 - PIXELS["image"][3]
     with pytest.raises(stoker.StorageError, match=r"replaced.*open the data again"):
         epoch(read, on_error="skip")
+
+
+def test_an_append_may_come_between_the_last_shards_index_and_its_chunks(s3, monkeypatch):
+    url, options = s3.url("store"), {"storage_options": s3.options}
+    data = stoker.open(write_store(url, PIXELS, **options), **options)
+    read = cached.read
+
+    def read_after_an_append(*arguments):
+        with stoker.Store(url, "a", **options) as store:
+            store.append(rows_of_pixels(1))
+        return read(*arguments)
+
+    monkeypatch.setattr(cached, "read", read_after_an_append)
+    assert_same_epoch(data, stoker.open(PIXELS), fields=("image",))
+
+
+def test_ranks_share_a_mix_with_a_remote_store(http, tmp_path):
+    local = stoker.open(write_store(tmp_path / "a", PIXELS))
+    data = pickle.loads(pickle.dumps(uploaded(http, tmp_path / "a")))
+    mixed = stoker.mix([data, local, stoker.open(PIXELS)], labels="numbers")
+    options = {"fields": ("image", "index", "part"), "shuffle": True, "world_size": 3}
+    batches = [batch for rank in range(3) for batch in epoch(mixed, rank=rank, **options)]
+    images, rows, parts = map(np.concatenate, zip(*batches, strict=True))
+    assert sorted(parts * 70 + rows) == list(range(210))
+    np.testing.assert_equal(images[..., 0], PIXELS["image"][rows])
 
 
 def test_damage_is_reported(http, tmp_path):

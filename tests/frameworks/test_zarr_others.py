@@ -1,5 +1,7 @@
 """What zarr-python and tensorstore write, in stoker.open and Loader; and stores in frameworks."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -109,6 +111,8 @@ def test_a_group_trains_as_its_arrays_do_from_memory(zarr, tmp_path, layout, mon
     options = {"transform": T.RandomResizedCrop(8), "targets": {"mask": "mask"}, "shuffle": True}
     for source in (tmp_path / "any", group, {name: group[name] for name in rows}):
         assert_same_epoch(stoker.open(source), stoker.open(rows), **options)
+    copy = stoker.store(stoker.open(group), tmp_path / "copy", fsync=False)
+    assert_same_epoch(stoker.open(copy), stoker.open(rows), **options)
 
 
 def test_arrays_in_any_of_zarr_pythons_stores_with_pictures_and_named_labels(zarr, tmp_path):
@@ -180,6 +184,12 @@ def test_groups_that_are_not_one_dataset_are_refused(zarr, tmp_path, lengths, at
     arrays = {name: ((length,), None) for name, length in lengths.items()}
     with pytest.raises(ValueError, match=message):
         stoker.open(group_of(zarr, tmp_path, arrays, attributes=attributes))
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/zarr.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(manual.split("```python")[1].split("```")[0], {})
 
 
 def test_a_store_feeds_torch(tmp_path):

@@ -82,7 +82,8 @@ def _of_node(node: Node) -> Opened:
     if manifest := read_manifest(node.attributes, node.place.url):
         return _of_arrays(finding.fields_of(node.place, manifest))
     fields, absent = choose_fields(node)
-    return _of_arrays({name: Found(array) for name, array in fields.items()}, absent=absent)
+    arrays = {name: finding.in_its_store(array) for name, array in fields.items()}
+    return _of_arrays(arrays, absent=absent)
 
 
 def _of_columns(columns: Mapping[Any, Any], options: StorageOptions) -> Opened | None:

@@ -17,10 +17,10 @@ from stoker._source import Indices
 from stoker._zarr.indexes import Need
 from stoker._zarr.layout import layout_of
 from stoker._zarr.metadata import ZarrArray
-from stoker._zarr.remote_files import Requests, open_remote
+from stoker._zarr.remote_files import Opened, Requests, open_remote
 
-# At a last shard that appends keep replacing.
-_TRIES = 16
+# One request for so much gives a whole shard of one version, however fast appends follow.
+_ALL_BYTES = 1 << 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,28 +90,31 @@ class RemoteShards:
 
     def _open(self, stop: threading.Event, number: int) -> _Shard:
         """An append replaces the last shard unless that is full, so it is kept in memory."""
-        if (number + 1) * self._array.file_shape[0] <= self._array.shape[0]:
-            return self._read_index(stop, number)
-        for _ in range(_TRIES):
-            source, ranges = self._read_index(stop, number)
-            try:
-                data = bytes(cached.read(source, 0, source.size, stop))
-            except ChangedError:
-                continue
-            return _Shard(
-                _Held(source.bucket, source.path, source.size, source.version, data), ranges
-            )
-        raise ChangedError(f"{source.url} was replaced {_TRIES} times while it was read")
-
-    def _read_index(self, stop: threading.Event, number: int) -> _Shard:
         array = self._array
         first = number * array.file_shape[0]
-        last = min(first + array.file_shape[0], array.shape[0]) - 1
-        need = Need(array, [number, *(0 for _ in array.shape[1:])], first, last)
-        opened = open_remote(need, layout_of(array).index_bytes, stop)
-        assert opened, "a complete array has no fill"
-        ranges = opened.listed.ranges_of(need, slice((last - first) // array.chunk_shape[0] + 1))
-        starts, sizes = ranges.T
-        if (sizes == sizes[0]).all() and (starts == np.arange(len(sizes)) * sizes[0]).all():
-            return _Shard(opened.source, int(sizes[0]))
-        return _Shard(opened.source, ranges.astype(np.min_scalar_type(ranges.max())))
+        rows = min(array.shape[0] - first, array.file_shape[0])
+        need = Need(array, [number, *(0 for _ in array.shape[1:])], first, first + rows - 1)
+        opened = _open_end(need, layout_of(array).index_bytes, stop)
+        source = opened.source
+        if rows < array.file_shape[0]:
+            try:
+                data = cached.read(source, 0, source.size, stop)
+            except ChangedError:
+                opened = _open_end(need, _ALL_BYTES, stop)
+                source, data = opened.source, opened.data
+            source = _Held(source.bucket, source.path, source.size, source.version, bytes(data))
+        ranges = opened.listed.ranges_of(need, slice(-(-rows // array.chunk_shape[0])))
+        return _Shard(source, _compact(ranges))
+
+
+def _open_end(need: Need, size: int, stop: threading.Event) -> Opened:
+    opened = open_remote(need, size, stop)
+    assert opened, "a complete array has no fill"
+    return opened
+
+
+def _compact(ranges: Indices) -> NDArray[Any] | int:
+    starts, sizes = ranges.T
+    if (sizes == sizes[0]).all() and (starts == np.arange(len(sizes)) * sizes[0]).all():
+        return int(sizes[0])
+    return ranges.astype(np.min_scalar_type(ranges.max()))
