@@ -70,7 +70,7 @@ class RemoteBucket(Destination):
 
     def write(self, step: Step) -> None:
         for path, text in step.items():
-            self._start(partial(self._put, path, text + _nonce(), False))
+            self._start(partial(self._put, path, text + _nonce(), True))
         self._finish()
 
     def files(self, folder: str) -> list[str]:
@@ -114,10 +114,11 @@ class RemoteBucket(Destination):
         super().close()
         self._lease.release(self.untidy)
 
-    def _put(self, path: str, data: bytes, is_new: bool) -> None:
+    def _put(self, path: str, data: bytes, may_be_new: bool) -> None:
+        """Without a known version, one that `may_be_new` is tried as such, to save requests."""
         key, stop = (self.place / path).path, self._stop
         known = self._written.pop(path, None)
-        must_look = known is None and not is_new
+        must_look = known is None and not may_be_new
         for _ in range(_TRIES):
             if must_look:
                 known = self._objects.version(key, stop)

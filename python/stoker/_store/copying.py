@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from stoker._dataset import Dataset
+from stoker._dataset import open as open_dataset
 from stoker._decode import decode
 from stoker._pixels import is_pillow
 from stoker._remote import is_url
@@ -58,6 +59,7 @@ def store(
     given = checked_schema(schema) if schema else {}
     place, threads = place_to_write(url, storage_options), thread_count(threads)
     contents.find_replaced(place, (), overwrite)
+    dataset = open_dataset(dataset) if isinstance(dataset, Store) else dataset
     _refuse_own_source(dataset, place)
     with Job("Storing", _length(dataset), " samples", threads) as job:
         plan = _Plan(job, threads, fields, [*given], map, transform, targets)
@@ -97,6 +99,7 @@ def _refuse_own_source(dataset: Any, place: Place) -> None:
 def _accepted(batches: Iterable[Columns], schema: Schema, threads: int) -> Iterator[Any]:
     done = 0
     for batch in batches:
+        batch = {n: from_stoker.without_added_channel(batch[n], schema.get(n)) for n in batch}
         try:
             columns, rows = accept_columns(schema, batch, threads)
         except (TypeError, ValueError) as error:

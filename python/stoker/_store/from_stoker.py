@@ -23,7 +23,7 @@ from stoker._store.samples import (
     own,
     weight_of,
 )
-from stoker._store.schema import ClassLabel, Feature, Image
+from stoker._store.schema import ClassLabel, Feature, Image, Tensor
 from stoker._stream.dataset import Stream
 
 _MOST_ROWS = 1 << 14
@@ -48,7 +48,17 @@ def known_features(data: Dataset) -> dict[str, Feature]:
     if data.classes and "label" in columns:
         label = ClassLabel(data.classes)
         known |= {name: label for name in columns if columns[name] is columns["label"]}
-    return known
+    stored = getattr(data._source, "_arrays", {})  # of a Zarr source
+    return known | {name: found.feature for name, found in stored.items() if found.feature}
+
+
+def without_added_channel(values: Any, feature: Feature | None) -> Any:
+    """A loader gives a grey picture an axis of channels, which its field may not have."""
+    if not isinstance(values, np.ndarray) or not isinstance(feature, Tensor):
+        return values
+    return (
+        values[..., 0] if values.ndim == 4 and values.shape[1:] == (*feature.shape, 1) else values
+    )
 
 
 def _undecoded(data: Dataset, parse_json: bool) -> Dataset:

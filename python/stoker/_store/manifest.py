@@ -91,10 +91,6 @@ class Manifest:
     finished: bool = True  # false until the commit that creates the store
 
     @property
-    def fingerprint(self) -> str:
-        return f"store-{self.identity}-{self.rows}"
-
-    @property
     def schema(self) -> dict[str, Feature]:
         return {name: field.feature for name, field in self.fields.items()}
 
