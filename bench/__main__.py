@@ -27,6 +27,7 @@ SUITES = {
     "store": "the store beside zarr-python, tensorstore, TileDB, DataLoader, tf.data and Pillow",
     "jpeg": "Stoker's JPEG decoder against its libjpeg-turbo path, and the opt-ins",
     "formats": "decoding PNG, WebP, TIFF, BMP and GIF, beside Pillow",
+    "tables": "Hugging Face's Parquet and Arrow files, beside tar shards and `datasets`",
     "recipes": "the 57 augmentation recipes of arXiv:2609.06635, beside its seven paths",
     "video": "clips of video, beside torchcodec and decord",
     "gpu": "batches on the GPU, beside torchvision and DALI",

@@ -1,5 +1,6 @@
 """Lays the same photos out in the forms that the loaders read, outside the checkout."""
 
+import functools
 import hashlib
 import io
 import itertools
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from bench import table_files
 from bench.job import BATCH_SIZE
 from bench.sources import Photo, Source
 
@@ -96,7 +98,8 @@ class Prepared:
         self._quiet = quiet
 
     def paths(self, layout: str) -> list[str]:
-        """The data as a "folder" of classes, WebDataset "shards" or one "tar" of images.
+        """The data as a "folder" of classes, WebDataset "shards", one "tar" of images, or one of
+        the layouts of `table_files`.
 
         A layout is written when first asked for, so a large set is copied only for a loader
         that cannot read it as it is. "any" is shards, unless a folder saves that copy.
@@ -108,6 +111,8 @@ class Prepared:
         if not target.exists() and not self._quiet:
             print(f"preparing {self.images:,} images in {target}", file=sys.stderr)
         writers = {"folder": self._write_folder, "shards": self._write_shards}
+        if layout in table_files.WRITERS:
+            writers[layout] = functools.partial(table_files.WRITERS[layout], self._samples())
         cached(target, writers.get(layout, self._write_single_tar))
         return [str(target)] if layout == "folder" else sorted(map(str, target.iterdir()))
 
@@ -115,19 +120,25 @@ class Prepared:
         """A shorter epoch of the same photos."""
         return Prepared(Source(self.photos, {}), images, self._folder.parent, self._quiet)
 
+    def size(self, layout: str) -> int:
+        return sum(path.stat().st_size for path in self._files(layout))
+
     def warm(self, layout: str) -> bool:
         """Reads a layout into the page cache, and says whether it fits there."""
-        paths = [Path(path) for path in self.paths(layout)]
-        if self._resolve(layout) == "folder":
-            paths = [path for path in paths[0].rglob("*") if path.is_file()]
-        if sum(path.stat().st_size for path in paths) > psutil.virtual_memory().available / 2:
+        if self.size(layout) > psutil.virtual_memory().available / 2:
             return False
         buffer = bytearray(1 << 20)
-        for path in paths:
+        for path in self._files(layout):
             with path.open("rb", buffering=0) as file:
                 while file.readinto(buffer):
                     pass
         return True
+
+    def _files(self, layout: str) -> list[Path]:
+        paths = [Path(path) for path in self.paths(layout)]
+        if paths[0].is_dir():
+            return [path for path in paths[0].rglob("*") if path.is_file()]
+        return paths
 
     def _resolve(self, layout: str) -> str:
         if layout != "any":
