@@ -112,6 +112,11 @@ def test_nested_boxes_follow_the_image(tmp_path, objects):
     data = stoker.open(write_table(tmp_path / "a.parquet", table))
     with pytest.raises(ValueError, match=r"objects\.bbox"):
         stoker.Loader(data, 2, transform=FLIP)
+    targets = {"objects.bbox": stoker.Boxes("xywh"), "objects.category": "labels"}
+    loader = stoker.Loader(data, 2, fields=("image", *targets), transform=FLIP, targets=targets)
+    images, boxes, labels = next(iter(loader))
+    assert [each.tolist() for each in boxes] == [[[images[0].shape[1] - 4, 2, 3, 4]], []]
+    assert [each.tolist() for each in labels] == [[7], []]
 
 
 @pytest.mark.parametrize("kind", ["parquet", "arrows", "memory"])
