@@ -15,7 +15,7 @@ from stoker._source import Indices
 from stoker._sources.tables import formats, linked, trees
 from stoker._sources.tables.catalogue import Catalogue
 from stoker._sources.tables.fields import TableField
-from stoker._sources.tables.values import convert, with_valid_text
+from stoker._sources.tables.values import convert
 
 
 class TableBlocks(Blocks):
@@ -85,25 +85,17 @@ class FileBlocks(TableBlocks):
         return sizes
 
     def read(self, block: int, fields: Sequence[TableField], stop: threading.Event) -> list[Cells]:
-        stored = [field.path for field in fields if field.path[0] not in self._partitions]
-        columns = formats.read(*self._catalogue.part(block), stored, stop)
-        chunks = dict(zip(stored, columns, strict=True))
-        return [
-            _cells(field, chunks.get(field.path) or [self._partition(field.path[0], block)])
-            for field in fields
-        ]
+        stored = [field for field in fields if field.path[0] not in self._partitions]
+        found = formats.read(*self._catalogue.part(block), stored, stop)
+        cells = dict(zip(stored, found, strict=True))
+        return [cells.get(field) or self._partition(field, block) for field in fields]
 
-    def _partition(self, column: str, block: int) -> Any:
-        value = self._partitions[column][self._catalogue.file_numbers[block]]
-        return pa.repeat(value, self.counts[block])
+    def _partition(self, field: TableField, block: int) -> Cells:
+        value = self._partitions[field.path[0]][self._catalogue.file_numbers[block]]
+        return convert(field, [pa.repeat(value, self.counts[block])])
 
     def folders(self, block: int) -> list[str]:
         return self._folders[int(self._catalogue.file_numbers[block])]
 
     def describe(self, block: int) -> str:
         return formats.describe(*self._catalogue.part(block))
-
-
-def _cells(field: TableField, chunks: Sequence[Any]) -> Cells:
-    cells = convert(field, chunks)
-    return with_valid_text(cells, chunks) if field.is_text else cells

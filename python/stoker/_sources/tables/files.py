@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from stoker import _core
 from stoker._errors import StorageError
 from stoker._remote import RemoteObject, cached
 from stoker._sources.states import MODIFIED, SIZE, state_of
@@ -21,6 +22,12 @@ from stoker._sources.tar_shards import Shards
 _SMALL_GAP = 16 << 10
 
 Range = tuple[int, int]
+
+
+def lend(size: int) -> memoryview:
+    """Memory that the last epoch has used, and so costs no page faults."""
+    buffer: Any = _core.lend(size)
+    return memoryview(buffer)
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class Reader:
                 return data[start - first : end - first]
         if self.file.remote is not None:
             return cached.read(self.file.remote, start, end, self.stop).cast("B")
-        data = memoryview(pa.allocate_buffer(end - start)).cast("B")
+        data = lend(end - start)
         self.read_into(data, start)
         return data
 

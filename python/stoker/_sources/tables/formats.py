@@ -10,11 +10,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from stoker._blocks import Cells, Spans
 from stoker._errors import StorageError
 from stoker._sources.tables import ipc, parquet
+from stoker._sources.tables.fields import TableField
 from stoker._sources.tables.files import Reader, TableFile
 from stoker._sources.tables.layout import Layout
-from stoker._sources.tables.trees import Path, pick
+from stoker._sources.tables.trees import pick
+from stoker._sources.tables.values import convert, with_valid_text
 
 # Most footers fit, and then a file costs one request.
 _TAIL_BYTES = 64 << 10
@@ -57,17 +60,25 @@ def explaining_damage(file: TableFile) -> Iterator[None]:
 
 
 def read(
-    file: TableFile, place: Mapping[str, Any], paths: Sequence[Path], stop: threading.Event
-) -> list[list[Any]]:
-    """The chunks of each column or member in one part of the file."""
-    if not paths:
+    file: TableFile, place: Mapping[str, Any], fields: Sequence[TableField], stop: threading.Event
+) -> list[Cells]:
+    """One part of the file."""
+    if not fields:
         return []
+    paths = [field.path for field in fields]
     with file.open(stop) as reader:
-        columns = (parquet.read if "group" in place else ipc.read)(reader, place, paths)
-    return [
-        [pick(chunk, path[1:]) for chunk in chunks]
-        for path, chunks in zip(paths, columns, strict=True)
-    ]
+        if "group" not in place:
+            return list(map(_cells, fields, ipc.read(reader, place, paths)))
+        blobs = [field.path for field in fields if field.form == "picture"]
+        return list(map(_cells, fields, parquet.read(reader, place, paths, blobs)))
+
+
+def _cells(field: TableField, column: list[Any] | Spans) -> Cells:
+    if isinstance(column, Spans):
+        return Cells(column)
+    chunks = [pick(chunk, field.path[1:]) for chunk in column]
+    cells = convert(field, chunks)
+    return with_valid_text(cells, chunks) if field.is_text else cells
 
 
 def describe(file: TableFile, place: Mapping[str, Any]) -> str:

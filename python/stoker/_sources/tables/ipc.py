@@ -15,7 +15,7 @@ from pyarrow import types
 from stoker import _core
 from stoker._source import Indices
 from stoker._sources.tables import trees
-from stoker._sources.tables.files import Reader
+from stoker._sources.tables.files import Reader, lend
 from stoker._sources.tables.ipc_messages import (
     ALIGNMENT,
     BATCH,
@@ -165,14 +165,13 @@ def _gather(reader: Reader, lead: Iterable[Any], batch: Message, wanted: list[in
     buffers[:] = 0
     buffers[wanted] = np.stack([rooms.cumsum() - rooms, sizes], axis=1)
     head = b"".join([*lead, batch.framed(int(rooms.sum()))])
-    stream = pa.allocate_buffer(len(head) + int(rooms.sum()))
-    view = memoryview(stream).cast("B")
-    view[: len(head)] = head
+    stream = lend(len(head) + int(rooms.sum()))
+    stream[: len(head)] = head
     starts = (batch.body + offsets).tolist()
     reader.expect(zip(starts, (batch.body + offsets + sizes).tolist(), strict=True))
     for start, (offset, size) in zip(starts, buffers[wanted].tolist(), strict=True):
-        reader.read_into(view[len(head) + offset :][:size], start)
-    return stream
+        reader.read_into(stream[len(head) + offset :][:size], start)
+    return pa.py_buffer(stream)
 
 
 def edges_of(reader: Reader, place: Mapping[str, Any], path: Path) -> Indices | None:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stoker import _core
+from stoker._blocks import Spans
 from stoker._remote import StoppedError
-from stoker._sources.tables import trees
+from stoker._sources.tables import features, parquet_blobs, trees
+from stoker._sources.tables.fields import plan_fields
 from stoker._sources.tables.files import Reader, Seekable, TableFile
 from stoker._sources.tables.layout import Layout, Part
-from stoker._sources.tables.parquet_cuts import cut
+from stoker._sources.tables.parquet_cuts import cut, is_large
 from stoker._sources.tables.parquet_pages import pages_of, range_of
 from stoker._sources.tables.trees import Path
+from stoker._sources.tables.values import spans_at
 
 MAGIC = b"PAR1"
 _TAIL = 8  # the footer's length, and the magic
@@ -65,7 +70,6 @@ def _footer(reader: Reader) -> _Footer:
 
 def survey(reader: Reader) -> Layout:
     footer = _read_footer(reader)
-    widths = dict(_widths(footer.schema, footer.leaves))
     parts = []
     for number in range(footer.metadata.num_row_groups):
         group = footer.metadata.row_group(number)
@@ -73,23 +77,20 @@ def survey(reader: Reader) -> Layout:
             chunks = list(map(group.column, range(group.num_columns)))
             nulls = [_nulls(reader, footer, number, *each) for each in enumerate(chunks)]
             whole = Part(group.num_rows, list(map(_size, chunks)), nulls, {"group": number})
-            parts += cut(reader, group, whole, widths)
+            parts += cut(reader, group, whole, _widths(footer)) if is_large(whole) else [whole]
     return Layout(footer.schema, parts, footer.checksum)
 
 
-def _widths(
-    fields: Iterable[Any], leaves: Mapping[Path, range], above: Path = ()
-) -> Iterator[tuple[int, int]]:
-    """The leaves that have one number of values in every row, and that number."""
-    for field in fields:
-        kind, width, path = trees.plain(field.type), 1, (*above, field.name)
-        if pa.types.is_struct(kind):
-            yield from _widths(kind, leaves, path)
-            continue
-        while pa.types.is_fixed_size_list(kind):
-            kind, width = trees.plain(kind.value_type), width * kind.list_size
-        if width and not kind.num_fields:
-            yield leaves[path].start, width
+def _widths(footer: _Footer) -> dict[int, int]:
+    """As `cut` takes them. A struct's leaves are read together."""
+    fields = plan_fields(footer.schema, features.of_schema(footer.schema), lambda _: False)
+    widths = {}
+    for field in fields.values():
+        leaves = footer.leaves[field.path]
+        if len(leaves) == 1 and not field.is_member:
+            repeats = footer.metadata.schema.column(leaves.start).max_repetition_level
+            widths[leaves.start] = math.prod(field.row.shape) if field.row else int(not repeats)
+    return widths
 
 
 def _size(chunk: Any) -> int:
@@ -107,20 +108,50 @@ def _nulls(reader: Reader, footer: _Footer, group: int, leaf: int, chunk: Any) -
     decisive = chunk.physical_type in _WHOLE_NUMBERS or maybe_empty
     if column.max_repetition_level or not column.max_definition_level or not decisive:
         return 0
+    reader.expect([range_of(chunk)])
     table = _read_group(reader, footer, group, [leaf])
     while pa.types.is_struct(table.schema[0].type):
         table = table.flatten()
     return int(table.column(0).null_count)
 
 
-def read(reader: Reader, place: Mapping[str, Any], paths: Sequence[Path]) -> list[list[Any]]:
-    """For each path, the chunks of the column that holds it, which may lack other members."""
+def read(
+    reader: Reader, place: Mapping[str, Any], paths: Sequence[Path], blobs: Collection[Path]
+) -> list[list[Any] | Spans]:
+    """For each path, the chunks of the column that holds it, which may lack other members. Those
+    among `blobs` may come as their bytes instead."""
     footer = _footer(reader)
+    group = footer.metadata.row_group(place["group"])
+    if "rows" not in place:
+        reader.expect(range_of(group.column(leaf)) for leaf in _leaves(footer, paths))
+    found = {path: _read_blobs(reader, footer, place, footer.leaves[path].start) for path in blobs}
+    rest = [path for path in paths if found.get(path) is None]
     if "rows" in place:
-        return [_read_piece(reader, footer, place, list(footer.leaves[path])) for path in paths]
-    leaves = sorted({leaf for path in paths for leaf in footer.leaves[path]})
-    table = _read_group(reader, footer, place["group"], leaves)
-    return [table.column(path[0]).chunks for path in paths]
+        chunks = {
+            each: _read_piece(reader, footer, place, _leaves(footer, [each])) for each in rest
+        }
+    else:
+        table = _read_group(reader, footer, place["group"], _leaves(footer, rest))
+        chunks = {path: table.column(path[0]).chunks for path in rest}
+    return [found.get(path) or chunks[path] for path in paths]
+
+
+def _leaves(footer: _Footer, paths: Iterable[Path]) -> list[int]:
+    return sorted({leaf for path in paths for leaf in footer.leaves[path]})
+
+
+def _read_blobs(
+    reader: Reader, footer: _Footer, place: Mapping[str, Any], leaf: int
+) -> Spans | None:
+    group = footer.metadata.row_group(place["group"])
+    chunk, column = group.column(leaf), footer.metadata.schema.column(leaf)
+    whole = {"row": 0, "ranges": [range_of(chunk)]}
+    entered = place["entered"].get(str(leaf)) if "rows" in place else whole
+    if entered is None or not parquet_blobs.suits(chunk, column):
+        return None
+    first, end = (row - entered["row"] for row in place.get("rows", (0, group.num_rows)))
+    spans = parquet_blobs.read(reader, chunk, column, entered["ranges"])
+    return None if spans is None or len(spans) < end else spans_at(spans, np.arange(first, end))
 
 
 def _open(source: Any, footer: _Footer, buffer_size: int, repetitive: list[int]) -> Any:
@@ -136,7 +167,6 @@ def _open(source: Any, footer: _Footer, buffer_size: int, repetitive: list[int])
 
 def _read_group(reader: Reader, footer: _Footer, number: int, leaves: list[int]) -> Any:
     group = footer.metadata.row_group(number)
-    reader.expect(range_of(group.column(leaf)) for leaf in leaves)
     repetitive = [leaf for leaf in leaves if _is_repetitive(reader, group.column(leaf))]
     buffer_size = 0 if reader.file.remote else _LOCAL_BUFFER
     file = _open(reader.for_pyarrow(), footer, buffer_size, repetitive)

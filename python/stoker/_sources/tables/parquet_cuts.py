@@ -1,13 +1,14 @@
 """Cuts a row group that is too large to be one block into parts.
 
 A part of a large leaf is read from the page in which it starts. Other leaves are decoded from the
-start of the row group each time, as are lists of any length, whose pages do not count their rows.
+start of the row group each time, as are lists whose pages do not count their rows.
 """
 
 from __future__ import annotations
 
 import bisect
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -46,15 +47,17 @@ class _Entries(NamedTuple):
         return {"row": rows[low], "ranges": ranges}
 
 
+def is_large(whole: Part) -> bool:
+    return sum(whole.sizes) > LARGE_GROUP
+
+
 def cut(reader: Reader, group: Any, whole: Part, widths: Mapping[int, int]) -> list[Part]:
-    """`widths` has the leaves that are read alone and have so many values in every row."""
+    """`widths` has the leaves that are read alone, each with its values in a row, or else 0."""
     total = sum(whole.sizes)
-    if total <= LARGE_GROUP:
-        return [whole]
     found = {
         leaf: _entries(reader, group.column(leaf), width, whole.rows)
         for leaf, width in widths.items()
-        if whole.sizes[leaf] > SMALL_LEAF and group.column(leaf).num_values == width * whole.rows
+        if whole.sizes[leaf] > SMALL_LEAF
     }
     found = {leaf: each for leaf, each in found.items() if len(each.entries) > 2}
     reread = total - sum(whole.sizes[leaf] for leaf in found)
@@ -73,20 +76,24 @@ def _spaced(starts: Sequence[int], step: int) -> list[int]:
 
 
 def _entries(reader: Reader, chunk: Any, width: int, rows: int) -> _Entries:
-    dictionary, values = (0, 0), 0
+    # A null list has one value, whatever the width.
+    width = width if chunk.num_values == width * rows else 0
+    dictionary, row = (0, 0), Fraction()
     entries: list[_Entry] = []
     for page in pages_of(reader, chunk):
         if page.is_dictionary:
             dictionary = page.start, page.end
             continue
+        if page.rows is None and not width:
+            return _Entries(dictionary, [])
         # Each part that uses the dictionary decodes all of it.
         costly = page.uses_dictionary and dictionary[1] - dictionary[0] > SMALL_LEAF
-        if not entries or (page.values and values % width == 0 and not costly):
-            entries.append(_Entry(values // width, page.start, page.uses_dictionary))
+        if not entries or (page.values and row.denominator == 1 and not costly):
+            entries.append(_Entry(int(row), page.start, page.uses_dictionary))
         elif page.uses_dictionary:
             entries[-1] = entries[-1]._replace(uses_dictionary=True)
-        values += page.values
-    if values != chunk.num_values:
+        row += Fraction(page.values, width) if page.rows is None else page.rows
+    if row != rows:
         raise ValueError(f"the pages of {chunk.path_in_schema!r} do not match the footer")
     return _Entries(dictionary, [*entries, _Entry(rows, range_of(chunk)[1], False)])
 

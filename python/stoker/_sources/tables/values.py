@@ -48,9 +48,15 @@ def _pictures(chunks: Sequence[Any]) -> Cells:
     firsts = itertools.accumulate(map(len, chunks), initial=0)
     nulls = (first + nulls_of(chunk) for first, chunk in zip(firsts, chunks, strict=False))
     failures = dict.fromkeys(itertools.chain.from_iterable(each.tolist() for each in nulls), NULL)
-    pieces = list(map(_spans, chunks))
-    joined = (np.concatenate([getattr(p, name) for p in pieces]) for name in vars(pieces[0]))
-    return Cells(Spans(*joined), failures)
+    return Cells(join_spans(list(map(_spans, chunks))), failures)
+
+
+def join_spans(pieces: Sequence[Spans]) -> Spans:
+    return Spans(
+        np.concatenate([each.buffers for each in pieces]),
+        np.concatenate([each.starts for each in pieces]),
+        np.concatenate([each.sizes for each in pieces]),
+    )
 
 
 def spans_at(spans: Spans, rows: Indices) -> Spans:
