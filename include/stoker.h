@@ -353,6 +353,11 @@ typedef struct stoker_vouching {
 /* Completes the vouchers, and writes the records, from whose start the vouchers count. */
 STOKER_API stoker_status stoker_vouch(stoker_vouching *job, stoker_error *error);
 
+/* ---- Parquet ---- */
+
+/* False unless `packed` is a whole Snappy block of exactly `size` bytes. */
+STOKER_API bool stoker_unpack_snappy(stoker_bytes packed, uint8_t *out, size_t size);
+
 /* ---- Zarr ---- */
 
 STOKER_API uint32_t stoker_crc32c(stoker_bytes bytes);

@@ -43,6 +43,7 @@ extern PyMethodDef encode_functions[];
 extern PyMethodDef mixing_functions[];
 extern PyMethodDef cuda_functions[];
 extern PyMethodDef pages_functions[];
+extern PyMethodDef snappy_functions[];
 extern PyMethodDef zarr_functions[];
 
 /* The last step of a type's dealloc. */

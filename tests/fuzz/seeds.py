@@ -74,6 +74,12 @@ def segmentations():
         yield words(12, 15, 3, classes) + b"".join(packed)
 
 
+def snappy_blocks():
+    """Each follows the size of its output."""
+    yield b"\x0d\0" + b"\x0d\x08abc\x01\x03\x0a\x02\0\x0b\x01\0\0\0"
+    yield b"\x82\0" + b"\x82\x01\xf0\x81" + bytes(130)
+
+
 def operation_signatures():
     """Each operation's name and signature, in the order of the fuzzer's table."""
     folder = Path(__file__).parents[2] / "src" / "transform"
@@ -126,6 +132,7 @@ def main():
         "fuzz_png": saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA")),
         "fuzz_formats": other_formats(),
         "fuzz_segmentation": segmentations(),
+        "fuzz_snappy": snappy_blocks(),
         "fuzz_zarr": chunks(),
         "fuzz_operations": operations(),
     }
