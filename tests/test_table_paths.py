@@ -193,7 +193,7 @@ def test_footers_are_read_once_and_again_after_a_change(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "options",
     [
-        {"dictionary_pagesize_limit": 3000},
+        {"dictionary_pagesize_limit": 3000, "data_page_version": "1.0"},
         {"use_dictionary": False, "data_page_version": "2.0", "compression": "zstd"},
     ],
 )
@@ -206,7 +206,7 @@ def test_a_large_row_group_is_read_in_parts(tmp_path, monkeypatch, options):
             "blob": [rng.bytes(600) if row % 9 else None for row in range(70)],
             "word": [str(row % 3) * 200 for row in range(70)],
             "vector": pa.FixedSizeListArray.from_arrays(rng.random(70 * 8), 8),
-            "ragged": [list(range(row % 4)) for row in range(70)],
+            "ragged": [list(range(row % 4 * 9)) for row in range(70)],
             "both": [{"a": row, "b": str(row)} for row in range(70)],
         }
     )

@@ -87,6 +87,13 @@ def test_class_names_within_lists_in_old_and_new_forms(feature):
     assert stoker.open(with_features(table, objects=feature)).classes == ["a", "b"]
 
 
+def test_plain_bytes_may_be_a_mask():
+    mask = picture(*PIXELS[0].shape[:2], channels=1)
+    data = stoker.open(pa.table({"image": PHOTOS[:1], "mask": [encode(mask, "PNG")]}))
+    found = loaded(data, "mask", transform=FLIP, targets={"mask": "mask"})
+    assert_pixels(found, [mask[:, ::-1, 0]])
+
+
 @pytest.mark.parametrize("kind", ["parquet", "arrow"])
 def test_a_second_picture_follows_as_a_mask(tmp_path, kind):
     masks = [picture(*pixels.shape[:2], channels=1) for pixels in PIXELS]

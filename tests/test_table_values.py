@@ -22,6 +22,8 @@ TABLE = pa.table(
         "when": [datetime(2024, 1, day) for day in range(1, 7)],
         "day": [date(2024, 1, 1)] * 5 + [None],
         "text": ["\ufeffa", "", None, "é", "d", "e"],
+        "whole text": ["\ufeffa", "", "é"] * 2,
+        "coded": pa.array(["a", "b"] * 3).dictionary_encode(),
         "view": pa.array(["a long text " * row for row in range(6)], pa.string_view()),
         "blob": [b"\0", b"", b"c", None, b"e", b"f"],
         "colour": pa.array(["red", "blue", None, "red", "red", "grey"]).dictionary_encode(),
@@ -131,9 +133,15 @@ def test_a_column_with_a_dot_wins_over_a_member(tmp_path):
     assert (sample["a.b"], sample["a"]) == (1, {"b": 2})
 
 
-def test_text_that_is_not_utf8_is_a_bad_sample(tmp_path):
-    table = pa.table({"text": pa.array([b"a", b"\xff"]).view(pa.string())})
-    assert loaded(opened("parquet", table, tmp_path), "text", on_error="skip") == ["a"]
+def test_text_without_statistics_may_be_null(tmp_path):
+    table = pa.table({"text": ["a" * 2000, None]})
+    assert_gives(opened("parquet", table, tmp_path, write_statistics=False), table)
+
+
+@pytest.mark.parametrize("last", ["b", None])
+def test_text_that_is_not_utf8_is_a_bad_sample(tmp_path, last):
+    table = pa.table({"text": pa.array([b"a", b"\xff", last], pa.binary()).view(pa.string())})
+    assert loaded(opened("parquet", table, tmp_path), "text", on_error="skip") == ["a", last]
 
 
 @pytest.mark.parametrize("options", [{}, {"emit_dictionary_deltas": True}])

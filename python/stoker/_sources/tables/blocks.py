@@ -81,7 +81,7 @@ class FileBlocks(TableBlocks):
             return catalogue.rows * field.row.nbytes
         sizes: Indices = catalogue.sizes[:, own.start : own.stop].sum(axis=1)
         if field.file_names:
-            sizes += catalogue.nulls[:, own.start] * linked.USUAL_BYTES
+            sizes += catalogue.nulls[:, own.start].clip(0) * linked.USUAL_BYTES
         return sizes
 
     def read(self, block: int, fields: Sequence[TableField], stop: threading.Event) -> list[Cells]:

@@ -21,7 +21,7 @@ from stoker._sources.tables.layout import Layout
 from stoker._sources.tar_shards import Shards
 
 # Raise it when the same files would give other parts or facts.
-_VERSION = 1
+_VERSION = 2
 _OPEN_APART = "open such files separately, and join them with stoker.mix"
 
 

@@ -20,8 +20,8 @@ from stoker._sources.tables import features, trees
 from stoker._sources.tables.features import Features
 from stoker._sources.tables.trees import Path
 
-# An encoded picture; arrays of one shape; arrays that differ in length; or pyarrow's Python values.
-Form = Literal["picture", "array", "arrays", "objects"]
+# "array" is of one shape, "arrays" differ in length, and "objects" are pyarrow's Python values.
+Form = Literal["picture", "text", "bytes", "array", "arrays", "objects"]
 
 # These are stored like pictures, and without metadata only their names tell them apart.
 _OTHER_MEDIA = frozenset({"audio", "video", "pdf", "wav", "flac", "mp3", "mp4"})
@@ -66,7 +66,8 @@ def plan_fields(
     for name, field in fields.items():
         # Only floats have a value for a null. A sample without its label or its image is bad.
         exact = field.row is not None and field.row.dtype.kind != "f"
-        if exact and name not in (label, "image") and has_nulls(field.path):
+        dense = field.form in ("text", "bytes") or (exact and name not in (label, "image"))
+        if dense and has_nulls(field.path):
             fields[name] = replace(field, form="objects")
     return {_own_name(name, field): field for name, field in fields.items()}
 
@@ -92,15 +93,16 @@ def _walk(
         if not lists and (picture := _picture(field, path, known)):
             yield path, picture
             continue
-        yield path, _numbers(field, path, lists, known) or _objects(field, path, lists)
+        yield path, _numbers(field, path, lists, known) or _other(field, path, lists)
         inner = lists + trees.is_list(trees.plain(field.type))
         yield from _walk(trees.members(field.type), path, inner, known)
 
 
-def _objects(field: Any, path: Path, lists: int) -> TableField:
-    return TableField(
-        path, "objects", is_text=not lists and trees.is_text(trees.decoded(field.type))
-    )
+def _other(field: Any, path: Path, lists: int) -> TableField:
+    kind = trees.decoded(field.type)
+    if not lists and trees.is_text(kind):
+        return TableField(path, "text", is_text=True)
+    return TableField(path, "bytes" if not lists and trees.is_bytes(kind) else "objects")
 
 
 def _picture(field: Any, path: Path, known: Features) -> TableField | None:

@@ -78,7 +78,7 @@ def _cells(field: TableField, column: list[Any] | Spans) -> Cells:
         return Cells(column)
     chunks = [pick(chunk, field.path[1:]) for chunk in column]
     cells = convert(field, chunks)
-    return with_valid_text(cells, chunks) if field.is_text else cells
+    return with_valid_text(cells, chunks) if field.is_text and field.form == "objects" else cells
 
 
 def describe(file: TableFile, place: Mapping[str, Any]) -> str:

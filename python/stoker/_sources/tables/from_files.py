@@ -68,21 +68,22 @@ class FileTableSource(TableSource):
     def _plan(self, schema: Any, partitions: dict[str, Any]) -> dict[str, TableField]:
         def has_nulls(path: trees.Path) -> bool:
             partition = partitions.get(path[0])
-            return bool(self._count_nulls(path) if partition is None else partition.null_count)
+            return bool(self._nulls(path).any() if partition is None else partition.null_count)
 
         whole = pa.schema([*schema, *((name, each.type) for name, each in partitions.items())])
         return plan_fields(whole, features.of_schema(schema), has_nulls)
 
-    def _count_nulls(self, path: trees.Path) -> int:
-        return int(self._catalogue.nulls[:, self._leaves[path].start].sum())
+    def _nulls(self, path: trees.Path) -> Indices:
+        """In each part."""
+        return self._catalogue.nulls[:, self._leaves[path].start]
 
     def _apart(self, field: TableField, blocks: FileBlocks, mapped: bool) -> Storage | None:
         if field.form != "picture":
             return None
-        nulls = self._count_nulls(field.path)
-        if field.file_names and nulls >= self._firsts[-1]:
+        nulls = self._nulls(field.path)
+        if field.file_names and (nulls >= self._catalogue.rows).all():
             return single_rows.as_named_files(blocks, field.file_names, self._locate_row)
-        return None if nulls else single_rows.as_members(self._catalogue, field.path, mapped)
+        return None if nulls.any() else single_rows.as_members(self._catalogue, field.path, mapped)
 
 
 def _folders(chosen: Chosen, shards: Shards, images: list[str]) -> list[list[str]]:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+# In place of a number of nulls.
+UNKNOWN = -1
+
 
 class Part(NamedTuple):
     """Rows that are read together. The lists have an item for each leaf of the schema."""

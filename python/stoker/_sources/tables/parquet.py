@@ -17,7 +17,7 @@ from stoker._remote import StoppedError
 from stoker._sources.tables import features, parquet_blobs, trees
 from stoker._sources.tables.fields import plan_fields
 from stoker._sources.tables.files import Reader, Seekable, TableFile
-from stoker._sources.tables.layout import Layout, Part
+from stoker._sources.tables.layout import UNKNOWN, Layout, Part
 from stoker._sources.tables.parquet_cuts import cut, is_large
 from stoker._sources.tables.parquet_pages import pages_of, range_of
 from stoker._sources.tables.trees import Path
@@ -106,8 +106,10 @@ def _nulls(reader: Reader, footer: _Footer, group: int, leaf: int, chunk: Any) -
     column = footer.metadata.schema.column(leaf)
     maybe_empty = chunk.total_uncompressed_size < chunk.num_values + _EMPTY_CHUNK_BYTES
     decisive = chunk.physical_type in _WHOLE_NUMBERS or maybe_empty
-    if column.max_repetition_level or not column.max_definition_level or not decisive:
+    if column.max_repetition_level or not column.max_definition_level:
         return 0
+    if not decisive:
+        return UNKNOWN
     reader.expect([range_of(chunk)])
     table = _read_group(reader, footer, group, [leaf])
     while pa.types.is_struct(table.schema[0].type):
@@ -145,7 +147,7 @@ def _read_blobs(
 ) -> Spans | None:
     group = footer.metadata.row_group(place["group"])
     chunk, column = group.column(leaf), footer.metadata.schema.column(leaf)
-    whole = {"row": 0, "ranges": [range_of(chunk)]}
+    whole: dict[str, Any] = {"row": 0, "ranges": [range_of(chunk)]}
     entered = place["entered"].get(str(leaf)) if "rows" in place else whole
     if entered is None or not parquet_blobs.suits(chunk, column):
         return None

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from stoker import _core
 from stoker._blocks import Spans
 from stoker._source import Indices
 from stoker._sources.tables.files import Reader, lend
@@ -28,9 +29,11 @@ _WIDEST_INDEX = 32
 
 
 def suits(chunk: Any, column: Any) -> bool:
-    large = chunk.total_uncompressed_size >= _LEAST_BYTES * chunk.num_values
+    large = chunk.total_compressed_size >= _LEAST_BYTES * chunk.num_values
     flat = chunk.physical_type == "BYTE_ARRAY" and not column.max_repetition_level
-    return bool(large and flat and chunk.compression in _CODECS)
+    # pyarrow is quicker to unpack what compresses well.
+    dense = 2 * chunk.total_compressed_size > chunk.total_uncompressed_size
+    return bool(large and flat and dense and chunk.compression in _CODECS)
 
 
 def read(reader: Reader, chunk: Any, column: Any, ranges: Iterable[Sequence[int]]) -> Spans | None:
@@ -63,13 +66,21 @@ def _unpacked(
     if chunk.compression == "UNCOMPRESSED" or not any(page.is_packed for page, _ in pages):
         yield from pages
         return
-    codec, room = pa.Codec(chunk.compression), lend(total)
+    room = lend(total)
     for page, data in pages:
         own, room = room[: page.unpacked_size], room[page.unpacked_size :]
-        unpacked = codec.decompress(data, page.unpacked_size) if page.is_packed else data
-        # Unlike a memoryview, NumPy copies without the GIL.
-        np.frombuffer(own, np.uint8)[:] = np.frombuffer(unpacked, np.uint8)
+        _unpack(data, chunk.compression if page.is_packed else None, own)
         yield page, own
+
+
+def _unpack(data: memoryview, codec: str | None, out: memoryview) -> None:
+    """pyarrow cannot unpack into given memory."""
+    if codec != "SNAPPY":
+        unpacked = pa.decompress(data, len(out), codec) if codec else data
+        # Unlike a memoryview, NumPy copies without the GIL.
+        np.frombuffer(out, np.uint8)[:] = np.frombuffer(unpacked, np.uint8).reshape(len(out))
+    elif not _core.unpack_snappy(data, out):
+        raise ValueError("the page is damaged")
 
 
 def _after_levels(data: memoryview, count: int, highest: int) -> memoryview:

@@ -100,7 +100,8 @@ def _entries(reader: Reader, chunk: Any, width: int, rows: int) -> _Entries:
 
 def _part(whole: Part, first: int, end: int, found: Mapping[int, _Entries]) -> Part:
     def share(numbers: list[int]) -> list[int]:
-        return [-(-number * (end - first) // whole.rows) for number in numbers]
+        """Neither a rare null nor UNKNOWN becomes 0."""
+        return [each * (end - first) // whole.rows or int(each > 0) for each in numbers]
 
     entered = {str(leaf): entries.place(first, end) for leaf, entries in found.items()}
     place = {**whole.place, "rows": [first, end], "entered": entered}

@@ -37,6 +37,8 @@ class TableSource(Source):
         storage = Blocked(blocks, name, field.row)
         if field.form == "picture":
             return Column("image", storage)
+        if field.form == "text" or field.form == "bytes":
+            return Column(field.form, storage)
         if field.row is None:
             members = (other for other, each in blocks.fields.items() if each.is_member)
             parts = tuple(other for other in members if other.startswith(f"{name}."))

@@ -24,8 +24,8 @@ _NOT_WHOLE = "it is null, holds a null, or does not fit the column's shape"
 
 def convert(field: TableField, chunks: Sequence[Any]) -> Cells:
     chunks = [trees.plain_array(chunk) if field.tensor else chunk for chunk in chunks if len(chunk)]
-    if field.form == "picture":
-        return _pictures(chunks)
+    if field.form in ("picture", "text", "bytes"):
+        return _strings(chunks)
     if field.form == "array":
         return _array(field, chunks)
     if field.form == "arrays":
@@ -44,7 +44,7 @@ def nulls_of(array: Any) -> Indices:
     return np.flatnonzero(_as_numpy(array.is_null()))
 
 
-def _pictures(chunks: Sequence[Any]) -> Cells:
+def _strings(chunks: Sequence[Any]) -> Cells:
     firsts = itertools.accumulate(map(len, chunks), initial=0)
     nulls = (first + nulls_of(chunk) for first, chunk in zip(firsts, chunks, strict=False))
     failures = dict.fromkeys(itertools.chain.from_iterable(each.tolist() for each in nulls), NULL)
@@ -69,10 +69,10 @@ def _spans(array: Any) -> Spans:
         return Spans.of([(b"", np.zeros(len(array) + 1, np.int64))])
     if types.is_dictionary(array.type):
         return spans_at(_spans(array.dictionary), _as_numpy(array.indices, fill=0))
-    if not (types.is_binary(array.type) or types.is_large_binary(array.type)):
+    if array.type in (pa.binary_view(), pa.string_view()):
         array = array.cast(pa.large_binary())
     _, offsets, data = array.buffers()
-    dtype = np.int32 if types.is_binary(array.type) else np.int64
+    dtype = np.int32 if array.type in (pa.binary(), pa.string()) else np.int64
     edges = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
     return Spans.of([(b"" if data is None else data, edges)])
 
