@@ -27,7 +27,7 @@ fi
 # One at a time, so that a peer with no build for this platform costs only its own row.
 complete=yes
 for peer in nvidia-dali-cuda120 spdl turboloader albumentationsx kornia nvidia-ml-py \
-    tensorflow-cpu jax litdata decord 'torchcodec<0.13' zarr tensorstore tiledb; do
+    tensorflow-cpu jax litdata decord 'torchcodec<0.13' zarr tensorstore tiledb datasets; do
     if ! "$python" -m pip install --quiet "$peer"; then
         echo "$peer did not install; the benchmark will say that it does not run" >&2
         complete=no

@@ -20,6 +20,7 @@ PACKAGES = (
     "webdataset",
     "ray",
     "pyarrow",
+    "datasets",
     "litdata",
     "obstore",
     "zarr",

@@ -17,12 +17,9 @@ SMALL_SHARE = 4
 EPOCHS = ("first", "later")
 REFERENCE, PEER = "Stoker, tar shards", "datasets and DataLoader"
 # Each one's loader and layout.
-LARGE_ROWS = {
-    REFERENCE: ("stoker", "shards"),
-    "Stoker, Parquet": ("stoker", "parquet"),
-    "Stoker, Parquet with Snappy and dictionaries": ("stoker", "snappy"),
-}
-SMALL_ROWS = {**LARGE_ROWS, "Stoker, Arrow": ("stoker", "arrow"), PEER: ("hugging_face", "arrow")}
+ROWS = {REFERENCE: ("stoker", "shards"), "Stoker, Parquet": ("stoker", "parquet")}
+LARGE_ROWS = {**ROWS, "Stoker, Parquet with Snappy and dictionaries": ("stoker", "snappy")}
+SMALL_ROWS = {**ROWS, "Stoker, Arrow": ("stoker", "arrow"), PEER: ("hugging_face", "arrow")}
 HEADER = (
     "loader",
     *(f"{epoch} epoch, {what}" for epoch in EPOCHS for what in ("images/s", "CPU µs", "over tar")),
