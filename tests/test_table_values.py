@@ -179,6 +179,17 @@ def test_unusable_tables_are_refused(table, message):
         stoker.open(table)
 
 
+def test_a_tables_fingerprint_is_as_saved_states_have_it():
+    table = pa.table({"n": [1, None], "s": ["a", "b"], "l": [[0.5], []]})
+    assert stoker.open(table)._fingerprint == "2ba6b6d7ae3cbf8dc179982ecd2e7d20"
+
+
+@pytest.mark.full
+def test_a_files_fingerprint_is_as_saved_states_have_it(shared_data):
+    data = stoker.open(shared_data / "formats" / "parquet" / "alltypes_plain.parquet")
+    assert data._fingerprint == "56cf02310913e465cad5b9f29d081937"
+
+
 @pytest.mark.full
 def test_files_of_other_writers_give_pyarrows_values(shared_data):
     paths = sorted((shared_data / "formats" / "parquet").iterdir())
