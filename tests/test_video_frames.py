@@ -104,6 +104,38 @@ def test_files_that_were_cut_or_remuxed(kind, container, change, muxing, first):
     assert assert_exact(video, range(4)) == list(range(first, 40))
 
 
+def test_parts_with_different_settings():
+    """The MP4 has two sample descriptions, and the second part decodes under the first, wrongly."""
+    second = encode("h264.mp4", 24, first=12, x264="chroma-qp-offset=8")
+    with av.open(io.BytesIO(second)) as later:
+        more = shifted([packet for packet in later.demux() if packet.size], -12)
+        settings = later.streams.video[0].codec_context.extradata
+        kind = av.packet.packet_sidedata_type_from_literal("new_extradata")
+        beside = av.packet.PacketSideData(kind, len(settings))
+        beside.update(settings)
+        more[0].set_sidedata(beside)
+        video = remux(made("h264.mp4", 12), "mp4", lambda packets: packets + more)
+    assert video.count(b"avcC") == 2
+    assert assert_exact(video, range(3)) == list(range(36))
+
+
+def test_a_palette():
+    rng, file = np.random.default_rng(0), io.BytesIO()
+    palette = rng.integers(256, size=(256, 4), dtype=np.uint8)
+    indices = rng.integers(256, size=(3, 16, 16), dtype=np.uint8)
+    with av.open(file, "w", "avi") as output:
+        stream = output.add_stream("rawvideo", 25, width=16, height=16, pix_fmt="pal8")
+        for each in indices:
+            output.mux(stream.encode(av.VideoFrame.from_ndarray((each, palette), "pal8")))
+    found = Clip(1, start="center")(file.getvalue())
+    assert np.array_equal(found[0].transpose(1, 2, 0), palette[indices[1], 1:])
+
+
+def test_colours_that_ffmpeg_cannot_convert_are_not_called_damage():
+    with pytest.raises(stoker.BadSampleError, match="cannot convert the video's colours"):
+        SAMPLERS[0](encode("h264.mp4", 1, x264="colormatrix=YCgCo"))
+
+
 @pytest.mark.parametrize(
     ("clip", "numbers"),
     [

@@ -44,9 +44,12 @@ def numbers_in(clip):
     return (bits @ (1 << np.arange(BITS))).tolist()
 
 
-def encode(kind, frames=40, *, first=0, milliseconds=None, rate=25, prepare=None, muxing=None):
+def encode(
+    kind, frames=40, *, first=0, milliseconds=None, rate=25, prepare=None, muxing=None, x264=""
+):
     """`frames` is a count or RGB arrays, and `milliseconds` says when each begins."""
     container, codec, options = KINDS[kind]
+    options = {"x264-params": f"{options['x264-params']}:{x264}"} if x264 else options
     if isinstance(frames, int):
         frames = map(numbered_frame, range(first, first + frames))
     frames, file = list(frames), io.BytesIO()

@@ -111,3 +111,13 @@ class Clip:
         if self.short == "raise":
             unit = "frames" if self.fps is None else "seconds"
             raise UndecodableError(f"its {times[-1] - times[0]:g} {unit} are too few for {self!r}")
+
+
+class Check(Clip):
+    """The first frame, which is given only once all of them have been decoded."""
+
+    def __init__(self) -> None:
+        super().__init__(1, start="center")
+
+    def _choose(self, times: Times, key: int) -> Indices:
+        return np.zeros(1, np.int64)

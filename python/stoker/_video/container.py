@@ -26,10 +26,10 @@ class _Nameless:
     """FFmpeg is to go by a file's contents alone."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self.read, self.seek, self.tell = file.read, self._seek, file.tell
+        self.read, self.tell = file.read, file.tell
         self._file = file
 
-    def _seek(self, offset: int, whence: int) -> int:
+    def seek(self, offset: int, whence: int) -> int:
         # A damaged index may point anywhere, and that is no failure of storage.
         try:
             return self._file.seek(offset, whence)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 from collections.abc import Hashable, Iterator
 from typing import Any, BinaryIO
@@ -15,7 +16,7 @@ from stoker._errors import UndecodableError, UnreadableError
 from stoker._hook import Frame
 from stoker._source import Indices
 from stoker._video import seeking, timeline
-from stoker._video.clip import Clip
+from stoker._video.clip import Check, Clip
 from stoker._video.container import open_file, open_stream
 from stoker._video.timeline import Timeline
 
@@ -64,7 +65,12 @@ def _converted(
         number, frame = each
         if not probed and (frame.width, frame.height) != (width, height):
             raise seeking.MisledError
-        rgb = converter.reformat(frame, width, height, "rgb24", threads=1)
+        try:
+            rgb = converter.reformat(frame, width, height, "rgb24", threads=1)
+        except av.FFmpegError as error:
+            if error.errno != errno.ENOTSUP:
+                raise
+            raise UndecodableError("FFmpeg cannot convert the video's colours to RGB") from None
         orientation = orientation or _orientation(frame)
         plane = rgb.planes[0]
         for position in np.flatnonzero(numbers == number).tolist():
@@ -95,7 +101,7 @@ class Reader:
         identity = _identity(video, file)
         try:
             # Each way is slower than the one before it, and assumes less.
-            for probe in (False, True):
+            for probe in () if isinstance(self._clip, Check) else (False, True):
                 with contextlib.suppress(seeking.MisledError, av.FFmpegError):
                     return (yield from self._seek(file, identity, key, probe))
             yield from self._count(file, identity, key)
@@ -107,6 +113,8 @@ class Reader:
     def _seek(
         self, file: BinaryIO, identity: Hashable, key: int, probe: bool
     ) -> Iterator[Frame | None]:
+        # Each way keeps its own timelines, so that no clip depends on those before it.
+        identity = identity, probe
         with open_stream(file, self._max_pixels, probe) as stream:
             known = self._timelines.get(identity) or (yield from timeline.scan(stream))
             if known is None:
@@ -118,7 +126,6 @@ class Reader:
             yield from _converted(stream, found, numbers, probe)
 
     def _count(self, file: BinaryIO, identity: Hashable, key: int) -> Iterator[Frame | None]:
-        # Under a name of its own, so that no other clip of this video depends on this one.
         identity = identity, "counted"
         if (known := self._timelines.get(identity)) is None:
             with open_stream(file, self._max_pixels) as stream:

@@ -57,6 +57,11 @@ def _may_be_hidden(codec: str, packet: Any) -> bool:
     return codec == "mpeg4" and packet.size <= _PLACEHOLDER_BYTES
 
 
+def _changes_settings(packet: Any) -> bool:
+    """These come once and hold for the packets after them, so a seek would lose them."""
+    return bool(packet.has_sidedata("new_extradata") or packet.has_sidedata("palette"))
+
+
 def _times(stream: Any, stamps: Indices, last_duration: int | None) -> Times:
     """The stamps ascend."""
     times = (stamps - stamps[0]) * float(stream.time_base)
@@ -73,6 +78,8 @@ def scan(stream: Any) -> Generator[None, None, Timeline | None]:
     for count, packet in enumerate(packets_of(stream), 1):
         stamp = packet.dts if guessed else packet.pts
         if stamp is None or packet.pos is None or _may_be_hidden(codec, packet):
+            return None
+        if _changes_settings(packet):
             return None
         seek = stamp if packet.dts is None else min(stamp, packet.dts)
         rows.append((packet.pos, stamp, seek, packet.is_keyframe, not packet.is_discard))
