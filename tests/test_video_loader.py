@@ -1,11 +1,15 @@
 """Clips in a loader: sources, transforms, order and failures."""
 
 import functools
+import gc
+import json
 import os
 import pickle
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import stoker
@@ -60,6 +64,45 @@ def test_pictures_beside_the_videos(folder):
         assert stoker.open(folder).fields[0] == "image"
     assert stoker.open(folder, layout="videos").ignored == {"png": 1}
     centres(stoker.open(folder, layout="videos"))
+
+
+def test_thumbnails_are_opened_in_place_of_the_videos(tmp_path):
+    write_files(tmp_path / "flat", {"0.mp4": video(0), "0.png": picture(1)})
+    with pytest.raises(ValueError, match='layout="videos" opens the videos'):
+        stoker.Loader(stoker.open(tmp_path / "flat"), 1, clip=CENTER)
+
+
+@pytest.mark.parametrize("pattern", ["", "*"])
+@pytest.mark.parametrize("beside", ["0.json", "metadata.parquet"])
+def test_files_that_describe_the_videos_are_ignored(tmp_path, beside, pattern):
+    files = {f"{n}.{suffix(n)}": video(n) for n in range(6)}
+    write_files(tmp_path / "flat", {**files, beside: b"{}"})
+    data = stoker.open(f"{tmp_path}/flat/{pattern}")
+    assert data.ignored == {beside.partition(".")[2]: 1}
+    centres(data)
+
+
+@pytest.mark.parametrize("form", ["bytes", "struct", "paths"])
+def test_a_table(folder, form):
+    files = in_classes()
+    values = [
+        {"bytes": contents if form == "struct" else None, "path": name}
+        for name, contents in files.items()
+    ]
+    table = pa.table({"mp4": list(files.values())} if form == "bytes" else {"take": values})
+    features = {"info": {"features": {"take": {"_type": "Video"}}}}
+    table = table.replace_schema_metadata({"huggingface": json.dumps(features)})
+    pq.write_table(table, folder / "train-00000-of-00001.parquet")
+    data = stoker.open(folder)
+    assert data[1]["video"] == video(1)
+    assert list(centres(data, shuffle=False)) == ["video", "key", "index"]
+    assert next(iter(stoker.Loader(data, 6))).keys() == {*table.column_names, "key", "index"}
+
+
+def test_a_store(tmp_path):
+    with stoker.create(tmp_path / "store", {"video": stoker.Bytes()}) as store:
+        store.append({"video": list(map(video, range(6)))})
+    centres(stoker.open(tmp_path / "store"))
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -218,12 +261,43 @@ def test_a_failure_of_storage_is_never_skipped(folder, put):
 
 
 def test_failures_of_callables(folder):
-    sides = iter(range(1, 100))
     options = {"clip": CENTER, "on_error": "skip", "threads": 1}
     with pytest.raises(ZeroDivisionError):
         list(stoker.Loader(stoker.open(folder), 2, transform=lambda image: 1 / 0, **options))
     with pytest.raises(ValueError, match="frames of one clip different shapes"):
-        list(stoker.Loader(stoker.open(folder), 2, transform=lambda i: i[: next(sides)], **options))
+        list(
+            stoker.Loader(
+                stoker.open(folder), 2, transform=lambda i: i[: i[16, 12, 0] // 128 + 1], **options
+            )
+        )
+
+
+def test_a_callable_that_draws_for_each_frame_is_refused(folder):
+    draws = iter(range(100))
+    options = {"clip": CENTER, "on_error": "skip"}
+    with pytest.raises(ValueError, match="would draw anew for every frame"):
+        list(stoker.Loader(stoker.open(folder), 2, transform=lambda i: i + next(draws), **options))
+
+
+def test_a_callable_may_work_in_place_and_call_a_transform(folder):
+    def invert(image):
+        image ^= 255
+        return T.RandomCrop(32)(image)
+
+    clip = Clip(2, fps=1000, start="center")
+    (batch,) = stoker.Loader(stoker.open(folder), 6, clip=clip, transform=invert)
+    assert all(np.array_equal(*frames) for frames in batch["video"])
+
+
+def test_a_clip_leaves_no_cycles():
+    CENTER(video(0))
+    gc.collect()
+    gc.disable()
+    try:
+        CENTER(video(0))
+        assert not [each for each in gc.get_objects() if type(each).__name__ == "_Nameless"]
+    finally:
+        gc.enable()
 
 
 def test_closing_ends_a_clip_between_two_frames(folder):

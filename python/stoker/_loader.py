@@ -150,9 +150,7 @@ class Loader:
             packing=placement.packing if placement and not clip else None,
             clip=clip,
         )
-        self._programs = compile_views(transform)
-        for program in self._programs if clip else ():
-            program.put_channels_first()
+        self._programs = compile_views(transform, for_clips=clip is not None)
         fit_axes(self._programs, output, channels_last)
         views = [replace(recipe, program=program) for program in self._programs]
         self._selection = (

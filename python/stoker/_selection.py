@@ -14,6 +14,7 @@ from stoker._followers import TargetField, ViewField
 from stoker._program import Program
 from stoker._recipe import Recipe
 from stoker._source import Column, Source
+from stoker._sources.names import names_a_video
 from stoker._target_arrays import column_for_core
 from stoker._target_kinds import Boxes, Keypoints, Target
 from stoker._targets import declared_targets, refuse_to_misalign
@@ -26,7 +27,7 @@ def _main_picture(source: Source, pictures: dict[Column, str], transformed: bool
     main = image if image in pictures else next(iter(pictures), None)
     if transformed and main is None:
         reason = source.absent.get("image", "none of the fields asked for is one")
-        if any(map(video.names_a_video, source.columns)):
+        if any(map(names_a_video, source.columns)):
             reason = "a video is decoded only with clip=stoker.Clip(...)"
         raise ValueError(f"a transform or a target needs an image, but {reason}")
     others = [name for column, name in pictures.items() if column is not main]

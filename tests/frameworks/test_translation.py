@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import stoker
+import videos
 from annotated import scene, transformed
 from references import draws_of, runs_natively
 from samples import picture, to_pillow
@@ -297,3 +299,25 @@ def test_the_fields_of_a_labels_getter_must_follow_the_boxes():
         transformed(step, **sample)
     (result,) = transformed(step, targets={"area": "labels"}, **sample)
     assert result["area"].tolist() == [1, 2]
+
+
+def test_pipelines_for_video():
+    import torch
+    from torchvision.transforms import v2
+
+    class Crop(v2.RandomCrop):
+        pass
+
+    video, clip = videos.encode("h264.mp4", 3), stoker.Clip(3, start="center")
+
+    def loaded(*steps):
+        data, transform = stoker.open({"video": [video] * 4}), v2.Compose(steps)
+        (batch,) = stoker.Loader(data, 4, clip=clip, transform=transform, output="torch")
+        return batch["video"][0]
+
+    steps = v2.CenterCrop(32), v2.ToDtype(torch.float32, scale=True)
+    assert_allclose(loaded(*steps), v2.Compose(steps)(torch.from_numpy(clip(video))), atol=1e-6)
+    with pytest.raises(ValueError, match="draw anew for every frame"):
+        loaded(Crop(8))
+    with pytest.raises(ValueError, match='stride="whole"'):
+        loaded(v2.UniformTemporalSubsample(2))

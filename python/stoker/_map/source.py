@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stoker._source import Column, Files, Indices, Mapped, Source
+from stoker._sources.names import names_a_video
 from stoker._target_kinds import Boxes, target_of
-from stoker._video.field import names_a_video
 
 _PICTURE_TARGETS = ("image", "mask", "masks")
 

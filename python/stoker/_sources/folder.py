@@ -11,7 +11,7 @@ import numpy as np
 from stoker._source import Column, Files, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint
-from stoker._sources.names import is_video, shared_folder
+from stoker._sources.names import count_videos, is_video, shared_folder
 
 
 class PictureSource(Source):
@@ -29,9 +29,11 @@ class PictureSource(Source):
         self.columns = (
             {"video": Column("bytes", files)} if videos else {"image": Column("image", files)}
         )
-        self.absent = {}
+        self.absent: dict[str, str] = {}
+        if not videos and count_videos(ignored):
+            self.absent["video"] = 'the pictures were opened; layout="videos" opens the videos'
         if labels is None:
-            self.absent = {"label": "labels come from opening a folder of class folders"}
+            self.absent["label"] = "labels come from opening a folder of class folders"
         else:
             self.columns = {**self.columns, "label": Column("array", labels)}
         self.default_fields = tuple(self.columns)

@@ -12,8 +12,8 @@ from stoker._sources import strings
 from stoker._sources.index import Index
 from stoker._sources.names import (
     INDEX_FOLDER,
-    VIDEO_SUFFIXES,
     ZARR_FILES,
+    count_videos,
     describe_ignored,
     is_picture,
     is_shard,
@@ -24,7 +24,13 @@ from stoker._sources.names import (
 )
 from stoker._sources.patterns import Match
 from stoker._sources.places import Place
-from stoker._sources.tables.choosing import Group, illustrates_tables, notes_of_ignoring, tables_in
+from stoker._sources.tables.choosing import (
+    Group,
+    are_numbered,
+    illustrates_tables,
+    notes_of_ignoring,
+    tables_in,
+)
 from stoker._zarr.metadata import Node
 
 
@@ -92,6 +98,8 @@ def _take(matches: Sequence[Match], place: Place, videos: bool) -> Inventory:
     present = [kind for kind, items in {**kinds, "tables": found.tables}.items() if items]
     if not present:
         _refuse_empty(matches[0].path, found.ignored, videos)
+    if present == ["tables"] and not videos and _describe_videos(found):
+        raise _OnlyVideosError
     _note_videos(found, matches[0].path)
     if len(present) > 1:
         raise ValueError(f"the paths hold both {' and '.join(present)}; open one kind at a time")
@@ -99,7 +107,7 @@ def _take(matches: Sequence[Match], place: Place, videos: bool) -> Inventory:
 
 
 def _is_data(path: str) -> bool:
-    return is_shard(path) or is_table(path)
+    return is_shard(path) or is_table(path) or is_video(path)
 
 
 def _ignore_matched_tables(found: Inventory) -> None:
@@ -108,8 +116,14 @@ def _ignore_matched_tables(found: Inventory) -> None:
     found.tables = [group for group in found.tables if not group.wildcard]
 
 
+def _describe_videos(found: Inventory) -> bool:
+    """Whether the tables merely lie beside videos, as a metadata.parquet does."""
+    tables = [path for group in found.tables for path in group.paths]
+    return count_videos(found.ignored) > len(tables) and not are_numbered(tables)
+
+
 def _note_videos(found: Inventory, name: str) -> None:
-    videos = sum(found.ignored[suffix] for suffix in VIDEO_SUFFIXES)
+    videos = count_videos(found.ignored)
     pictures = len(found.pictures) + sum(len(each.strings("paths")) for each in found.folders)
     if videos > pictures > 0:
         found.notes.append(
@@ -130,7 +144,7 @@ def _refuse_nesting(folders: dict[str, str]) -> None:
 
 
 def _refuse_empty(path: str, ignored: Counter[str], videos: bool) -> None:
-    if not videos and not VIDEO_SUFFIXES.isdisjoint(ignored):
+    if not videos and count_videos(ignored):
         raise _OnlyVideosError
     if ignored.keys() & {"zarr", "zarray", "zgroup"}:
         raise FileNotFoundError(

@@ -43,6 +43,14 @@ def is_picture(name: str) -> bool:
     return suffix_of(name) in PICTURE_SUFFIXES
 
 
+def count_videos(ignored: Mapping[str, int]) -> int:
+    return sum(ignored.get(suffix, 0) for suffix in VIDEO_SUFFIXES)
+
+
+def names_a_video(field: str) -> bool:
+    return field == "video" or is_video(f".{field}")
+
+
 def is_video(name: str) -> bool:
     return suffix_of(name) in VIDEO_SUFFIXES
 

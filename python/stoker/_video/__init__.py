@@ -1,1 +1,1 @@
-"""Clips of video. Only `clip` and `field` may be imported without PyAV."""
+"""Clips of video. Only `clip`, `field` and `steps` may be imported without PyAV."""

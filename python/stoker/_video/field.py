@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from stoker._source import Column, Mapped, Source, Values
 from stoker._sources.folder import as_files
-from stoker._sources.names import is_video
+from stoker._sources.names import names_a_video
 from stoker._sources.patterns import refuse_remote
 
 
@@ -19,15 +19,18 @@ def require_pyav() -> None:
         raise ImportError("video needs PyAV (Stoker's `video` extra): pip install av") from error
 
 
-def names_a_video(name: str) -> bool:
-    return name == "video" or is_video(f".{name}")
+def video_names(source: Source) -> list[str]:
+    """The fields that hold videos' files, with "video" first."""
+    names = (name for name, each in source.columns.items() if each.kind == "bytes")
+    return sorted(filter(names_a_video, names), key=lambda name: name != "video")
 
 
 def default_fields(source: Source) -> tuple[str, ...]:
     """The video comes once, under the name that it has whatever its format."""
-    if "video" not in source.columns:
+    if (video := source.columns.get("video")) is None:
         return source.default_fields
-    return "video", *(name for name in source.default_fields if not names_a_video(name))
+    names = (name for name in source.default_fields if not names_a_video(name))
+    return "video", *(name for name in names if source.columns.get(name) is not video)
 
 
 def find_video(source: Source, asked: Sequence[str]) -> Column:
@@ -55,4 +58,7 @@ def as_frames(name: str, column: Column) -> Column:
         return Column("image", as_files(list(map(os.fsdecode, storage.values))))
     if column.kind == "bytes" or kinds == {bytes} or isinstance(storage, Mapped):
         return replace(column, kind="image")
-    raise ValueError(f"clip= needs video files or their paths, and {name!r} holds neither")
+    raise ValueError(
+        f"clip= needs a video in every sample of {name!r}: a file's bytes, in a dict of columns "
+        "also its path, and in a table also a struct<bytes, path>"
+    )

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from stoker._program import Program, PythonStep
+from stoker._video.steps import ClipProgram
 from stoker.transforms._base import Transform
 from stoker.transforms._identity import name_within
 from stoker.transforms._python import Lambda, TorchSteps
 from stoker.transforms._tensor import MaybeToTensor, ToImage
 from stoker.transforms._torchvision import children_of, expects_torch
-from stoker.transforms._translation import as_pillow_13, translate
+from stoker.transforms._translation import as_pillow_13, needs_frames_as_tensors, translate
 
 MOST_VIEWS = 256
 
@@ -39,6 +40,9 @@ def compile_steps(transforms: Iterable[Any], program: Program) -> None:
     leaves = [leaf for transform in transforms for leaf in _leaves(transform)]
     for number, (step, for_torch) in enumerate(leaves, 1):
         native: Transform | str
+        if isinstance(program, ClipProgram) and needs_frames_as_tensors(step):
+            flush()
+            program.put_channels_first()
         if not for_torch:
             native = step if isinstance(step, Transform) else Lambda(step)
         elif name_within(type(step), "timm") == "ToNumpy" and number < len(leaves):
@@ -55,17 +59,20 @@ def compile_steps(transforms: Iterable[Any], program: Program) -> None:
     flush()
 
 
-def compile_views(transform: Any) -> list[Program]:
+def compile_views(transform: Any, for_clips: bool = False) -> list[Program]:
     """A program for the transform, or one for each in a list of them."""
     views = transform if isinstance(transform, list | tuple) else [transform]
     if not 1 <= len(views) <= MOST_VIEWS:
         raise ValueError(f"a list of transforms gives 1 to {MOST_VIEWS} views, not {len(views)}")
     callables: list[PythonStep] = []
-    programs = [Program(view=number, callables=callables) for number in range(len(views))]
+    kind = ClipProgram if for_clips else Program
+    programs = [kind(view=number, callables=callables) for number in range(len(views))]
     for view, program in zip(views, programs, strict=True):
         if isinstance(view, list | tuple):
             raise TypeError("a view must be one callable; put a sequence of steps in a Compose")
         compile_steps([] if view is None else [view], program)
+        if for_clips:
+            program.put_channels_first()
     return programs
 
 

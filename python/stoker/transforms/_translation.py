@@ -100,6 +100,17 @@ def _adapted(native: Transform, step: Any, is_tensor: bool | None) -> Transform:
     return native
 
 
+def needs_frames_as_tensors(step: Any) -> bool:
+    """To torchvision a video is a tensor, so a pipeline for one has no step that makes it so."""
+    name = name_within(type(step), "torchvision.transforms")
+    if name == "UniformTemporalSubsample":
+        raise ValueError(
+            f"{name} needs a whole clip, and a transform is given one frame at a time; choose the "
+            'frames with stoker.Clip(frames, stride="whole", ...)'
+        )
+    return name in _FOR_TENSORS
+
+
 def as_pillow_13(native: Transform) -> Transform:
     """A random crop is left out: its draws are Stoker's own, so the slower order gains nothing."""
     resizes = isinstance(native, Resize | ResizeKeepRatio | ImageClassification)

@@ -50,18 +50,18 @@ def tables_in(name: str, top: str, listing: Index) -> list[str]:
 
 def illustrates_tables(pictures: int, tables: Sequence[str], ignored: Mapping[str, int]) -> bool:
     """Whether a folder is a Hugging Face repository, whose few pictures are for its README."""
-    return _are_numbered(tables) and "md" in ignored and pictures <= _MOST_ILLUSTRATIONS
+    return are_numbered(tables) and "md" in ignored and pictures <= _MOST_ILLUSTRATIONS
 
 
 def notes_of_ignoring(name: str, tables: Sequence[str]) -> list[str]:
     """For a folder that is opened for its pictures."""
-    if not _are_numbered(tables):
+    if not are_numbered(tables):
         return []
     pattern = _pattern_for(tables[0], tables[0])
     return [f"{name} was opened for its picture files; {pattern} opens its tables instead"]
 
 
-def _are_numbered(tables: Sequence[str]) -> bool:
+def are_numbered(tables: Sequence[str]) -> bool:
     return bool(tables) and all(_NUMBERED.match(os.path.basename(path)) for path in tables)
 
 

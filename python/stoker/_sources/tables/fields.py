@@ -15,7 +15,7 @@ import stoker
 from stoker._arrow.tensors import FIXED_SHAPE, TensorType, read_tensor_type
 from stoker._blocks import Row
 from stoker._sources.columns import MAX_AXES
-from stoker._sources.names import kind_of
+from stoker._sources.names import kind_of, names_a_video
 from stoker._sources.tables import features, trees
 from stoker._sources.tables.features import Features
 from stoker._sources.tables.trees import Path
@@ -24,7 +24,7 @@ from stoker._sources.tables.trees import Path
 Form = Literal["picture", "text", "bytes", "array", "arrays", "objects"]
 
 # These are stored like pictures, and without metadata only their names tell them apart.
-_OTHER_MEDIA = frozenset({"audio", "video", "pdf", "wav", "flac", "mp3", "mp4"})
+_OTHER_MEDIA = frozenset({"audio", "pdf", "wav", "flac", "mp3"})
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class TableField:
     dtype: np.dtype[Any] | None = None
     is_member: bool = False
     is_text: bool = False
+    is_video: bool = False  # which is stored and found as a picture is
     classes: tuple[str, ...] = ()
     # For a picture: the text that names a file where a row has no bytes.
     file_names: TableField | None = None
@@ -107,19 +108,24 @@ def _other(field: Any, path: Path, lists: int) -> TableField:
 
 def _picture(field: Any, path: Path, known: Features) -> TableField | None:
     kind, name = trees.decoded(field.type), field.name.lower()
+    video = names_a_video(name)
     if trees.is_bytes(kind):
-        return TableField(path, "picture") if kind_of(name)[0] == "image" else None
+        wanted = video or kind_of(name)[0] == "image"
+        return TableField(path, "picture", is_video=video) if wanted else None
     members = (
         {each.name: trees.decoded(each.type) for each in kind} if types.is_struct(kind) else {}
     )
-    declared = features.type_name(known, path) or ("Image" if name not in _OTHER_MEDIA else "")
-    if declared != "Image" or members.keys() != {"bytes", "path"}:
+    by_name = "Video" if video else "" if name in _OTHER_MEDIA else "Image"
+    declared = features.type_name(known, path) or by_name
+    if declared not in ("Image", "Video") or members.keys() != {"bytes", "path"}:
         return None
     if not all(map(types.is_null, members.values())) and (
         trees.is_bytes(members["bytes"]) or types.is_null(members["bytes"])
     ):
         names = TableField((*path, "path"), "objects") if trees.is_text(members["path"]) else None
-        return TableField((*path, "bytes"), "picture", file_names=names)
+        return TableField(
+            (*path, "bytes"), "picture", is_video=declared == "Video", file_names=names
+        )
     return None
 
 

@@ -23,10 +23,13 @@ class TableSource(Source):
         self.size = int(blocks.ends[-1])
         self.absent: dict[str, str] = {}
         self.columns = {
-            name: Column("image", apart[name]) if name in apart else self._column(name, blocks)
-            for name in fields
+            name: _of_files(field, apart[name]) if name in apart else self._column(name, blocks)
+            for name, field in fields.items()
         }
         self._add_image()
+        videos = [name for name, field in fields.items() if field.is_video]
+        if len(videos) == 1 and "video" not in fields:
+            self.columns = {"video": self.columns[videos[0]], **self.columns}
         self._add_label(fields)
         usual = {self.columns[name]: name for name in fields if not fields[name].is_member}
         aliases = {self.columns[name]: name for name in ("image", "label") if name in self.columns}
@@ -36,7 +39,7 @@ class TableSource(Source):
         field = blocks.fields[name]
         storage = Blocked(blocks, name, field.row)
         if field.form == "picture":
-            return Column("image", storage)
+            return _of_files(field, storage)
         if field.form == "text" or field.form == "bytes":
             return Column(field.form, storage)
         if field.row is None:
@@ -72,6 +75,10 @@ class TableSource(Source):
         self.classes = fields[classed[0]].classes if len(classed) == 1 else None
         single = [name for name in classed if fields[name].row is not None]
         self.absent["label"] = _explain_absence(single, "one class for each row")
+
+
+def _of_files(field: TableField, storage: Storage) -> Column:
+    return Column("bytes" if field.is_video else "image", storage)
 
 
 def _explain_absence(candidates: list[str], what: str) -> str:
