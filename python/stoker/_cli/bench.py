@@ -25,6 +25,8 @@ from stoker._cli.text import counted, table
 from stoker._cli.timing import Run, time_loader
 from stoker._cli.workload import ENDLESS, Workload
 from stoker._cpus import available_cpus
+from stoker._video.clip import Clip
+from stoker._video.field import video_names
 
 EXAMPLES = """\
   stoker bench photos/train
@@ -49,7 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_threads(parser)
     add = parser.add_argument
     add("--field", action="append", help="to load; may be repeated (default: image and label)")
-    add("--batch-size", type=positive, default=64, metavar="COUNT", help="default: %(default)s")
+    add("--batch-size", type=positive, metavar="COUNT", help="default: 64, or 8 clips")
+    add("--frames", type=positive, default=16, metavar="COUNT", help="of a clip (default: 16)")
+    add("--stride", type=positive, default=4, metavar="COUNT", help="of a clip (default: 4)")
     add("--seconds", type=seconds, default=5.0, help="for each measurement (default: 5)")
     add("--no-torch", action="store_true", help="leave PyTorch's DataLoader out")
 
@@ -60,9 +64,14 @@ def _workload(arguments: argparse.Namespace) -> Workload:
     data = open_data(arguments)
     source, targets = data._source, given_targets(arguments)
     pictures = [names[0] for each, names in named_columns(source).items() if each.kind == "image"]
-    usual = [*pictures[:1], *(["label"] if "label" in source.default_fields else [])]
-    fields = arguments.field or (usual if pictures else source.default_fields)
-    if arguments.transform is None and all(
+    videos = video_names(source)
+    main = (pictures or videos)[:1]
+    usual = [*main, *(["label"] if "label" in source.default_fields else [])]
+    fields = arguments.field or (usual if main else source.default_fields)
+    clip = None
+    if not set(videos).isdisjoint(fields):
+        clip = Clip(arguments.frames, stride=arguments.stride, start="random")
+    elif arguments.transform is None and all(
         name in source.identity or source.column(name).kind != "image" for name in fields
     ):
         recipe, transform = "none", None
@@ -74,8 +83,9 @@ def _workload(arguments: argparse.Namespace) -> Workload:
         recipe,
         arguments.size,
         transform,
-        min(arguments.batch_size, len(data)),
+        min(arguments.batch_size or (8 if clip else 64), len(data)),
         arguments.threads or available_cpus(),
+        clip,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -25,11 +26,14 @@ from stoker._dataset import name_sample
 from stoker._engine import Engine, Loaded
 from stoker._errors import BadSampleError, StorageError
 from stoker._feed import Feed, Load, Request
+from stoker._fields import Field
 from stoker._followers import TargetField
 from stoker._recipe import Recipe
 from stoker._remote import ChangedError, MissingError
 from stoker._selection import Selection
 from stoker._source import Column, Files, Indices, Members, Source
+from stoker._video.clip import Check
+from stoker._video.field import as_frames, require_pyav, video_names
 from stoker.transforms._compose import compile_views
 
 # Shrinking needs every pixel but keeps few, so batches stay small however large the pictures are.
@@ -63,7 +67,20 @@ class _TolerantEngine(Engine):
             return cast(BadSampleError, failure.with_traceback(None))
 
 
-def _selection(source: Source, names: Sequence[str], targets: Mapping[str, Any]) -> Selection:
+def _decodable_videos(source: Source) -> set[Column]:
+    videos = {source.columns[name] for name in video_names(source)}
+    try:
+        if videos:
+            require_pyav()
+    except ImportError as error:
+        warnings.warn(f"the videos are read but not decoded, since {error}", stacklevel=1)
+        return set()
+    return videos
+
+
+def _selection(
+    source: Source, names: Sequence[str], targets: Mapping[str, Any], videos: set[Column]
+) -> Selection:
     selection = Selection(source, names, [Recipe()], targets)
     shrinking = Recipe(program=compile_views(_SHRINK)[0])
     # Afterwards, as a Selection would shrink one picture, and only if the rest could follow it.
@@ -73,13 +90,18 @@ def _selection(source: Source, names: Sequence[str], targets: Mapping[str, Any])
         else field
         for field in selection.fields
     ]
+    for place, field in enumerate(selection.fields):
+        if field.column in videos:
+            column = field.column.changed(functools.partial(as_frames, field.name))
+            selection.fields[place] = Field(field.name, column, replace(shrinking, clip=Check()))
     selection.make_engine = functools.partial(_TolerantEngine, beside=selection.beside)
     return selection
 
 
 def _batch_size(selection: Selection) -> int:
     """Values other than pictures are held whole."""
-    storages = [field.column.storage for field in selection.fields if not field.recipe]
+    whole = (field for field in selection.fields if not field.recipe or field.recipe.clip)
+    storages = [field.column.storage for field in whole]
     largest = sum(
         max((int(sizes.max()) for _, sizes in members_of(storage)), default=0)
         for storage in storages
@@ -104,6 +126,7 @@ class Examination:
         self.unreadable: dict[str, Unreadable] = {}  # by file
         self._source = source
         self._targets = {**source.targets, **targets}
+        self._videos = _decodable_videos(source)
         self._threads = threads or available_cpus()
         self._judged = np.zeros(source.size, bool)
 
@@ -119,7 +142,7 @@ class Examination:
         for column, (name, *_) in named_columns(source).items():
             if column in needed or not isinstance(column.storage, Members):
                 required.append(name)
-            elif len(holders := _unseen_holders(column.storage, needed)):
+            elif len(holders := _unseen_holders(column.storage, needed | self._videos)):
                 optional[name] = holders
         self._decode("Checking", required, np.arange(source.size), first=True)
         # The engine leaves a sample at its first bad field.
@@ -134,7 +157,7 @@ class Examination:
         self._judged[samples] |= first and not names
         if not names or not len(samples):
             return
-        selection = _selection(self._source, names, self._targets)
+        selection = _selection(self._source, names, self._targets, self._videos)
         size = _batch_size(selection)
         collator = Collator(selection, "numpy", several_views=False)
         feed = Feed(selection, collator, size, threads=self._threads, prefetch=self._threads + 1)

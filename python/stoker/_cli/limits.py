@@ -117,7 +117,7 @@ def _times(work: Workload, run: Run, steps: Profile) -> dict[str, float]:
 
 def _storage_cure(work: Workload) -> str:
     source = work.data._source
-    if any(isinstance(column.storage, Files) for column in source.columns.values()):
+    if not work.clip and any(isinstance(each.storage, Files) for each in source.columns.values()):
         return "each sample is a file of its own: `stoker pack` makes shards, or use more threads"
     if is_remote(source):
         return (
@@ -152,6 +152,8 @@ def diagnose(work: Workload, run: Run, steps: Profile) -> dict[str, Any]:
     kind, step = max(times, key=times.__getitem__), None
     if kind == "storage":
         cure = _storage_cure(work)
+    elif kind == "decoding" and work.clip:
+        cure = "encode the videos with frequent keyframes, and no more pixels than the model needs"
     elif kind == "decoding":
         cure = _decoding_cure(run, steps)
     elif kind == "transform":

@@ -51,7 +51,7 @@ def _name(text: str) -> str:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("folder", metavar="FOLDER", help="class folders, or a flat folder of pictures")
+    add("folder", metavar="FOLDER", help="class folders, or a flat folder of pictures or videos")
     add("output", metavar="OUTPUT", help="the folder for the shards, which holds one pack")
     add("--name", type=_name, default="shard", help="shards are NAME-000000.tar (default: shard)")
     add(

@@ -13,7 +13,7 @@ from typing import Any
 from PIL.Image import Image
 from PIL.PngImagePlugin import PngInfo
 
-from stoker import Dataset, Loader
+from stoker import Clip, Dataset, Loader
 from stoker._cache import write_atomically
 from stoker._cli.options import add_data_arguments, open_data, positive
 from stoker._cli.recipes import add_transform, blaming, load_transform
@@ -25,6 +25,7 @@ from stoker._cli.text import counted
 from stoker._cli.tiles import Captions, make_tiles
 from stoker._source import Members, Source
 from stoker._targets import _KINDS_BY_NAME
+from stoker._video.field import video_names
 
 EXAMPLES = """\
   stoker preview photos/train
@@ -34,6 +35,7 @@ EXAMPLES = """\
 """
 
 _MOST_SAMPLES = 1000
+_CLIP = Clip(4, stride="whole", start="center")
 # The limits of a tile's side, which is otherwise that of the largest picture.
 _LEAST_SIDE, _MOST_SIDE = 128, 320
 # A text chunk, right after the PNG's header, tells a sheet from the user's own pictures.
@@ -120,10 +122,11 @@ def _targets(source: Source, given: dict[str, Any]) -> dict[str, Any]:
 def _picture_field(source: Source, chosen: str | None, targets: dict[str, Any]) -> str:
     columns = named_columns(source).items()
     pictures = [names[0] for column, names in columns if column.kind == "image"]
-    name = chosen or next((each for each in pictures if each not in targets), None)
+    videos = video_names(source)
+    name = chosen or next((each for each in (*pictures, *videos) if each not in targets), None)
     if name is None:
-        raise CommandError("the data has no pictures; `stoker inspect` shows its fields")
-    if name in source.identity or source.column(name).kind != "image":
+        raise CommandError("the data has no pictures or videos; `stoker inspect` shows its fields")
+    if name not in videos and (name in source.identity or source.column(name).kind != "image"):
         raise CommandError(f"{name!r} is not a picture; `stoker inspect` shows the fields")
     return name
 
@@ -158,6 +161,7 @@ def run(arguments: argparse.Namespace) -> Report:
         batch, loader = _load(
             picked,
             [picture, "index", "key", *targets],
+            clip=_CLIP if picture in video_names(data._source) else None,
             transform=views,
             targets=targets,
             seed=arguments.seed,

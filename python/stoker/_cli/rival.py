@@ -39,7 +39,7 @@ def obstacle(work: Workload) -> str | None:
         isinstance(each, Members | Files) or each.in_memory is not None for each in storages
     ):
         return "the comparison is for shards and folders"
-    if work.targets or sum(column.kind == "image" for column in columns) > 1:
+    if work.clip or work.targets or sum(column.kind == "image" for column in columns) > 1:
         return "the comparison is for one picture a sample, without targets"
     return None
 

@@ -101,8 +101,12 @@ def _annotate(
 def _tiles_of_view(
     batch: Mapping[str, Any], picture: str, loader: Loader, view: int
 ) -> Iterator[list[Tile]]:
-    """For the picture and then for each second picture, a tile a sample."""
+    """For the picture and then for each second picture, or for each frame, a tile a sample."""
     selection, program = loader._selection, loader._programs[view]
+    if loader._clip:
+        for frames in zip(*batch[picture][view], strict=True):
+            yield list(map(Tile, viewable(frames, program)))
+        return
     columns = zip(selection.names, selection.columns, strict=True)
     targets = {name: selection.targets[each] for name, each in columns if each in selection.targets}
     tiles = [Tile(pixels) for pixels in viewable(batch[picture][view], program)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from stoker import Dataset, Loader
+from stoker import Clip, Dataset, Loader
 
 # An epoch of this length outlasts any measurement.
 ENDLESS = 2**40
@@ -21,6 +21,7 @@ class Workload:
     transform: Any
     batch_size: int
     threads: int
+    clip: Clip | None = None
 
     def loader(self, length: int | None = None) -> Loader:
         """`length` is the samples of an epoch. Batches end with the samples' indices."""
@@ -28,6 +29,7 @@ class Workload:
             self.data,
             self.batch_size,
             fields=(*self.fields, "index"),
+            clip=self.clip,
             transform=self.transform,
             targets=self.targets,
             shuffle=True,

@@ -11,7 +11,14 @@ from urllib.parse import quote
 
 from stoker._sources import strings
 from stoker._sources.folder_listing import list_every_file, list_folder
-from stoker._sources.names import describe_ignored, is_picture, is_shard, suffix_of
+from stoker._sources.names import (
+    count_videos,
+    describe_ignored,
+    is_picture,
+    is_shard,
+    is_video,
+    suffix_of,
+)
 
 Labels = Literal["folders", "files"]
 
@@ -47,13 +54,15 @@ def _escape(character: str) -> str:
 
 
 def gather(folder: str, labels: Labels | None) -> Gathered:
-    """The pictures, order and classes are those that `stoker.open` finds in the folder."""
+    """The pictures or videos, order and classes are those that `stoker.open` finds there."""
     base = os.path.join(os.path.realpath(folder), "")
     listing = list_folder(base, "", videos=False)
+    videos = not len(listing.strings("paths")) and count_videos(listing.facts["ignored"]) > 0
+    listing = list_folder(base, "", videos=True) if videos else listing
     pictures = strings.unpack(listing.strings("paths"))
     if not pictures:
         ignored = describe_ignored(listing.facts["ignored"])
-        raise FileNotFoundError(f"{folder} holds no pictures{ignored}")
+        raise FileNotFoundError(f"{folder} holds no pictures or videos{ignored}")
     if labels == "folders" and not listing.facts["classes"]:
         raise ValueError(f"{folder} has no class folders to take labels from")
     found = Gathered(base, [] if labels == "files" else listing.facts["classes"])
@@ -76,25 +85,26 @@ def _find_companions(
     pictures: list[str], others: list[str], found: Gathered, labels: Labels | None
 ) -> dict[str, dict[str, str]]:
     """Each picture's, by suffix. Both a.txt and a.jpg.txt belong to a.jpg."""
+    kind, is_kind = ("video", is_video) if is_video(pictures[0]) else ("picture", is_picture)
     named: dict[str, list[str]] = defaultdict(list)
     for picture in pictures if others else ():
         named[picture].append(picture)
         named[picture.rpartition(".")[0]].append(picture)
     companions: dict[str, dict[str, str]] = defaultdict(dict)
     # Of a.jpg.txt and a.txt, the one that names its picture in full comes first.
-    for path in sorted(others, key=lambda path: not is_picture(path.rpartition(".")[0])):
+    for path in sorted(others, key=lambda path: not is_kind(path.rpartition(".")[0])):
         suffix = suffix_of(path)
         owners = named.get(path.rpartition(".")[0], []) if _FIELD.fullmatch(suffix) else []
         lacking = [owner for owner in owners if suffix not in companions[owner]]
-        if is_picture(path):
-            found.left_out[path] = "a picture outside the class folders"
+        if is_kind(path):
+            found.left_out[path] = f"a {kind} outside the class folders"
         elif not owners or is_shard(path):
-            found.left_out[path] = "no picture has its name"
+            found.left_out[path] = f"no {kind} has its name"
         elif suffix == "cls" and found.classes:
             _check_labels_are_chosen(path, labels)
             found.left_out[path] = "the folders give the labels"
         elif not lacking:
-            found.left_out[path] = "its picture already has a file of this kind"
+            found.left_out[path] = f"its {kind} already has a file of this kind"
         else:
             for owner in lacking:
                 companions[owner][suffix] = path
