@@ -222,6 +222,8 @@ static void test_buffers_outlive_the_engine(void) {
     CHECK(consume(kept) == expected[1]);
 }
 
+enum { FRAMES = 3 };
+
 typedef struct hook_state {
     atomic_size_t calls;
     atomic_bool held; /* calls wait until this is cleared */
@@ -264,6 +266,45 @@ static void test_hooks(void) {
     stoker_batch *const unanswered = submit(engine, 0, false);
     CHECK(count_slots(unanswered, STOKER_INVALID) == BATCH);
     stoker_batch_release(unanswered);
+    stoker_engine_destroy(engine);
+}
+
+/* Gives one picture for every position, last first. The context says how many to leave out. */
+static stoker_status give_frames(void *context, stoker_hook_call *call, stoker_error *error) {
+    const size_t *const left_out = context;
+    stoker_frame frame = {{pixels[0], (ptrdiff_t)shapes[0].width * 3, shapes[0]}, 1, FRAMES};
+    CHECK(call->kind == STOKER_HOOK_CLIP && call->callable == IMAGE);
+    CHECK(stoker_hook_frame(call, &frame, error) == STOKER_INVALID);
+    CHECK(stoker_hook_frame(call, NULL, error) == STOKER_OK);
+    while (frame.position > *left_out) {
+        frame.position--;
+        CHECK(stoker_hook_frame(call, &frame, error) == STOKER_OK);
+    }
+    return STOKER_OK;
+}
+
+static void test_clips(void) {
+    stoker_field field = plain_fields[IMAGE];
+    field.frames = FRAMES;
+    const stoker_column videos = {STOKER_COLUMN_VALUES, SAMPLES, .values = {labels, NULL}};
+    size_t left_out = 0;
+    const stoker_engine_options options = {.fields = &field,
+                                           .field_count = 1,
+                                           .columns = &videos,
+                                           .source_count = 1,
+                                           .threads = 3,
+                                           .hook = {give_frames, &left_out}};
+    stoker_engine *engine = NULL;
+    stoker_error error;
+    CHECK(stoker_engine_create(&options, &engine, &error) == STOKER_OK);
+    stoker_batch *const whole = submit(engine, 0, false);
+    CHECK(count_slots(whole, STOKER_OK) == BATCH);
+    stoker_batch_release(whole);
+
+    left_out = 1;
+    stoker_batch *const holed = submit(engine, 0, false);
+    CHECK(count_slots(holed, STOKER_INVALID) == BATCH);
+    stoker_batch_release(holed);
     stoker_engine_destroy(engine);
 }
 
@@ -311,7 +352,8 @@ static const stoker_mixing mixing = {{mixes, COUNT_OF(mixes)}, (const size_t[]){
 static uint64_t expected_mixed[BATCHES];
 
 static stoker_buffer *mix_afterwards(stoker_engine *engine, stoker_buffer *buffer) {
-    const stoker_stack stack = {stoker_buffer_data(buffer), {SIDE, SIDE, 3, STOKER_FLOAT32}, true, 0};
+    const stoker_stack stack = {
+        stoker_buffer_data(buffer), {SIDE, SIDE, 3, STOKER_FLOAT32}, true, 0};
     stoker_error error;
     CHECK(stoker_engine_mix(engine, &stack, 1, BATCH, mixing.mixes, &error) == STOKER_OK);
     return buffer;
@@ -482,6 +524,7 @@ int main(void) {
     test_release_before_finish();
     test_buffers_outlive_the_engine();
     test_hooks();
+    test_clips();
     test_stop_cancels();
     test_invalid_requests();
     test_threads_change_no_mix();

@@ -21,6 +21,7 @@ from archives import labelled, picture, shades, write_files, write_tar
 from stoker import _cache
 from stoker._sources.remote import claims, windows
 from stoker.turboloader import Pipeline
+from videos import encode, numbers_in
 
 pytestmark = pytest.mark.full
 
@@ -39,6 +40,22 @@ def describe(source, **options):
 def assert_same(remote, folder, pattern):
     expected = describe(f"{folder}/{pattern}")
     assert describe(remote.url(pattern), storage_options=remote.options) == expected
+
+
+def test_videos(s3, tmp_path):
+    files = {f"{'ab'[n % 2]}/{n}.mp4": encode("h264.mp4", 3, first=100 * n) for n in range(4)}
+    for name, contents in files.items():
+        s3.put(f"videos/{name}", contents)
+    s3.put("0.tar", Path(write_tar(tmp_path / "0.tar", dict(sorted(files.items())))).read_bytes())
+    for name, stream in (
+        ("videos", False),
+        ("videos/*/*", False),
+        ("0.tar", False),
+        ("0.tar", True),
+    ):
+        data = stoker.open(s3.url(name), storage_options=s3.options, stream=stream)
+        (batch,) = stoker.Loader(data, 4, clip=stoker.Clip(1, start="center"), shuffle=False)
+        assert numbers_in(batch["video"]) == [[1], [201], [101], [301]]
 
 
 def write_shards(folder, count=3, samples=4):

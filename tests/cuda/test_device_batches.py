@@ -5,6 +5,7 @@ import pytest
 from on_device import FINISH, TRAIN, assert_as_on_cpu, labelled
 
 import stoker
+import videos
 from annotated import KINDS, scene
 from far_away import far_away
 from samples import encode, labelled_shard, photos, picture
@@ -47,6 +48,17 @@ def test_dtypes_and_layouts(dtype, channels_last):
     (images,), *_ = assert_as_on_cpu(labelled(), transform=TRANSFORMS["patches"], **options)
     layout = torch.channels_last if channels_last else torch.contiguous_format
     assert images.is_contiguous(memory_format=layout)
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_clips(channels_last):
+    clips = [videos.encode("h264.mp4", 6, first=100 * n) for n in range(5)]
+    data = stoker.open({"video": clips, "label": list("ababa")})
+    options = {"clip": stoker.Clip(3, start="random", count=2), "channels_last": channels_last}
+    for name in ("none", "uint8", "train", "views"):
+        assert_as_on_cpu(data, transform=TRANSFORMS[name], **options)
+    for mixer in (T.MixUp(), T.CutMix()):
+        assert_as_on_cpu(data, transform=TRAIN, batch_transform=mixer, dtype="float16", **options)
 
 
 @pytest.mark.parametrize("channels", [1, 2, 4, 5])
