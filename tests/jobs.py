@@ -1,17 +1,19 @@
 """Runs jobs of several processes on the loopback interface, and leaves none of them behind."""
 
-import contextlib
 import os
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 import tomllib
 from pathlib import Path
 
+from loopback import isolated_python
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 PATIENCE_SECONDS = 280
+# Each job has a network to itself.
+PORT = 29500
 
 
 def declare_entry_points(folder):
@@ -34,17 +36,8 @@ def free_port():
 
 
 def torchrun(ranks):
-    addresses = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1"]
-    port = f"--master-port={free_port()}"
-    return ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *addresses, port]
-
-
-def _kill(processes):
-    import psutil
-
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
+    addresses = ["--master-addr=127.0.0.1", "--local-addr=127.0.0.1", f"--master-port={PORT}"]
+    return ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *addresses]
 
 
 def run_job(*arguments, kill_when=None, **variables):
@@ -52,35 +45,26 @@ def run_job(*arguments, kill_when=None, **variables):
 
     Returns what it printed.
     """
-    import psutil
-
     environment = {
         **os.environ,
         "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(free_port()),
+        "MASTER_PORT": str(PORT),
         "GLOO_SOCKET_IFNAME": "lo",
         "OMP_NUM_THREADS": "1",
         **{name: str(value) for name, value in variables.items()},
     }
-    command = [sys.executable, *map(str, arguments)]
+    command = isolated_python(*arguments)
     deadline = time.monotonic() + PATIENCE_SECONDS
     with tempfile.TemporaryFile("w+") as log:
-        job = psutil.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
-        # torchrun's ranks are in sessions of their own, and outlive it, so each is remembered.
-        family = {job}
+        job = subprocess.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
         try:
             while job.poll() is None and time.monotonic() < deadline:
-                due = kill_when is not None and kill_when()
-                family.update(job.children(recursive=True))
-                if due:
+                if kill_when is not None and kill_when():
                     break
                 time.sleep(0.2)
             status = job.poll()
         finally:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                job.suspend()
-                family.update(job.children(recursive=True))
-            _kill(family)
+            job.kill()
             job.wait()
         log.seek(0)
         output = log.read()

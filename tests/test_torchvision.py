@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import stoker
+from jobs import run_job
 from samples import MEAN, STD, photos, picture
 from stoker import transforms as T
 
@@ -151,9 +152,6 @@ def test_a_tensor_is_the_pools_buffer_and_stays_the_users():
 
 
 def test_ranks_come_from_torch_distributed(tmp_path):
-    import subprocess
-    import sys
-
     script = tmp_path / "job.py"
     script.write_text(
         """
@@ -180,9 +178,7 @@ if __name__ == "__main__":
     torch.multiprocessing.spawn(main, nprocs=2)
 """
     )
-    command = ["env", "GLOO_SOCKET_IFNAME=lo", sys.executable, script, tmp_path / "meeting"]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=200)
-    assert result.returncode == 0, result.stderr
+    run_job(script, tmp_path / "meeting")
 
 
 def test_recipes_that_lean_on_torchvisions_types():

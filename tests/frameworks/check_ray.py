@@ -1,9 +1,9 @@
 """stoker.ray, alone and on one local cluster. test_ray.py runs these inside its namespaces."""
 
 # ruff: noqa: E402
-import ray_cluster
+from loopback import require_isolation
 
-ray_cluster.require_isolation()
+require_isolation()
 
 import glob
 import logging
@@ -20,6 +20,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import ray
+import ray_cluster
 import torch
 from ray.data.collate_fn import DefaultCollateFn
 from ray.data.extensions import ArrowTensorArray, ArrowVariableShapedTensorArray

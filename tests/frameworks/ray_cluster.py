@@ -1,20 +1,15 @@
-"""A local Ray that calls nowhere, and the namespace that makes sure of it."""
+"""A local Ray that calls nowhere. It starts only in the namespaces of loopback.py."""
 
 import contextlib
-import fcntl
 import os
-import socket
-import struct
-import subprocess
 import sys
 from pathlib import Path
 
-# When the first process of a PID namespace ends, the kernel kills the rest.
-UNSHARE = ["unshare", "--map-root-user", "--net", "--uts", "--pid", "--mount-proc", "--kill-child"]
+from loopback import require_isolation
+
 STORE_BYTES = 100 << 20
 CPUS = 3
 
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Otherwise Ray finds its own address by aiming a socket at a public name server.
@@ -36,29 +31,12 @@ FRUGAL = {
 }
 
 
-def require_isolation():
-    names = [name for _, name in socket.if_nameindex()]
-    if names != ["lo"] or os.getpid() != 1:
-        raise RuntimeError(
-            "Ray may be started only by the first process of namespaces that have no interface "
-            f"but loopback. This is process {os.getpid()}, with {names}; run test_ray.py"
-        )
-
-
 def silence(home):
     """Comes before Ray is imported."""
     require_isolation()
     assert "ray" not in sys.modules
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-    # torch.distributed looks up the name of every address, which would ask a name server. The
-    # mount is seen only inside the namespaces.
-    switch = Path(home, "nsswitch.conf")
-    switch.write_text("hosts: files\n")
-    subprocess.run(["mount", "--no-mtab", "--bind", switch, "/etc/nsswitch.conf"], check=True)
-    socket.sethostname("localhost")
     for name in list(os.environ):
-        if name.startswith("RAY_") or name.lower().endswith("_proxy"):
+        if name.startswith("RAY_"):
             del os.environ[name]
     # Without this file, Ray asks three clouds' metadata services where it is, reports on or off.
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")

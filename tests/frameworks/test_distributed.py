@@ -1,6 +1,7 @@
 """The scripts of examples/distributed, as real jobs: killed on 2 ranks, and resumed on 3."""
 
 import argparse
+import fcntl
 import importlib
 import itertools
 import os
@@ -98,6 +99,27 @@ def flat(lists):
 def drill(data, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     return Drill(data, tmp_path)
+
+
+STRAY_RANK = """
+import fcntl, os, socket, sys, time
+
+assert [name for _, name in socket.if_nameindex()] == ["lo"]
+assert open("/etc/nsswitch.conf").read() == "hosts: files\\n"
+if os.fork() == 0:
+    os.setsid()
+    fcntl.flock(held := open(sys.argv[1], "w"), fcntl.LOCK_EX)
+    print("held", file=held, flush=True)
+time.sleep(900)
+"""
+
+
+def test_a_job_has_no_name_server_and_leaves_no_process(tmp_path):
+    lock = tmp_path / "lock"
+    lock.touch()
+    run_job("-c", STRAY_RANK, lock, kill_when=lock.read_text)
+    with lock.open() as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
 
 
 def test_ddp_from_torchrun_to_spawn(drill):

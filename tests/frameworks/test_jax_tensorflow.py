@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jobs import free_port
+from jobs import run_job
 
 pytestmark = pytest.mark.full
 
@@ -32,10 +32,10 @@ def test_in_a_process_of_their_own(tmp_path, backend, checks):
 
 
 JAX_RANK = """
-import sys
+import os, sys
 import jax, numpy as np, pytest, stoker
 
-address, rank = sys.argv[1], int(sys.argv[2])
+address, rank = "127.0.0.1:{MASTER_PORT}".format_map(os.environ), int(sys.argv[1])
 data = stoker.open({"x": np.arange(6)})
 early = stoker.Loader(data, 6)
 jax.distributed.initialize(
@@ -48,16 +48,13 @@ with pytest.raises(RuntimeError, match=f"runs in rank {rank} of 2"):
 (batch,) = stoker.Loader(data, 6, distributed=True)
 assert batch["x"].tolist() == list(range(rank, 6, 2))
 """
+TWO_RANKS = """
+import subprocess, sys
+
+ranks = [subprocess.Popen([sys.executable, "-c", sys.argv[1], rank]) for rank in "01"]
+assert [rank.wait() for rank in ranks] == [0, 0]
+"""
 
 
 def test_jax_processes_know_their_ranks():
-    command = [sys.executable, "-c", JAX_RANK, f"127.0.0.1:{free_port()}"]
-    variables = {
-        name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")
-    }
-    ranks = [subprocess.Popen([*command, rank], env=variables) for rank in "01"]
-    try:
-        assert [rank.wait() for rank in ranks] == [0, 0]
-    finally:
-        for rank in ranks:
-            rank.kill()
+    run_job("-c", TWO_RANKS, JAX_RANK)

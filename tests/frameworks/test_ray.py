@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import ray_cluster
 
+from loopback import isolated_python
 from samples import run_python
 
 pytestmark = pytest.mark.full
@@ -28,7 +29,7 @@ def test_on_a_local_cluster(tmp_path):
     checks = ["-q", "-x", "-p", "no:cacheprovider", "--basetemp", tmp_path, here / "check_ray.py"]
     # Ray's sockets lie in here, and their paths must be short.
     with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp") as home:
-        command = [*ray_cluster.UNSHARE, sys.executable, "-c", CHECKS, home, *checks]
+        command = isolated_python("-c", CHECKS, home, *checks)
         result = subprocess.run(
             command, cwd=here, capture_output=True, text=True, timeout=PATIENCE_SECONDS
         )
