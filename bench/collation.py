@@ -38,8 +38,8 @@ class Case:
 
 
 CASES = {
-    "lists_in_chunks": Case(f"Lists, in {MANY_CHUNKS} chunks", True, MANY_CHUNKS),
     "lists": Case("Lists, in one chunk", True, 1),
+    "lists_in_chunks": Case(f"Lists, in {MANY_CHUNKS} chunks", True, MANY_CHUNKS),
     "lists_shared": Case("Lists, in one chunk, with `copy=False`", True, 1, "lists"),
     "tensors_in_chunks": Case(f"Ray's tensor type, in {MANY_CHUNKS} chunks", False, MANY_CHUNKS),
     "tensors": Case("Ray's tensor type, in one chunk", False, 1),

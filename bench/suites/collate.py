@@ -1,7 +1,7 @@
 """Arrow tables to tensors, beside Ray Data's default and a threaded memcpy."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bench import process, report
 from bench.collation import (
@@ -25,7 +25,11 @@ TARGET_OF_MEMCPY = 0.8
 
 _THREADS = [f"{count} thread{'s' * (count != 1)}" for count in THREADS]
 TIMES = ("columns", *_THREADS, "Ray at its best", "its num_workers, combine_chunks", "memcpy")
-SPEED_UPS = ("columns", *_THREADS[1:], "over Ray", "target met", "of memcpy's rate", "target met")
+SUMMARY = (
+    *("table", "Stoker gives", "Ray gives", "over Ray"),
+    *("columns that miss Ray's target", "columns that miss memcpy's"),
+)
+SPEED_UPS = ("columns", *_THREADS[1:], "over Ray", "of memcpy's rate")
 
 
 def run(options: Options) -> None:
@@ -53,42 +57,61 @@ def _times(ours: Result, ray: Result, memcpy: float) -> list[str]:
     return [*times, f"{ray['num_workers']}, {ray['combine_chunks']}", copy]
 
 
-def _speed_ups(columns: int, ours: Result, ray: Result, memcpy: float) -> list[str]:
+def _best(ours: Result) -> float:
+    seconds: float = min(ours["seconds"].values())
+    return seconds
+
+
+def _ratio(value: float) -> str:
+    return cell(value, 2 if value >= 0.1 else 4, "x")
+
+
+def _speed_ups(ours: Result, ray: Result, memcpy: float) -> list[str]:
     alone, *threaded = ours["seconds"].values()
-    best = min(alone, *threaded)
-    over_ray, share = ray["seconds"] / best, memcpy / best
+    ratios = [*(alone / each for each in threaded), ray["seconds"] / _best(ours)]
+    return [*map(_ratio, ratios), f"{memcpy / _best(ours):.0%}" if ours["copies"] else "no copy"]
+
+
+def meets_targets(columns: int, ours: Result, ray: Result, memcpy: float) -> tuple[bool, bool]:
+    """Ray's, and memcpy's."""
     target = TARGET_OVER_RAY if columns >= TARGET_FROM_COLUMNS else 1
-    cells = [cell(alone / each, 2, "x") for each in threaded]
-    cells += [
-        cell(over_ray, 2 if over_ray >= 0.1 else 4, "x"),
-        "yes" if over_ray >= target else "no",
+    return (
+        ray["seconds"] >= target * _best(ours),
+        not ours["copies"] or memcpy >= TARGET_OF_MEMCPY * _best(ours),
+    )
+
+
+def _returns(side: Iterable[Result]) -> str:
+    return " or ".join(sorted({"a copy" if row["copies"] else "a view" for row in side}))
+
+
+def _rows(name: str, results: Result) -> dict[str, tuple[Result, Result, float]]:
+    ours = results["Stoker"]["cases"][name]
+    ray = results["Ray"]["cases"][CASES[name].shares or name]
+    return {count: (ours[count], ray[count], results["memcpy"]["seconds"][count]) for count in ours}
+
+
+def _summary(name: str, results: Result) -> list[str]:
+    rows = _rows(name, results)
+    gives = [_returns(side) for side in list(zip(*rows.values(), strict=True))[:2]]
+    ratios = [ray["seconds"] / _best(ours) for ours, ray, _ in rows.values()]
+    met = [meets_targets(int(count), *row) for count, row in rows.items()]
+    missed = [
+        ", ".join(count for count, each in zip(rows, target, strict=True) if not each) or "none"
+        for target in zip(*met, strict=True)
     ]
-    if not ours["copies"]:
-        return [*cells, "no copy"]
-    return [*cells, f"{share:.0%}", "yes" if share >= TARGET_OF_MEMCPY else "no"]
-
-
-def _returns(side: Result) -> str:
-    answers = {"a copy" if row["copies"] else "a view of the table" for row in side.values()}
-    return " or ".join(sorted(answers))
+    return [CASES[name].title, *gives, f"{_ratio(min(ratios))} to {_ratio(max(ratios))}", *missed]
 
 
 def _case(name: str, results: Result) -> Iterator[str]:
-    ours = results["Stoker"]["cases"][name]
-    ray = results["Ray"]["cases"][CASES[name].shares or name]
-    rows = {count: (ours[count], ray[count], results["memcpy"]["seconds"][count]) for count in ours}
+    rows = _rows(name, results)
     shape = (ROWS, math.prod(IMAGE)) if CASES[name].lists else (ROWS, *IMAGE)
     yield f"## {CASES[name].title}"
-    yield (
-        f"Both sides give one contiguous uint8 tensor of shape {shape} for each column. Stoker's "
-        f"is {_returns(ours)}, and Ray's is {_returns(ray)}."
-    )
+    yield f"Both sides give one contiguous uint8 tensor of shape {shape} for each column."
     yield "Milliseconds a batch:"
     yield report.table(TIMES, ([count, *_times(*row)] for count, row in rows.items()))
     yield "Stoker's speed-up over its own 0 threads, and then at its best number of threads:"
-    yield report.table(
-        SPEED_UPS, ([count, *_speed_ups(int(count), *row)] for count, row in rows.items())
-    )
+    yield report.table(SPEED_UPS, ([count, *_speed_ups(*row)] for count, row in rows.items()))
 
 
 def _parts(results: Result) -> Iterator[str]:
@@ -100,6 +123,13 @@ def _parts(results: Result) -> Iterator[str]:
         f"columns up, no slower below that, and {TARGET_OF_MEMCPY:.0%} of a threaded `memcpy` "
         "wherever Stoker copies. By default it always does, so that a batch can be written to."
     )
+    yield (
+        "The targets are set for columns of lists, on which Ray's developers measured their own "
+        "threads, and for `CollateFn`'s defaults: the first two rows. A row compares like with "
+        "like only if both sides give the same. A view of the table costs almost nothing, and no "
+        "copy can match it, but a write to it changes the table."
+    )
+    yield report.table(SUMMARY, (_summary(name, results) for name in CASES))
     for name in CASES:
         yield from _case(name, results)
     yield "## Method"
