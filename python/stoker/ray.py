@@ -32,13 +32,13 @@ class CollateFn(ArrowBatchCollateFn):  # type: ignore[misc]
         dtypes: Any = None,
         fill: Any = None,
         threads: int | None = None,
-        copy: bool = True,
+        copy: bool | None = True,
         combine_chunks: bool = True,
     ) -> None:
         self.dtypes = dtypes
         self.fill = fill
         self.threads = None if threads is None else whole("threads", threads)
-        self.copy = bool(copy)
+        self.copy = copy
         self.combine_chunks = bool(combine_chunks)
 
     def __call__(self, batch: Any) -> dict[str, Any]:

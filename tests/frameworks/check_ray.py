@@ -13,6 +13,7 @@ import pkgutil
 import runpy
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ from stoker.ray import CollateFn, TransformFn
 FILES = photos(24)
 RANDOM = T.Compose([T.RandomResizedCrop(16), T.RandomHorizontalFlip()])
 TRUNCATED = FILES[0][: len(FILES[0]) * 3 // 4]
+Seeded = partial(TransformFn, seed=0)
 HUGGING_FACE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 
@@ -97,27 +99,33 @@ def test_pixels_of_one_size_stay_one_tensor(wrap, cuts):
 def test_views_take_the_place_of_the_files():
     table = pa.table({"before": range(24), "bytes": FILES, "after": range(24)})
     to_float = T.Compose([RANDOM, T.ToTensor()])
-    made = TransformFn([RANDOM, RANDOM, to_float], column="bytes", into=["a", "b", "c"])(table)
+    made = Seeded([RANDOM, RANDOM, to_float], column="bytes", into=["a", "b", "c"])(table)
     assert made.column_names == ["before", "a", "b", "c", "after"]
     assert not any(map(np.array_equal, pixels_of(made, "a"), pixels_of(made, "b")))
     assert (made["c"].type.shape, made["c"].type.value_type) == ((3, 16, 16), pa.float32())
 
 
+def test_without_a_seed_no_draw_is_repeated():
+    table = table_of([encode(picture(200, 200))] * 4)
+    function = TransformFn(RANDOM)
+    # As in another pass, another task, and a dataset that is built again.
+    functions = (function, function, pickle.loads(pickle.dumps(function)), TransformFn(RANDOM))
+    assert len({image for each in functions for image in by_id([each(table)]).values()}) == 16
+
+
 def test_draws_follow_from_the_seed_the_epoch_and_the_row():
     table = table_of(FILES)
-    whole = by_id([TransformFn(RANDOM, epoch=0, threads=1)(table)])
-    function = TransformFn(RANDOM, threads=3)
+    whole = by_id([Seeded(RANDOM, epoch=0, threads=1)(table)])
+    function = Seeded(RANDOM, threads=3)
     assert by_id(function(table.slice(start, 5)) for start in range(0, 24, 5)) == whole
     copy = pickle.loads(pickle.dumps(function))
     assert by_id([copy(table.take(list(range(23, -1, -1))))]) == whole
-    by_seed, by_epoch = (
-        by_id([TransformFn(RANDOM, **{name: 1})(table)]) for name in ("seed", "epoch")
-    )
+    by_seed, by_epoch = (by_id([Seeded(RANDOM, **{name: 1})(table)]) for name in ("seed", "epoch"))
     assert all(len({whole[row], by_seed[row], by_epoch[row]}) == 3 for row in whole)
 
 
 def test_pixels_draw_alike_in_each_type_of_tensor():
-    function, pixels = TransformFn(RANDOM), list(map(pillow_decode, FILES[:4]))
+    function, pixels = Seeded(RANDOM), list(map(pillow_decode, FILES[:4]))
     together = function(table_of(ArrowVariableShapedTensorArray.from_numpy(pixels)))
     alone = (function(table_of(ArrowTensorArray.from_numpy(image[None]))) for image in pixels)
     assert_same_images([pixels_of(each)[0] for each in alone], pixels_of(together))
@@ -125,8 +133,8 @@ def test_pixels_draw_alike_in_each_type_of_tensor():
 
 def test_a_key_tells_equal_images_apart():
     table = table_of(FILES[:1] * 8)
-    assert len(set(by_id([TransformFn(RANDOM)(table)]).values())) == 1
-    assert len(set(by_id([TransformFn(RANDOM, key="id")(table)]).values())) == 8
+    assert len(set(by_id([Seeded(RANDOM)(table)]).values())) == 1
+    assert len(set(by_id([Seeded(RANDOM, key="id")(table)]).values())) == 8
 
 
 def test_the_draws_of_a_seed_are_pinned():
@@ -143,8 +151,8 @@ def test_one_engine_serves_every_batch_and_ends_with_its_function(as_pixels):
         return set(os.listdir("/proc/self/task"))
 
     table = TransformFn()(table_of(FILES)) if as_pixels else table_of(FILES)
-    function = TransformFn(RANDOM, threads=3)
-    TransformFn(RANDOM)(table)
+    function = Seeded(RANDOM, threads=3)
+    Seeded(RANDOM)(table)
     before = threads()
     kept = function(table)
     started, expected = threads() - before, by_id([kept])
@@ -169,16 +177,16 @@ def test_a_bad_row_is_raised_by_its_name():
         (table_of(FILES), {"max_pixels": 10}, "max_pixels"),
     ]:
         with pytest.raises(stoker.BadSampleError, match=message):
-            TransformFn(RANDOM, **options)(table)
+            Seeded(RANDOM, **options)(table)
 
 
 def test_skipped_rows_leave_every_column_and_are_logged(caplog):
     files = [TRUNCATED, *FILES[1:4], None, b"", *FILES[6:]]
     table = table_of(files).append_column("x", ArrowTensorArray.from_numpy(np.eye(24)))
     with caplog.at_level(logging.WARNING, "stoker"):
-        made = TransformFn(RANDOM, on_error="skip")(table)
+        made = Seeded(RANDOM, on_error="skip")(table)
     assert [message.split()[5] for message in caplog.messages] == ["0", "4", "5"]
-    expected = by_id([TransformFn(RANDOM)(table_of(FILES))])
+    expected = by_id([Seeded(RANDOM)(table_of(FILES))])
     assert by_id([made]) == {row: expected[row] for row in expected.keys() - {0, 4, 5}}
     assert [row.argmax() for row in pixels_of(made, "x")] == made["id"].to_pylist()
     pixels = ArrowTensorArray.from_numpy([picture(4, 4), None, picture(4, 4, 1)])
@@ -200,6 +208,7 @@ def test_mistakes_are_explained(monkeypatch):
     depths = table_of([FILES[0], encode(np.zeros((4, 4), np.uint16), "PNG")])
     for mistake, message in [
         (lambda: TransformFn(on_error="replace"), 'use on_error="skip"'),
+        (lambda: TransformFn(epoch=1), "epoch= needs a seed="),
         (lambda: TransformFn([RANDOM, RANDOM]), "into= must name a column for each of the 2"),
         (lambda: TransformFn(T.ToDtype(torch.bfloat16)), "Arrow has no bfloat16"),
         (lambda: TransformFn()({"image": FILES}), 'batch_format="pyarrow"'),
@@ -213,7 +222,8 @@ def test_mistakes_are_explained(monkeypatch):
             mistake()
     monkeypatch.delattr(ray.data.DataContext.get_current(), "_execution_idx")
     with pytest.raises(RuntimeError, match="give TransformFn an epoch="):
-        TransformFn()(table)
+        Seeded()(table)
+    assert TransformFn()(table).num_rows == 24
 
 
 def every_type():
@@ -250,20 +260,22 @@ def test_collating_gives_the_tensors_of_rays_default(dtypes, cuts, combine, copy
     assert_same_tensors(found, DefaultCollateFn(dtypes, combine)(table))
 
 
-@pytest.mark.parametrize("copy", [True, False])
-def test_a_batch_shares_rays_memory_only_when_told_to(copy):
+@pytest.mark.parametrize("options", [{}, {"copy": None}, {"copy": False}])
+def test_a_batch_shares_rays_memory_only_when_told_to(options):
     numbers = np.zeros(64, np.int64)
-    function = CollateFn() if copy else CollateFn(copy=False)
-    function(pa.table({"x": numbers}))["x"] += 1
-    assert numbers.any() != copy
+    CollateFn(**options)(pa.table({"x": numbers}))["x"] += 1
+    assert numbers.any() == (options == {"copy": False})
 
 
-def test_null_integers_need_a_fill_or_a_float_dtype():
-    table = pa.table({"label": [1, None]})
+@pytest.mark.parametrize(
+    ("labels", "dtype"), [([1, None], torch.float64), ([None, None], torch.float32)]
+)
+def test_nulls_outside_floats_need_a_fill_or_a_float_dtype(labels, dtype):
+    table = pa.table({"label": labels})
     with pytest.raises(ValueError, match="'label'"):
         CollateFn()(table)
-    assert CollateFn(fill={"label": -1})(table)["label"].tolist() == [1, -1]
-    as_floats = CollateFn(dtypes={"label": torch.float64})
+    assert CollateFn(fill={"label": -1})(table)["label"].tolist() == [labels[0] or -1, -1]
+    as_floats = CollateFn(dtypes={"label": dtype})
     assert_same_tensors(as_floats(table), DefaultCollateFn(combine_chunks=True)(table))
 
 
@@ -279,6 +291,7 @@ def test_the_benchmark_says_who_copies_and_refuses_wrong_tensors(monkeypatch, tm
     from bench import __main__ as command
     from bench import collation, process
     from bench.job import BenchError
+    from bench.suites import collate as suite
 
     def call_here(target, arguments, cores):
         return pkgutil.resolve_name(target)(**arguments)
@@ -289,8 +302,11 @@ def test_the_benchmark_says_who_copies_and_refuses_wrong_tensors(monkeypatch, tm
     monkeypatch.setattr(sys, "argv", ["", "collate", "--columns", "1", "9", f"--out={tmp_path}"])
     command.main()
     page = (tmp_path / "collate.md").read_text()
-    assert page.count("Stoker's is a view") == page.count("Ray's is a view") == 2
+    assert page.count("| a copy | a copy |") == 3 and page.count("| a view | a view |") == 1
     assert page.count("\n| 9 |") == 2 * len(collation.CASES)
+    ours = {"seconds": {0: 4, 1: 2}, "copies": True}
+    assert suite.meets_targets(4, ours, {"seconds": 2}, 1.5) == (True, False)
+    assert suite.meets_targets(8, ours, {"seconds": 5.9}, 1.6) == (False, True)
     batch = collation.Batch(collation.CASES["lists"], [picture(256, 8)])
     with pytest.raises(BenchError, match="does not hold its column's pixels"):
         batch.check(lambda table: {"image_0": CollateFn()(table)["image_0"].flip(0)})
@@ -331,14 +347,16 @@ def test_rays_threads_collate_at_once_and_ray_moves_the_batch(cluster, combine):
 
 def test_each_pass_is_a_new_epoch_however_ray_cuts_it(cluster):
     table = table_of(FILES)
-    epochs = [by_id([TransformFn(RANDOM, epoch=epoch)(table)]) for epoch in range(2)]
-    data = dataset_of(table, 12).map_batches(
-        TransformFn(RANDOM), batch_size=5, batch_format="pyarrow"
-    )
+    epochs = [by_id([Seeded(RANDOM, epoch=epoch)(table)]) for epoch in range(2)]
+    data = dataset_of(table, 12).map_batches(Seeded(RANDOM), batch_size=5, batch_format="pyarrow")
     # This is how Ray Train reads a dataset.
     (shard,) = data.streaming_split(1)
     assert [one_pass(shard), one_pass(shard)] == epochs
-    assert [one_pass(data), one_pass(data)] == epochs
+    # A pass that is left early counts too, as does one over a dataset made from this one.
+    for batch in data.iter_batches(batch_size=1, batch_format="pyarrow"):
+        assert by_id([batch]).items() <= epochs[0].items()
+        break
+    assert one_pass(data.limit(24)) == epochs[1]
 
 
 def test_decoding_spreads_over_rays_workers(cluster, tmp_path):
@@ -350,13 +368,16 @@ def test_decoding_spreads_over_rays_workers(cluster, tmp_path):
         return image
 
     table, steps = table_of(FILES), T.Compose([meet, RANDOM])
-    data = dataset_of(table, 12).map_batches(TransformFn(steps), batch_format="pyarrow")
+    data = dataset_of(table, 12).map_batches(Seeded(steps), batch_format="pyarrow")
     found = one_pass(data)
     assert len(set(os.listdir(tmp_path)) - {str(os.getpid())}) > 1
-    assert found == by_id([TransformFn(T.Compose([lambda image: image, RANDOM]))(table)])
+    assert found == by_id([Seeded(T.Compose([lambda image: image, RANDOM]))(table)])
 
 
 class CountingThreads(TransformFn):
+    def __init__(self, transform):
+        super().__init__(transform, seed=0)
+
     def __call__(self, batch):
         made = super().__call__(batch)
         names = [Path(task, "comm").read_text() for task in glob.glob("/proc/self/task/*")]
@@ -376,17 +397,17 @@ def test_there_is_a_thread_for_each_cpu_that_ray_gave(cluster, how):
     batches = list(data.iter_batches(batch_format="pyarrow"))
     counts = {count for batch in batches for count in batch["threads"].to_pylist()}
     assert counts == {how["num_cpus"]}
-    assert by_id(batches) == by_id([TransformFn(RANDOM)(table_of(FILES))])
+    assert by_id(batches) == by_id([Seeded(RANDOM)(table_of(FILES))])
 
 
 def test_bad_rows_on_the_cluster(cluster):
     data = dataset_of(table_of([TRUNCATED, *FILES[1:5], None, TRUNCATED]), 6)
     options = {"batch_size": 1, "batch_format": "pyarrow"}
-    skipping = data.map_batches(TransformFn(RANDOM, on_error="skip"), **options)
+    skipping = data.map_batches(Seeded(RANDOM, on_error="skip"), **options)
     (batch,) = skipping.iter_torch_batches(collate_fn=CollateFn())
     assert batch["id"].tolist() == [1, 2, 3, 4] and batch["image"].shape == (4, 16, 16, 3)
     with pytest.raises(Exception, match=r"BadSampleError: column 'image' of row [06]: "):
-        one_pass(data.map_batches(TransformFn(RANDOM, key="id"), **options))
+        one_pass(data.map_batches(Seeded(RANDOM, key="id"), **options))
 
 
 def test_the_columns_of_rays_own_readers(cluster, tmp_path):

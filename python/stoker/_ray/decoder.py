@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,21 +26,32 @@ _SPARE_BATCHES = 2
 _current = threading.local()
 
 
+class Seeding(NamedTuple):
+    seed: int
+    epoch: int
+
+
 def _name_sample(sample: int, field: str) -> str:
     images: Images = _current.images
     return images.name(images.rows[sample])
 
 
-def _items(images: Images, seed: int, epoch: int) -> NDArray[np.void]:
-    """Ray's rows have no position that lasts, so a row's draws follow from what it holds. Seeded
-    results rely on this arithmetic."""
-    of_epoch = _core.checksum(epoch.to_bytes(8, "little"), seed)
-    items = np.zeros(len(images.values), ITEM)
-    items["sample"] = np.arange(len(items))
-    items["key"] = [
+def _keys(images: Images, seeding: Seeding | None) -> Sequence[int] | NDArray[np.uint64]:
+    """Ray's rows have no position that lasts, so a row's seeded draws follow from what it holds.
+    Seeded results rely on this arithmetic."""
+    if seeding is None:
+        return np.frombuffer(os.urandom(8 * len(images.values)), np.uint64)
+    of_epoch = _core.checksum(seeding.epoch.to_bytes(8, "little"), seeding.seed)
+    return [
         _core.checksum(value, _core.checksum(key, of_epoch))
         for value, key in zip(images.values, images.keys(), strict=True)
     ]
+
+
+def _items(images: Images, seeding: Seeding | None) -> NDArray[np.void]:
+    items = np.zeros(len(images.values), ITEM)
+    items["sample"] = np.arange(len(items))
+    items["key"] = _keys(images, seeding)
     return items
 
 
@@ -55,14 +68,14 @@ class Decoder:
         self._max_bytes = max_bytes
         self._engine: Engine | None = None
 
-    def run(self, images: Images, count: int, seed: int, epoch: int) -> Loaded:
+    def run(self, images: Images, count: int, seeding: Seeding | None) -> Loaded:
         """Each view of the good rows among `count`, and the failures by their row."""
         absent = np.setdiff1d(np.arange(count), images.rows).tolist()
         reason = "it holds no image; a path without the file's bytes is not opened"
         bad = {row: BadSampleError(f"{images.name(row)}: {reason}") for row in absent}
         if not images.values:
             return Loaded(images.rows, [[] for _ in self._views], bad)
-        loaded = self._load(images, _items(images, seed, epoch))
+        loaded = self._load(images, _items(images, seeding))
         bad |= {int(images.rows[slot]): failure for slot, failure in loaded.bad.items()}
         good = [slot for slot in range(len(images.rows)) if slot not in loaded.bad]
         return Loaded(images.rows[good], [_good_rows(rows, good) for rows in loaded.rows], bad)

@@ -26,6 +26,6 @@ def passes_so_far() -> int:
     if count is None:
         raise RuntimeError(
             f"Ray {ray.__version__} does not say which pass over a dataset is running, so every "
-            "epoch would get the same random draws; give TransformFn an epoch="
+            "epoch would get the same random draws; give TransformFn an epoch=, or no seed"
         )
     return count

@@ -14,7 +14,7 @@ from stoker._arguments import as_sequence, number, one_of, whole
 from stoker._bad_samples import BadSamples
 from stoker._engine import Loaded
 from stoker._feed import MOST_THREADS
-from stoker._ray.decoder import Decoder
+from stoker._ray.decoder import Decoder, Seeding
 from stoker._ray.images import Images, to_arrow
 from stoker._ray.runtime import given_cpus, passes_so_far
 from stoker._recipe import Mode, Recipe
@@ -37,7 +37,7 @@ class TransformFn:
         column: str = "image",
         into: str | Sequence[str] | None = None,
         key: str | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         epoch: int | None = None,
         mode: Mode | None = None,
         exif: bool = True,
@@ -53,11 +53,13 @@ class TransformFn:
                 'a substitute would depend on how Ray cuts batches; use on_error="skip", after '
                 "which Ray fills the batches up again"
             )
+        if seed is None and epoch is not None:
+            raise ValueError("epoch= needs a seed=; without one, every draw is new")
         self._transform = transform
         self._recipe = Recipe(mode, exif, max_pixels, max_scans)
         self._column, self._key = column, key
         self._into: list[str] = as_sequence(column if into is None else into)
-        self._seed = whole("seed", seed, -(2**63), 2**64 - 1) % 2**64
+        self._seed = None if seed is None else whole("seed", seed, -(2**63), 2**64 - 1) % 2**64
         self._epoch = None if epoch is None else whole("epoch", epoch)
         self._threads = None if threads is None else whole("threads", threads, 1, MOST_THREADS)
         self._max_bytes = whole("max_bytes", max_bytes, 1)
@@ -83,10 +85,14 @@ class TransformFn:
         images = Images(batch, self._column, self._key)
         if self._decoder is None:
             self._decoder = Decoder(self._views(), self._threads or given_cpus(), self._max_bytes)
-        epoch = passes_so_far() if self._epoch is None else self._epoch
-        loaded = self._decoder.run(images, batch.num_rows, self._seed, epoch)
+        loaded = self._decoder.run(images, batch.num_rows, self._seeding())
         self._bad_samples.judge(loaded, batch.num_rows)
         return self._assemble(batch, loaded)
+
+    def _seeding(self) -> Seeding | None:
+        if self._seed is None:
+            return None
+        return Seeding(self._seed, passes_so_far() if self._epoch is None else self._epoch)
 
     def _views(self) -> list[Recipe]:
         programs = compile_views(self._transform)
