@@ -26,6 +26,9 @@ EXAMPLES = """\
 """
 
 EXTRAS = {
+    "arrow": ("pyarrow",),
+    "store": ("numcodecs",),
+    "video": ("av",),
     "cloud": ("obstore", "boto3"),
     "heif": ("pillow-heif",),
     "bfloat16": ("ml_dtypes",),
