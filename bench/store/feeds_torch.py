@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 from bench.store import sides
 from bench.store.data import Pair, Rows
-from bench.store.iteration import Feed, Run
+from bench.store.iteration import WORKERS_A_CORE, Feed, Run
 from bench.store.shelf import installed
 from bench.store.sides import SUBJECT
 
@@ -76,7 +76,7 @@ def feeds(remote: bool) -> dict[str, Feed]:
     preloaded = [__name__, *(sides.module(side).__name__ for side in installed())]
     multiprocessing.set_forkserver_preload(preloaded)
     cores = len(os.sched_getaffinity(0))
-    workers = (4 * cores, 8 * cores) if remote else (0, cores)
+    workers = tuple(each * cores for each in WORKERS_A_CORE) if remote else (0, cores)
     own = Feed(functools.partial(sides.module(SUBJECT).loader, output="torch"), (cores,))
     stored = {SUBJECT: own, "DataLoader over the best store": Feed(_over_store, workers)}
     in_memory = {

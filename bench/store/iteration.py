@@ -2,9 +2,8 @@
 
 import hashlib
 import importlib
-import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -21,13 +20,15 @@ from bench.store.layouts import Layout
 from bench.store.shelf import Shelf
 from bench.store.sides import SUBJECT
 
-SIZES = {False: (1, 16, 64, 256), True: (1, 16, 256)}  # by whether the data is remote
+SIZES = (1, 16, 256)
 TARGET_SIZE = 16
 # The first finds each feed's best number of workers, which the others keep.
 DEPTHS = (4, 1, 16)
 # Unless an epoch is shorter. Every worker has then delivered.
 LEAST_BATCHES = 32
-CHECKED_AFTER = 2
+WORKERS_A_CORE = (4, 8)  # that the DataLoader tries on remote data
+# A remote figure includes the start of a pass, which the target's should not mostly measure.
+REMOTE_TARGET_LONGER = 3
 
 Numbered = tuple[int, Any]  # a batch and its place in the epoch
 
@@ -61,7 +62,7 @@ class Feed:
 
 
 def choose_stores(scratch: str, dataset: str, remote: bool, seconds: float) -> Result:
-    """For each batch size, the peer and the layout that read such a batch soonest."""
+    """For each batch size, the peer and the layout that read such batches fastest."""
     shelf = Shelf(scratch, dataset, remote)
     layouts = shelf.layouts(False)
     own = shelf.filled(SUBJECT, *layouts.pop(SUBJECT))
@@ -70,13 +71,16 @@ def choose_stores(scratch: str, dataset: str, remote: bool, seconds: float) -> R
         raise BenchError("none of the peers is installed")
 
     def choose(size: int) -> Result:
-        def rate(candidate: tuple[str, Layout]) -> float:
-            return Tasks(shelf, seconds).sample(size, *candidate, in_order=remote)["rate"]
+        def cost(candidate: tuple[str, Layout]) -> float:
+            result = Tasks(shelf, seconds).sample(size, *candidate, in_order=remote)
+            waited, worked = 1 / result["rate"], result["cpu_microseconds"] / 1e6
+            # Workers share the waiting for a server, but not the work.
+            return waited / WORKERS_A_CORE[-1] + worked if remote else waited
 
-        side, layout = max(candidates, key=rate)
+        side, layout = min(candidates, key=cost)
         return {"peer": side, "layout": str(layout), "url": shelf.filled(side, layout)}
 
-    return {"own": own, "peers": {str(size): choose(size) for size in SIZES[remote]}}
+    return {"own": own, "peers": {str(size): choose(size) for size in SIZES}}
 
 
 class Timer:
@@ -86,18 +90,19 @@ class Timer:
         self._samples = set(map(_identity, data.images, data.labels))
 
     def __call__(self, feeds: dict[str, Feed], run: Run, name: str, workers: int) -> Result:
+        longer = run.size == TARGET_SIZE and not run.shuffled
+        seconds = self._seconds * (REMOTE_TARGET_LONGER if longer else 1)
+        least = min(LEAST_BATCHES, -(-len(self._data) // run.size))
         watch = Stopwatch()
-        with feeds[name].start(replace(run, workers=workers)) as epochs:
-            batches = self._endless(name, epochs)
+        with (
+            feeds[name].start(replace(run, workers=workers)) as epochs,
+            closing(self._endless(name, epochs)) as batches,
+        ):
             # Remote data that was fetched off the clock would count as speed.
             if run.shuffled:
-                _consume(batches, self._seconds / 3, 1, Stopwatch())
-            least = min(LEAST_BATCHES, -(-len(self._data) // run.size))
-            last = _consume(batches, self._seconds, least, watch)
-            # Holding or comparing every batch would change the speed.
-            for number, batch in (last, *itertools.islice(batches, CHECKED_AFTER)):
+                _consume(batches, seconds / 3, 1, Stopwatch())
+            for number, batch in _consume(batches, seconds, least, watch):
                 self._check(name, run, number, *map(np.asarray, batch))
-            batches.close()
         return watch.rates()
 
     def _endless(self, name: str, epochs: Iterable[Any]) -> Generator[Numbered, None, None]:
@@ -118,14 +123,17 @@ class Timer:
             raise BenchError(f"{name} gave a sample that {self._data.name} does not have")
 
 
-def _consume(batches: Iterator[Numbered], seconds: float, least: int, watch: Stopwatch) -> Numbered:
-    """Gives the last batch that it took."""
+def _consume(
+    batches: Iterator[Numbered], seconds: float, least: int, watch: Stopwatch
+) -> tuple[Numbered, Numbered]:
+    """Gives the first batch and the last. Holding or comparing all would change the speed."""
     with watch:
-        while least > 0 or watch.running() < seconds:
+        first = last = next(batches)
+        watch.samples += len(first[1][1])
+        while (least := least - 1) > 0 or watch.running() < seconds:
             last = next(batches)
             watch.samples += len(last[1][1])
-            least -= 1
-    return last
+    return first, last
 
 
 def _identity(image: Any, label: Any) -> tuple[bytes, int]:

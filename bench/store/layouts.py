@@ -39,12 +39,14 @@ def for_bulk(data: Data, side: str, remote: bool) -> list[Layout]:
 
 def for_sampling(data: Data, side: str, remote: bool) -> list[Layout]:
     """Tried for small reads."""
-    # Thousands of objects would take too long to put on a server that shares the cores.
-    small = _rows(data, 160 * KIB if remote and side != "TileDB" else 16 * KIB)
-    layouts = [Layout(_rows(data, 2 * MIB)), Layout(_rows(data, 160 * KIB)), Layout(small)]
+    small = _rows(data, 16 * KIB)
+    layouts = [Layout(_rows(data, 2 * MIB)), Layout(_rows(data, 160 * KIB))]
     if side != "TileDB":
-        layouts.append(Layout(_rows(data, 16 * KIB), data.batch))
-    if side == "tensorstore":
-        # zarr-python takes most of a minute to write 70,000 chunks.
-        layouts.append(Layout(_rows(data, KIB), _rows(data, 256 * KIB)))
+        layouts.append(Layout(small, data.batch))
+    # From S3 a request costs more than the bytes that smaller chunks would save.
+    if not remote:
+        layouts.append(Layout(small))
+    # zarr-python would take too long to write 70,000 chunks.
+    if not remote and side == "tensorstore" and small > 1:
+        layouts.append(Layout(1, _rows(data, 256 * KIB)))
     return list(dict.fromkeys(layouts))

@@ -42,11 +42,12 @@ METHOD = (
     "Stoker verifies a CRC32C of every chunk that it reads. No peer verifies any of its data here: "
     "each could be given a checksum codec, which would slow it.",
     "Everything that is read, or written and read back, or encoded, is compared with the source. "
-    "While iterating, that goes for the last timed batch and the two after it.",
+    "While iterating, that goes for the first and the last batch of each figure.",
     "Iteration is shuffled over all samples locally, and in stored order from S3. The DataLoader "
-    "and tf.data fetch a whole batch in one call, from the peer and layout that do so soonest. "
+    "and tf.data fetch a whole batch in one call, from the peer and layout that do so fastest. "
     "Their workers or parallel calls are the best number at prefetch 4, and are started off the "
-    "clock. A local pass is timed once it runs steadily, and a remote one from its start. "
+    "clock. A local pass is timed once it runs steadily, and a remote one from its start, "
+    "for three times as long at batch 16. "
     "Prefetch counts batches, for the DataLoader those of each worker. Only batch 16 at "
     "prefetch 4 is measured in every round.",
 )

@@ -16,7 +16,7 @@ from bench.suites.cloud import DELAY_SECONDS
 FRAMEWORKS = ("torch", "tensorflow")
 # The least time for one figure: of a read or a write, and of iterating, by whether it is remote.
 ACCESS_SECONDS = 0.1
-ITERATION_SECONDS = {False: 0.15, True: 0.6}
+ITERATION_SECONDS = {False: 0.15, True: 0.45}
 VARIABLES = {
     "STOKER_CACHE_SIZE": "0",
     # Freed memory is used again, so that the peers are spared page faults as Stoker's pool is.

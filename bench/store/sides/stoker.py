@@ -1,5 +1,6 @@
 """Stoker's store, with its default settings."""
 
+import functools
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import Any
@@ -42,9 +43,14 @@ def open_reader(url: str) -> Reader:
     return read_together if is_remote(url) else lambda rows: (images[rows], labels[rows])
 
 
+@functools.cache
+def _dataset(url: str) -> stoker.Dataset:
+    return stoker.open(url, storage_options=_options(url))
+
+
 def loader(run: Run, output: Any) -> stoker.Loader:
     return stoker.Loader(
-        stoker.open(run.own_url, storage_options=_options(run.own_url)),
+        _dataset(run.own_url),
         run.size,
         fields=("image", "label"),
         mode="unchanged",
