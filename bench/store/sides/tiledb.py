@@ -23,6 +23,7 @@ def _context(remote: bool) -> Any:
     options = {
         "vfs.s3.endpoint_override": s3["endpoint"].removeprefix("http://"),
         "vfs.s3.scheme": "http",
+        "vfs.s3.request_timeout_ms": 60_000,
         "vfs.s3.use_virtual_addressing": "false",
         "vfs.s3.region": s3["region"],
         "vfs.s3.aws_access_key_id": s3["access_key_id"],
