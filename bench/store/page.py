@@ -38,6 +38,7 @@ METHOD = (
     "Library caches are off, Stoker's disk cache too, and local files are in the page cache. "
     "Whole reads and reads in batches include opening the store, and random batches do not. "
     "An open Stoker store keeps the indexes of its shards; the peers' unsharded layouts need none. "
+    "A remote dataset for the Loader also keeps each field's last shard, unless that is full. "
     "`malloc` is told to keep freed memory, so the peers reuse buffers as Stoker does.",
     "Stoker verifies a CRC32C of every chunk that it reads. No peer verifies any of its data here: "
     "each could be given a checksum codec, which would slow it.",
