@@ -9,40 +9,33 @@ from bench.process import Result
 from bench.video.data import FORMS, prepare
 
 ORIGINAL = SHARED_DATA / "formats" / "video" / "bbb_800x640_768kbps_30fps_avc_pyramid_3b.mp4"
-# With "scaled", the library scales each frame as it converts it, which gives other pixels.
-SIDES = {
-    "train": ("Stoker", "torchcodec", "decord"),
-    "resize": ("Stoker", "torchcodec,scaled", "decord,scaled"),
-}
+SIDES = ("Stoker", "torchcodec", "decord")
+RECIPES = ("train", "resize")
 
 _METHOD = """\
-Clips a second: 16 frames from a random start, to 224x224, in batches of 8, in a second epoch.
+Clips a second: 16 frames from a random start, to 224x224, in batches of 8, over an epoch that follows two untimed batches.
 *Train* is `RandomResizedCrop`, a flip and `Normalize`, to float32. *Resize* only scales, and stays
 uint8; there the peers let FFmpeg scale while it converts the colours, and Stoker resizes as Pillow
 does. The peers run in a DataLoader with a persistent worker for each core and one FFmpeg thread in
 each; torchcodec seeks approximately, which is its faster way."""
 
 
-def _measure(options: Options, folders: dict[str, Path], recipe: str) -> dict[str, Result]:
-    rounds: dict[str, dict[str, list[Result]]] = {form: {} for form in folders}
+def _measure(options: Options, form: str, folder: Path, recipes: list[str]) -> Result:
+    job = {"folder": str(folder), "stride": FORMS[form].stride, "recipes": recipes}
+    rounds: dict[str, list[Result]] = {name: [] for name in SIDES}
     for turn in range(options.rounds):
-        for form, folder in folders.items():
-            report.progress(f"{recipe}, round {turn + 1}: {form}")
-            for name in report.rotated(SIDES[recipe], turn):
-                job = {"folder": str(folder), "stride": FORMS[form].stride, "recipe": recipe}
-                result = process.call(
-                    "bench.video.loaders:measure", {"name": name, **job}, options.cores
-                )
-                rounds[form].setdefault(name.partition(",")[0], []).append(result)
-    return {
-        form: {name: report.medians(results) for name, results in sides.items()}
-        for form, sides in rounds.items()
-    }
+        report.progress(f"{form}, round {turn + 1}")
+        for name in report.rotated(SIDES, turn):
+            arguments = {"name": name, **job}
+            rounds[name].append(
+                process.call("bench.video.loaders:measure", arguments, options.cores)
+            )
+    return {name: report.medians(results) for name, results in rounds.items()}
 
 
-def _line(form: str, row: Result) -> list[str]:
+def _line(form: str, row: Result, recipe: str) -> list[str]:
     process.require(row["Stoker"])
-    ours, *theirs = (row[name].get("images_per_second") for name in SIDES["train"])
+    ours, *theirs = (row[name].get(recipe, {}).get("images_per_second") for name in SIDES)
     best = max(filter(None, theirs), default=None)
     title = f"{form}, {FORMS[form].frames} frames, stride {FORMS[form].stride}"
     rates = (report.cell(rate, 1) for rate in (ours, *theirs))
@@ -54,11 +47,12 @@ def run(options: Options) -> None:
     if not original.is_file():
         raise BenchError("name a short video with --data (or `make bench DATA=...`)")
     folders = {name: prepare(original, form, options.prepared) for name, form in FORMS.items()}
-    results = {recipe: _measure(options, folders, recipe) for recipe in options.recipes or SIDES}
+    recipes = options.recipes or list(RECIPES)
+    results = {form: _measure(options, form, folder, recipes) for form, folder in folders.items()}
     source = "a given video" if options.data else "Big Buck Bunny (Blender Foundation, CC BY 3.0)"
     parts = ["# Video", _METHOD, f"The videos are cut from {source}."]
-    for recipe, rows in results.items():
-        header = (recipe, *SIDES["train"], "over the faster")
-        parts.append(report.table(header, (_line(*each) for each in rows.items())))
-        parts.append(report.failures({name: row[name] for row in rows.values() for name in row}))
+    for recipe in recipes:
+        lines = (_line(form, row, recipe) for form, row in results.items())
+        parts.append(report.table((recipe, *SIDES, "over the faster"), lines))
+    parts += (report.failures(row) for row in results.values())
     report.publish("video", options, results, parts)

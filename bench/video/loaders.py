@@ -1,9 +1,12 @@
 """Each side's loader of clips, and the timing of an epoch."""
 
 import ctypes
+import functools
+import itertools
 import os
 import random
 import sys
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -15,7 +18,8 @@ from bench import memory, timing
 from bench.job import SIZE, BenchError
 from bench.process import Result
 
-FRAMES, BATCH_SIZE = 16, 8
+FRAMES, BATCH_SIZE, WARM_BATCHES = 16, 8, 2
+_PAUSE_SECONDS = 0.2
 MEAN, DEVIATION = [0.45] * 3, [0.225] * 3
 
 # Takes a path, a stride, and whether to scale while converting. Gives TCHW.
@@ -66,9 +70,9 @@ def _decord() -> Read:
 
 
 class _Clips(torch.utils.data.Dataset):
-    def __init__(self, folder: str, read: Read, stride: int, recipe: str, scaled: bool) -> None:
+    def __init__(self, folder: str, read: Read, stride: int, recipe: str) -> None:
         self._paths = sorted(Path(folder).glob("*/*"))
-        self._read, self._stride, self._scaled = read, stride, scaled
+        self._read, self._stride, self._scaled = read, stride, recipe == "resize"
         self._transform = v2.Compose(_steps(v2, recipe))
 
     def __len__(self) -> int:
@@ -81,10 +85,9 @@ class _Clips(torch.utils.data.Dataset):
 
 
 def _peer(name: str, folder: str, stride: int, recipe: str) -> Iterable[Any]:
-    library, _, scaled = name.partition(",")
-    read = {"torchcodec": _torchcodec, "decord": _decord}[library]()
+    read = {"torchcodec": _torchcodec, "decord": _decord}[name]()
     return torch.utils.data.DataLoader(
-        _Clips(folder, read, stride, recipe, bool(scaled)),
+        _Clips(folder, read, stride, recipe),
         BATCH_SIZE,
         shuffle=True,
         num_workers=len(os.sched_getaffinity(0)),
@@ -118,11 +121,23 @@ def _drain(loader: Iterable[Any], recipe: str) -> int:
     return count
 
 
-def measure(name: str, folder: str, stride: int, recipe: str) -> Result:
-    """Times the second epoch, so that starting processes costs a peer nothing."""
-    arguments = folder, stride, recipe
-    loader = _stoker(*arguments) if name == "Stoker" else _peer(name, *arguments)
+def _time(loader: Iterable[Any], recipe: str) -> Result:
+    """Starting its processes, and their first batches, cost a peer nothing."""
+    _drain(itertools.islice(loader, WARM_BATCHES), recipe)
+    while _is_busy():
+        pass
     memory.warm_free_pages()
-    _drain(loader, recipe)
     start = timing.now(0)
     return timing.rates(start, timing.now(_drain(loader, recipe)))
+
+
+def _is_busy() -> bool:
+    """Whether the workers are still at batches that were abandoned."""
+    before = timing.now(0).cpu
+    time.sleep(_PAUSE_SECONDS)
+    return timing.now(0).cpu - before > _PAUSE_SECONDS / 4
+
+
+def measure(name: str, folder: str, stride: int, recipes: list[str]) -> Result:
+    make = _stoker if name == "Stoker" else functools.partial(_peer, name)
+    return {recipe: _time(make(folder, stride, recipe), recipe) for recipe in recipes}
