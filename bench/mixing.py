@@ -14,8 +14,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 import stoker
+from stoker._files import MEMBER, STAMP, Members, Strings
 from stoker._sampling import Shuffle
-from stoker._source import MEMBER, STAMP, Column, Indices, Members, Source, Strings
+from stoker._source import Column, Indices, Source
 
 SAMPLES, CLASSES, SHARDS = 1_281_167, 1000, 1024
 MEDIAN_BYTES, SPREAD = 95_000, 0.6

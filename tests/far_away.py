@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import stoker
-from stoker._source import Members
+from stoker._files import Members
 
 
 class Object:

@@ -7,7 +7,7 @@ import pytest
 import stoker
 from samples import encode, photos, picture, pillow_decode
 from stoker import transforms as T
-from stoker._source import Files, Members
+from stoker._files import Files, Members
 from table_files import (
     FORMATS,
     class_label,

@@ -11,7 +11,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stoker._blocks.storage import in_blocks
 from stoker._engine import Engine, one_item
 from stoker._errors import StorageError
 from stoker._fields import Field
@@ -136,7 +135,7 @@ class Dataset:
         return Field(name, column, Recipe() if column.kind == "image" else None)
 
     def _read(self, name: str, column: Column, sample: int) -> Any:
-        if column.kind == "object" and not in_blocks(column):
+        if column.kind == "object" and not column.in_blocks:
             return column.objects(np.array([sample]))[0]
         reader = self._readers.get(column)
         if reader is None or reader.forked:

@@ -11,11 +11,12 @@ from stoker import _core
 from stoker._arguments import whole
 from stoker._engine import Engine, one_item
 from stoker._fields import Field
+from stoker._files import Files, Strings
 from stoker._program import Program
 from stoker._recipe import Mode, Recipe
 from stoker._remote import is_url
-from stoker._source import Column, Files, Strings, Values
-from stoker._storage import Storage
+from stoker._source import Column
+from stoker._storage import Storage, Values
 from stoker._video.clip import Clip, File
 from stoker._video.field import require_pyav
 

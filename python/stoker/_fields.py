@@ -19,7 +19,7 @@ from stoker import _cache, _core
 from stoker._parcels import PARCEL
 from stoker._pixels import CORE_DTYPES, images_of
 from stoker._recipe import Recipe
-from stoker._source import CONTENTS, Column, Joined, Mapped
+from stoker._source import CONTENTS, Column, Joined
 from stoker._storage import ARRAY, Row
 
 # One field of a batch. Entries of samples that failed hold nothing of use.
@@ -98,10 +98,7 @@ class Field:
             kinds: dict[str, Collation] = {"integer": "array", "array": "array", "npy": "either"}
             return kinds.get(self.column.kind, "list")
         size = self.recipe.program.form.size
-        storage = self.column.storage
-        if size == "unknown" or (
-            size == "kept" and isinstance(storage, Mapped) and storage.may_agree
-        ):
+        if size == "unknown" or (size == "kept" and self.column.storages[0].may_agree):
             return "either"
         alike = size == "kept" and _one_size(self.column)
         return "array" if size == "fixed" or alike else "list"

@@ -8,9 +8,9 @@ from typing import Any
 
 from stoker import _core
 from stoker._arguments import whole
+from stoker._files import RUN_BYTES
 from stoker._order import Order, Step
 from stoker._runs import RunShuffle
-from stoker._source import RUN_BYTES
 
 # The versions of a state, which every later Stoker must load. The second adds weights and the
 # length of an epoch, and is written only for those: a reader of the first would ignore them. The

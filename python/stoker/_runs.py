@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._arguments import whole
 from stoker._blocks.window import blocks_of
-from stoker._source import RUN_BYTES, Indices, Source
+from stoker._files import RUN_BYTES
+from stoker._source import Indices, Source
 from stoker._sources.joined import JoinedSource, opened_sources
 
 # The layout of stoker_run.

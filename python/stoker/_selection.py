@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from stoker._blocks.storage import in_blocks
 from stoker._engine import Engine
 from stoker._fields import Field
 from stoker._followers import TargetField, ViewField
@@ -81,14 +80,14 @@ class Selection:
         self.places: dict[Column, list[int]] = {}
         self._add_fields(asked, views)
         # The objects that batches bring, by the place of their rows.
-        unread = (column for column in asked if column not in self.places and in_blocks(column))
+        unread = (column for column in asked if column not in self.places and column.in_blocks)
         self.brought = {column: place for place, column in enumerate(unread, len(self.fields))}
         self.beside = [Field(asked[column], column) for column in self.brought]
         self.make_engine: Callable[..., Engine] = partial(Engine, beside=self.beside)
 
     @property
     def reads_blocks(self) -> bool:
-        return any(in_blocks(field.column) for field in (*self.fields, *self.beside))
+        return any(field.column.in_blocks for field in (*self.fields, *self.beside))
 
     def name_of(self, column: Column) -> str:
         named = (*zip(self.names, self.columns, strict=True), *self.source.columns.items())

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, Literal
@@ -14,156 +13,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._pixels import CORE_DTYPES
-from stoker._remote import RemoteObject, is_url
-from stoker._storage import FETCHED, FILES, MAPPED, MEMBERS, VALUES, Dense, Described, Row, Storage
-
-# The layouts of stoker_stamp and stoker_member.
-STAMP = np.dtype([("size", "<u8"), ("modified_ns", "<i8")])
-MEMBER = np.dtype([("offset", "<u8"), ("size_and_tag", "<u8")])
-MEMBER_SIZE_BITS = 48
-# The layout of stoker_voucher, whose records are counted in words.
-VOUCHER = np.dtype([(name, "<u4") for name in ("lead", "checksum", "record_start", "record_words")])
-RECORD_WORD = 8
+from stoker._files import Members
+from stoker._remote import is_url
+from stoker._storage import Dense, Row, Storage
 
 Indices = NDArray[np.int64]
 
 # The fields that every dataset has.
 IDENTITY = ("key", "index")
-
-# The samples that begin in one such stretch of a shard are a run. Saved states rely on this.
-# Shuffled by runs, a job is in the middle of up to 768 runs (192 streams x a window of 4), which
-# are divided among its ranks, and a batch of n samples touches at most n runs.
-RUN_BYTES = 2**20
-
-
-@dataclass(frozen=True, eq=False)
-class Strings:
-    """Many names in two arrays, which may be mapped from a file."""
-
-    text: NDArray[np.uint8]
-    ends: NDArray[np.uint64]
-
-    @classmethod
-    def pack(cls, names: Sequence[bytes]) -> Strings:
-        lengths = np.fromiter(map(len, names), np.uint64, len(names))
-        return cls(np.frombuffer(b"".join(names), np.uint8), np.cumsum(lengths, dtype=np.uint64))
-
-    def __len__(self) -> int:
-        return len(self.ends)
-
-    def __getitem__(self, index: int) -> str:
-        start = self.ends[index - 1] if index else 0
-        return os.fsdecode(self.text[start : self.ends[index]].tobytes())
-
-    def describe(self) -> tuple[Any, ...]:
-        return self.text, self.ends, len(self)
-
-
-@dataclass(frozen=True, eq=False)
-class Vouching:
-    """What a stored index adds to Members."""
-
-    vouchers: NDArray[np.void]  # one a member
-    record_paths: Strings  # one a local block
-    # One a remote block: its file of records, and the start, size and checksum of a range that is
-    # to be checked along with its last sample.
-    record_objects: Sequence[Any] = ()
-    probes: Sequence[tuple[int, int, int]] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Members(Storage):
-    """Ranges of large files; see stoker_members in stoker.h."""
-
-    paths: Strings
-    stamps: NDArray[np.void]
-    block_ends: NDArray[np.uint64]
-    sample_ends: NDArray[np.uint64]
-    members: NDArray[np.void]
-    tags: tuple[int, ...]
-    mapped: bool
-    # For remote data, each block's object. Its path is then a URL to show, and its time is 0.
-    objects: Sequence[RemoteObject] | None = None
-    vouching: Vouching | None = None
-
-    def describe(self, as_image: bool) -> Described:
-        if self.remote:
-            return FETCHED, len(self.sample_ends), ()
-        vouching = self.vouching
-        details = (
-            self.paths.describe(),
-            self.stamps,
-            self.block_ends,
-            self.sample_ends,
-            self.members,
-            np.array(self.tags, np.uint16),
-            len(self.tags),
-            self.mapped,
-            *((vouching.vouchers, vouching.record_paths.describe()) if vouching else ()),
-        )
-        return MEMBERS, len(self.sample_ends), details
-
-    @property
-    def remote(self) -> bool:
-        return self.objects is not None
-
-    def holds(self, sample: int) -> bool:
-        start = self.sample_ends[sample - 1] if sample else 0
-        packed = self.members["size_and_tag"][start : self.sample_ends[sample]].tolist()
-        return any(value >> MEMBER_SIZE_BITS in self.tags for value in packed)
-
-    def run_ends(self) -> Indices:
-        """As `Source.run_ends`. The same for every column of a source."""
-        stretches = self.members["offset"][self.sample_ends[:-1]] // RUN_BYTES
-        is_end = np.ones(len(self.sample_ends) + 1, bool)
-        is_end[1:-1] = np.diff(stretches, prepend=self.members["offset"][:1] // RUN_BYTES) != 0
-        is_end[self.block_ends] = True
-        is_end[0] = False
-        return np.flatnonzero(is_end)
-
-
-@dataclass(frozen=True, eq=False)
-class Files(Storage):
-    """One file a sample. Its path is the root followed by its entry, with nothing between."""
-
-    root: str
-    paths: Strings
-    # For remote data, each sample's object. Its path is then a URL to show.
-    objects: Sequence[RemoteObject] | None = None
-
-    def describe(self, as_image: bool) -> Described:
-        if self.remote:
-            return FETCHED, len(self.paths), ()
-        return FILES, len(self.paths), (os.fsencode(self.root), self.paths.describe())
-
-    @property
-    def remote(self) -> bool:
-        return self.objects is not None
-
-
-@dataclass(frozen=True, eq=False)
-class Values(Storage):
-    """One Python value a sample."""
-
-    values: Sequence[Any]
-
-    def describe(self, as_image: bool) -> Described:
-        if not self.holds_pixels:
-            # bytes() copies only what could be resized while a worker reads it.
-            return VALUES, len(self.values), (tuple(map(bytes, self.values)), None)
-        images = tuple(map(np.ascontiguousarray, self.values))
-        shapes = [(*image.shape, CORE_DTYPES[image.dtype]) for image in images]
-        return VALUES, len(images), (images, np.array(shapes, np.int32).reshape(len(images), 4))
-
-    @property
-    def in_memory(self) -> Sequence[Any]:
-        return self.values
-
-    @property
-    def holds_pixels(self) -> bool:
-        return len(self.values) > 0 and isinstance(self.values[0], np.ndarray)
-
 
 # Gives each sample's source, and its number there.
 Find = Callable[[Indices], tuple[Indices, Indices]]
@@ -183,35 +40,6 @@ class Joined:
         if first.kind != "integer" and any(each.kind != first.kind for each in self.columns):
             raise ValueError("the parts of the mix store a target in forms that are read unalike")
         return Column(first.kind, self, first.gzipped, first.content)
-
-
-@dataclass(frozen=True, eq=False)
-class Mapped(Storage):
-    """Nothing is stored: a loader's map gives each value."""
-
-    may_agree: bool = False  # whether pictures of one size are to make one array
-
-    keeps_entry_points = False
-
-    def describe(self, as_image: bool) -> Described:
-        return MAPPED, sys.maxsize, ()
-
-
-@dataclass(frozen=True, eq=False)
-class Streamed(Storage):
-    """Members of shards that are being read from front to back; see _stream/shelf.py."""
-
-    column: int
-    tags: tuple[str, ...]
-    has_member: Callable[[int], bool]
-
-    keeps_entry_points = False
-
-    def describe(self, as_image: bool) -> Described:
-        return FETCHED, sys.maxsize, ()
-
-    def holds(self, sample: int) -> bool:
-        return self.has_member(sample)
 
 
 # How a stored value is read:
@@ -257,7 +85,11 @@ class Column:
     @functools.cached_property
     def of_files(self) -> bool:
         """Whether some of its values are files or members of shards."""
-        return any(isinstance(each, Members | Files | Streamed) for each in self.storages)
+        return any(each.of_files for each in self.storages)
+
+    @property
+    def in_blocks(self) -> bool:
+        return any(each.in_blocks for each in self.storages)
 
     def changed(self, change: Callable[[Column], Column]) -> Column:
         """With the change made to each source's column."""

@@ -1,8 +1,9 @@
-"""What every way to store a column has in common."""
+"""What every way to store a column has in common, and the ways that need no reading."""
 
 from __future__ import annotations
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,12 +72,27 @@ class Storage(ABC):
         return self.row is not None
 
     @property
+    def may_agree(self) -> bool:
+        """For pictures of unknown sizes: whether those of one size are to make one array."""
+        return False
+
+    @property
     def keeps_entry_points(self) -> bool:
         """For pictures: whether they may be JPEGs whose numbers are the same in every run."""
         return not self.holds_pixels
 
     @property
+    def of_files(self) -> bool:
+        """Whether its values are files or members of shards."""
+        return False
+
+    @property
     def remote(self) -> bool:
+        return False
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether it is read a block of rows at a time."""
         return False
 
     def item(self, sample: int) -> Any:
@@ -109,3 +125,38 @@ class Dense(Storage):
     @property
     def in_memory(self) -> NDArray[Any]:
         return self.array
+
+
+@dataclass(frozen=True, eq=False)
+class Values(Storage):
+    """One Python value a sample."""
+
+    values: Sequence[Any]
+
+    def describe(self, as_image: bool) -> Described:
+        if not self.holds_pixels:
+            # bytes() copies only what could be resized while a worker reads it.
+            return VALUES, len(self.values), (tuple(map(bytes, self.values)), None)
+        images = tuple(map(np.ascontiguousarray, self.values))
+        shapes = [(*image.shape, CORE_DTYPES[image.dtype]) for image in images]
+        return VALUES, len(images), (images, np.array(shapes, np.int32).reshape(len(images), 4))
+
+    @property
+    def in_memory(self) -> Sequence[Any]:
+        return self.values
+
+    @property
+    def holds_pixels(self) -> bool:
+        return len(self.values) > 0 and isinstance(self.values[0], np.ndarray)
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped(Storage):
+    """Nothing is stored: a loader's map gives each value."""
+
+    may_agree: bool = False
+
+    keeps_entry_points = False
+
+    def describe(self, as_image: bool) -> Described:
+        return MAPPED, sys.maxsize, ()

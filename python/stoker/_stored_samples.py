@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._dataset import Dataset
+from stoker._files import MEMBER_SIZE_BITS, Members
 from stoker._loader import Loader
-from stoker._source import MEMBER_SIZE_BITS, Column, Members
+from stoker._source import Column
 from stoker._sources import Layout, StorageOptions, open_source
 from stoker._sources.names import is_picture
 from stoker._sources.tar import TarSource

@@ -12,12 +12,13 @@ from stoker._blocks import reader
 from stoker._blocks.ahead import BlocksAhead
 from stoker._blocks.lanes import Lanes
 from stoker._fields import Field
+from stoker._files import Streamed
 from stoker._followers import ViewField
 from stoker._pinned import Ahead, Both, Locality, Pinned, merge
 from stoker._remote import fetcher
 from stoker._remote.ahead import ReadAhead
 from stoker._remote.needs import Needs, RemoteColumns, is_fetched
-from stoker._source import Column, Indices, Joined, Streamed
+from stoker._source import Column, Indices, Joined
 from stoker._stream import shelf
 
 Wanted = TypeVar("Wanted")

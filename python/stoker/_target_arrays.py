@@ -13,7 +13,8 @@ from stoker._blocks import Blocked, Row
 from stoker._blocks.changes import as_pixels
 from stoker._pixels import CORE_DTYPES
 from stoker._ragged import Ragged
-from stoker._source import Column, Mapped, Values
+from stoker._source import Column
+from stoker._storage import Mapped, Values
 from stoker._target_kinds import Boxes, Keypoints, Target
 
 _BOX_COLUMNS = 4

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from stoker._files import Files
 from stoker._program import Program
 from stoker._ragged import Ragged
-from stoker._source import Column, Files, Source
+from stoker._source import Column, Source
 from stoker._target_kinds import Boxes, Keypoints, Target, target_of
 
 _KINDS_BY_NAME = {

@@ -13,7 +13,6 @@ from stoker._blocks.cells import Cells
 from stoker._blocks.memory import Alive
 from stoker._errors import StorageError
 from stoker._pixels import CORE_DTYPES
-from stoker._source import Column
 from stoker._storage import FETCHED, Described, Indices, Row, Storage
 
 # As in stoker_fetched_form.
@@ -65,6 +64,8 @@ class Blocked(Storage):
     # Whether each value is a stoker_shape and then pixels of that shape.
     shaped: bool = False
 
+    in_blocks = True
+
     def describe(self, as_image: bool) -> Described:
         form: tuple[int, ...] = (_SHAPED if self.shaped else _FILE, 0, 0, 0, 0)
         if self.form is not None and as_image:
@@ -106,10 +107,6 @@ class Blocked(Storage):
             return cells
         values = np.require(cells.values, self.form.dtype, ("C", "A"))
         return Cells(values.reshape(len(values), *self.form.shape), cells.failures)
-
-
-def in_blocks(column: Column) -> bool:
-    return any(isinstance(each, Blocked) for each in column.storages)
 
 
 def find_alive(storages: Sequence[Blocked], block: int) -> list[Cells] | None:

@@ -27,11 +27,12 @@ from stoker._engine import Engine, Loaded
 from stoker._errors import BadSampleError, StorageError
 from stoker._feed import Feed, Load, Request
 from stoker._fields import Field
+from stoker._files import Files, Members
 from stoker._followers import TargetField
 from stoker._recipe import Recipe
 from stoker._remote import ChangedError, MissingError
 from stoker._selection import Selection
-from stoker._source import Column, Files, Indices, Members, Source
+from stoker._source import Column, Indices, Source
 from stoker._video.clip import Check
 from stoker._video.field import as_frames, require_pyav, video_names
 from stoker.transforms._compose import compile_views

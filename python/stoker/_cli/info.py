@@ -18,7 +18,8 @@ from stoker._cuda import card
 from stoker._engine import Engine, one_item
 from stoker._fields import Field
 from stoker._recipe import Recipe
-from stoker._source import Column, Values
+from stoker._source import Column
+from stoker._storage import Values
 
 EXAMPLES = """\
   stoker info

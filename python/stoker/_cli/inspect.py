@@ -15,7 +15,7 @@ from stoker._cli.options import add_data_arguments, open_data, positive
 from stoker._cli.report import Report
 from stoker._cli.stored import named_columns, pick_samples
 from stoker._cli.text import counted, in_bytes, table
-from stoker._source import Members
+from stoker._files import Members
 
 EXAMPLES = """\
   stoker inspect photos/train

@@ -14,7 +14,7 @@ from stoker._cli.stored import is_remote
 from stoker._cli.timing import Run, time_loader
 from stoker._cli.workload import Workload
 from stoker._engine import STAGES
-from stoker._source import Files
+from stoker._files import Files
 from stoker.transforms._compose import _leaves, compile_views
 from stoker.transforms._torchvision import ForTorch
 

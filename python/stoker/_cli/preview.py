@@ -23,7 +23,8 @@ from stoker._cli.stored import holders_of, named_columns, pick_samples
 from stoker._cli.targets import add_targets, given_targets, spelled
 from stoker._cli.text import counted
 from stoker._cli.tiles import Captions, make_tiles
-from stoker._source import Members, Source
+from stoker._files import Members
+from stoker._source import Source
 from stoker._targets import _KINDS_BY_NAME
 from stoker._video.field import video_names
 

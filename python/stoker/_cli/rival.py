@@ -19,7 +19,8 @@ from stoker._cli.stored import extent_of, is_remote
 from stoker._cli.timing import GRACE_SECONDS, Advance, Run
 from stoker._cli.workload import Workload
 from stoker._fields import parse
-from stoker._source import Column, Files, Members
+from stoker._files import Files, Members
+from stoker._source import Column
 from stoker.transforms._torchvision import expects_torch
 
 # From a file's bytes to the model's input.
@@ -35,9 +36,7 @@ def obstacle(work: Workload) -> str | None:
     if is_remote(source):
         return "a DataLoader does not read URLs"
     storages = (column.storages[0] for column in columns)
-    if not all(
-        isinstance(each, Members | Files) or each.in_memory is not None for each in storages
-    ):
+    if not all(each.of_files or each.in_memory is not None for each in storages):
         return "the comparison is for shards and folders"
     if work.clip or work.targets or sum(column.kind == "image" for column in columns) > 1:
         return "the comparison is for one picture a sample, without targets"

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._files import MEMBER_SIZE_BITS, Files, Members
 from stoker._remote.vouched import check_leads
-from stoker._source import MEMBER_SIZE_BITS, Column, Files, Indices, Members, Source
+from stoker._source import Column, Indices, Source
 from stoker._stored_index.places import LocalFile
 
 if TYPE_CHECKING:

@@ -12,10 +12,11 @@ import numpy as np
 
 from stoker._blocks.storage import Blocked
 from stoker._fields import Field
+from stoker._files import Members, Streamed
 from stoker._recipe import Recipe
-from stoker._source import Column, Indices, Joined, Mapped, Members, Source, Streamed
+from stoker._source import Column, Indices, Joined, Source
 from stoker._sources.joined import JoinedSource
-from stoker._storage import Storage
+from stoker._storage import Mapped, Storage
 
 NO_PLACE = -1
 # Stands in where one source has fewer inputs than another.
@@ -71,7 +72,7 @@ def _same_member(one: Column, other: Column) -> bool:
 
 def _workers_read(column: Column, kinds: tuple[str, ...]) -> bool:
     storage = column.storages[0]
-    at_hand = storage.in_memory is not None or isinstance(storage, Blocked)
+    at_hand = storage.in_memory is not None or storage.in_blocks
     return column.kind in kinds and not (column.kind == "array" and at_hand)
 
 

@@ -13,7 +13,8 @@ from stoker._map.source import MappedSource
 from stoker._program import Program
 from stoker._recipe import Recipe
 from stoker._selection import Selection
-from stoker._source import Column, Mapped, Source
+from stoker._source import Column, Source
+from stoker._storage import Mapped
 from stoker._targets import refuse_to_misalign
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stoker._source import Column, Files, Indices, Mapped, Source
+from stoker._files import Files
+from stoker._source import Column, Indices, Source
 from stoker._sources.names import names_a_video
+from stoker._storage import Mapped
 from stoker._target_kinds import Boxes, target_of
 
 _PICTURE_TARGETS = ("image", "mask", "masks")

@@ -17,12 +17,13 @@ from stoker._dataset import name_sample
 from stoker._engine import Engine, one_item
 from stoker._errors import BadSampleError
 from stoker._fields import Field, parse
+from stoker._files import MEMBER_SIZE_BITS, Members
 from stoker._forking import fork_gate
 from stoker._map.encoded import Encoded
 from stoker._map.inputs import Input, Inputs, Opened
 from stoker._pinned import Pinned
 from stoker._pixels import is_tensor
-from stoker._source import MEMBER_SIZE_BITS, Column, Indices, Members
+from stoker._source import Column, Indices
 from stoker._storage import Storage
 
 # Once the map has used a member up to this size, workers read that field before they take the

@@ -12,19 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _cache
+from stoker._files import MEMBER_SIZE_BITS, RECORD_WORD, RUN_BYTES, Files, Members
 from stoker._remote.bucket import RemoteObject
 from stoker._remote.cached import pages_of, stem_of
 from stoker._remote.pages import VERSION, Pages, count_pages
 from stoker._remote.vouched import Probe
-from stoker._source import (
-    MEMBER_SIZE_BITS,
-    RECORD_WORD,
-    RUN_BYTES,
-    Column,
-    Files,
-    Indices,
-    Members,
-)
+from stoker._source import Column, Indices
 from stoker._sources.remote.files import RemoteFiles
 from stoker._storage import Storage
 
@@ -64,7 +57,7 @@ class Ranged(Storage):
 
 def is_fetched(storage: Storage) -> bool:
     """Whether its values are ranges of remote objects."""
-    return isinstance(storage, Members | Files | Ranged) and storage.remote
+    return storage.remote and not storage.in_blocks
 
 
 def _record_objects(storage: Storage) -> Sequence[RemoteObject]:

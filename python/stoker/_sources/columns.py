@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._files import Files
 from stoker._remote import is_url, shown
-from stoker._source import Column, Files, Indices, Kind, Source, Values
+from stoker._source import Column, Indices, Kind, Source
 from stoker._sources.folder import as_files
 from stoker._sources.index import fingerprint
 from stoker._sources.names import kind_of, suffix_of
 from stoker._sources.patterns import refuse_remote
 from stoker._sources.pixels import separate_images, stacked_images
 from stoker._sources.remote.urls import StorageOptions, files_at
+from stoker._storage import Values
 
 MAX_AXES = 8  # STOKER_MAX_AXES
 

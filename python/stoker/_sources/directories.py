@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from stoker._source import Strings
+from stoker._files import Strings
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint, string_arrays
 from stoker._sources.names import is_shard, is_table, suffix_of

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stoker._source import Column, Files, Indices, Source
+from stoker._files import Files
+from stoker._source import Column, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint
 from stoker._sources.names import count_videos, is_video, shared_folder

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _cache, _core
-from stoker._source import Strings
+from stoker._files import Strings
 
 # Raise it when the format changes, and when the same files would give other samples or facts.
 VERSION = 2

@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from stoker._source import Column, Find, Joined, Source, Values
+from stoker._source import Column, Find, Joined, Source
 from stoker._sources.joined_numbers import as_objects, cast, row_of, with_numbers
+from stoker._storage import Values
 
 # What makes two sources' labels the same class.
 Labels = Literal["names", "numbers"]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from stoker._blocks import Blocked, Cells
 from stoker._blocks.changes import renumbered
-from stoker._source import Column, Values
-from stoker._storage import Row
+from stoker._source import Column
+from stoker._storage import Row, Values
 
 _READ_AT_ONCE = 1 << 16
 

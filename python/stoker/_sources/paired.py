@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
-from stoker._source import IDENTITY, Column, Files, Indices, Source
+from stoker._files import Files
+from stoker._source import IDENTITY, Column, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import fingerprint
 from stoker._sources.names import suffix_of

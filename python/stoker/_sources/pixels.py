@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import Column, Values
+from stoker._source import Column
+from stoker._storage import Values
 
 _PIXEL_TYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32))
 _USUAL_CHANNELS = (1, 3, 4)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Protocol
 
-from stoker._source import Files
+from stoker._files import Files
 from stoker._sources import strings
 from stoker._sources.folder import as_files
 from stoker._sources.folder_listing import list_folder

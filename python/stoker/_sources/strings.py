@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import Indices, Strings
+from stoker._files import Strings
+from stoker._source import Indices
 
 
 def pack(names: Iterable[str]) -> Strings:

@@ -7,7 +7,8 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import MEMBER, STAMP, Column, Indices, Members, Source, Vouching
+from stoker._files import MEMBER, STAMP, Members, Vouching
+from stoker._source import Column, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import Index, cached
 from stoker._sources.names import kind_of

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._source import MEMBER, MEMBER_SIZE_BITS, Strings
+from stoker._files import MEMBER, MEMBER_SIZE_BITS, Strings
 from stoker._sources import strings
 from stoker._sources.names import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from stoker._sources.tar_class_list import MEMBER_NAME, ClassList

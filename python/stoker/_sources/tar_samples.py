@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import Indices, Strings
+from stoker._files import Strings
+from stoker._source import Indices
 from stoker._sources import strings
 from stoker._sources.names import is_video, kind_of
 from stoker._sources.tar_listing import SIZE_MASK, TAG_SHIFT, Listing, Numbers, Part, group

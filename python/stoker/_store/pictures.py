@@ -17,7 +17,8 @@ from stoker._fields import Field
 from stoker._map.encoded import Encoded
 from stoker._pixels import is_pillow, is_tensor
 from stoker._recipe import Recipe
-from stoker._source import Column, Values
+from stoker._source import Column
+from stoker._storage import Values
 from stoker._store.schema import Image
 
 _SIGNATURES = {"png": b"\x89PNG\r\n\x1a\n", "jpeg": b"\xff\xd8\xff"}

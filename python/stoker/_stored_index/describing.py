@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._source import RECORD_WORD, VOUCHER
+from stoker._files import RECORD_WORD, VOUCHER
 from stoker._sources import strings
 from stoker._sources.tar_listing import SIZE_MASK, TAG_SHIFT, Role, parse_shard
 from stoker._stored_index import format

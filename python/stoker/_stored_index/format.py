@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._source import RECORD_WORD, Strings
+from stoker._files import RECORD_WORD, Strings
 
 VERSION = 1
 INDEX_NAME = "index"

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stoker._files import VOUCHER, Vouching
 from stoker._remote import Bucket, ChangedError, MissingError, RefusedError, RemoteObject, versions
 from stoker._remote.vouched import NoPointsError
-from stoker._source import VOUCHER, Vouching
 from stoker._sources import strings
 from stoker._sources.index import Index
 from stoker._stored_index.places import Neighbours

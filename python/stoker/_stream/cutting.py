@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._source import Strings
+from stoker._files import Strings
 from stoker._sources import strings
 from stoker._sources.tar_listing import (
     MAGIC_LENGTH,

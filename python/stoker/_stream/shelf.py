@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._files import Streamed, Strings
 from stoker._pinned import PLACE, Pinned
-from stoker._source import Indices, Streamed, Strings
+from stoker._source import Indices
 from stoker._sources import strings
 
 # In place of a buffer.

@@ -11,8 +11,9 @@ from functools import partial
 import numpy as np
 
 from stoker import _core
+from stoker._files import Streamed
 from stoker._pinned import PLACE
-from stoker._source import Column, Indices, Source, Streamed
+from stoker._source import Column, Indices, Source
 from stoker._sources.index import fingerprint
 from stoker._sources.names import describe_ignored, kind_of
 from stoker._sources.parallel import Job

@@ -6,10 +6,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stoker._source import Column, Mapped, Source, Values
+from stoker._source import Column, Source
 from stoker._sources.folder import as_files
 from stoker._sources.names import names_a_video
 from stoker._sources.patterns import refuse_remote
+from stoker._storage import Mapped, Values
 
 
 def require_pyav() -> None:

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from stoker._files import Strings
 from stoker._ragged import Ragged
-from stoker._source import Column, Indices, Source, Strings, Values
+from stoker._source import Column, Indices, Source
 from stoker._sources.coco.files import find_files
 from stoker._sources.coco.indexing import build_index
 from stoker._sources.index import Index, cached
 from stoker._sources.names import suffix_of
 from stoker._sources.states import read_states, settle
+from stoker._storage import Values
 from stoker._target_kinds import Boxes, Keypoints
 
 _PER_BOX = ("labels", "category_ids", "area", "iscrowd")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stoker._source import Files, Strings
+from stoker._files import Files, Strings
 from stoker._sources import strings
 from stoker._sources.names import shared_folder
 from stoker._sources.patterns import refuse_remote

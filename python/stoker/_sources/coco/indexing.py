@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import Strings
+from stoker._files import Strings
 from stoker._sources.coco.document import (
     Category,
     Image,

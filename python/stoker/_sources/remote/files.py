@@ -10,8 +10,9 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._files import Files, Strings
 from stoker._remote import Bucket, RemoteObject
-from stoker._source import Files, Indices, Strings
+from stoker._source import Indices
 from stoker._sources import strings
 from stoker._sources.names import shared_folder
 

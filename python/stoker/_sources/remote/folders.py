@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stoker._files import Strings
 from stoker._remote import Bucket, RemoteObject
-from stoker._source import Indices, Strings
+from stoker._source import Indices
 from stoker._sources import strings
 from stoker._sources.directories import Directory, index_pictures
 from stoker._sources.index import Index, cached, fingerprint, string_arrays

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from stoker._files import Files
 from stoker._remote import Bucket, RemoteObject
-from stoker._source import Files
 from stoker._sources import strings
 from stoker._sources.index import Index
 from stoker._sources.names import ZARR_FILES

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stoker._source import Indices, Strings
+from stoker._files import Strings
+from stoker._source import Indices
 from stoker._sources.index import Index, cached, fingerprint, string_arrays
 from stoker._sources.parallel import Job
 from stoker._sources.remote.lookup import REQUESTS_AT_ONCE

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from stoker._source import MEMBER, STAMP, Files, Indices, Members
+from stoker._files import MEMBER, STAMP, Files, Members
+from stoker._source import Indices
 from stoker._sources import strings
 from stoker._sources.folder import as_files
 from stoker._sources.index import Index, cached

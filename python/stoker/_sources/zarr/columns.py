@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from stoker import _core
 from stoker._blocks import Blocked
-from stoker._source import RUN_BYTES, Column, Kind
+from stoker._files import RUN_BYTES
+from stoker._source import Column, Kind
 from stoker._sources.pixels import find_problem
 from stoker._sources.zarr.blocks import NAME, ArrayBlocks
 from stoker._sources.zarr.chunked import chunked
