@@ -13,9 +13,10 @@ SIDES = ("Stoker", "torchcodec", "decord")
 RECIPES = ("train", "resize")
 
 _METHOD = """\
-Clips a second: 16 frames from a random start, to 224x224, in batches of 8, over an epoch that follows two untimed batches.
-*Train* is `RandomResizedCrop`, a flip and `Normalize`, to float32. *Resize* only scales, and stays
-uint8; there the peers let FFmpeg scale while it converts the colours, and Stoker resizes as Pillow
+Clips a second: 16 frames from a random start, to 224x224, in batches of 8, over an epoch that
+follows two untimed batches. *Train* is `RandomResizedCrop`, a flip and `Normalize`, to float32.
+*Resize* only scales, and stays uint8;
+there the peers let FFmpeg scale while it converts the colours, and Stoker resizes as Pillow
 does. The peers run in a DataLoader with a persistent worker for each core and one FFmpeg thread in
 each; torchcodec seeks approximately, which is its faster way."""
 
