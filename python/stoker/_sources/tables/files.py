@@ -6,7 +6,7 @@ import io
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,19 +53,21 @@ class TableFile:
         if self.remote is not None:
             yield Reader(self, None, stop)
             return
-        try:
-            native = pa.OSFile(os.fsencode(self.path))
-        except OSError as error:
-            raise StorageError(error.errno, f"{self.name} cannot be read: {error}") from None
-        with native:
-            self._check(native)
+        with ExitStack() as opened:
             try:
-                yield Reader(self, native, stop)
+                native = opened.enter_context(pa.OSFile(os.fsencode(self.path)))
+                # Many a pyarrow's `fileno` fails. Opened second, this sees any earlier replacement.
+                descriptor = opened.enter_context(io.FileIO(self.path)).fileno()
+            except OSError as error:
+                raise StorageError(error.errno, f"{self.name} cannot be read: {error}") from None
+            self._check(descriptor)
+            try:
+                yield Reader(self, native, stop, descriptor)
             finally:
-                self._check(native)
+                self._check(descriptor)
 
-    def _check(self, native: Any) -> None:
-        now = state_of(os.fstat(native.fileno()))
+    def _check(self, descriptor: int) -> None:
+        now = state_of(os.fstat(descriptor))
         if (now[SIZE], now[MODIFIED]) != (self.state[SIZE], self.state[MODIFIED]):
             raise StorageError(f"{self.name} has changed since it was opened; open the data again")
 
@@ -73,10 +75,13 @@ class TableFile:
 class Reader:
     """For one thread."""
 
-    def __init__(self, file: TableFile, native: Any, stop: threading.Event) -> None:
+    def __init__(
+        self, file: TableFile, native: Any, stop: threading.Event, descriptor: int = -1
+    ) -> None:
         self.file = file
         self.stop = stop
         self._native = native
+        self._descriptor = descriptor
         self._held: list[tuple[int, memoryview]] = []
 
     def expect(self, ranges: Iterable[Range]) -> None:
@@ -101,7 +106,7 @@ class Reader:
             target[:] = self.read(start, start + len(target))
             return
         while target:
-            if not (count := os.preadv(self._native.fileno(), [target], start)):
+            if not (count := os.preadv(self._descriptor, [target], start)):
                 raise StorageError(f"{self.file.name} ends early")
             target, start = target[count:], start + count
 
