@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
+import sys
 from typing import Any, Literal
 
 import numpy as np
@@ -114,6 +115,9 @@ def fixed_fill(value: Any, dtype: np.dtype[Any]) -> bytes:
         raise TypeError(f"the fill value is no {dtype}")
     if dtype.kind in "mM" and value != "NaT":
         return np.array(value, np.int64).tobytes()
+    if dtype.kind in "iu":
+        # NumPy 1 would wrap a value that does not fit.
+        return int(value).to_bytes(dtype.itemsize, sys.byteorder, signed=dtype.kind == "i")
     return np.array(value, native).tobytes()
 
 
