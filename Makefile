@@ -3,6 +3,7 @@
 ENVIRONMENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/stoker-dev
 VENV := $(ENVIRONMENTS)/venv
 FRAMEWORKS := $(ENVIRONMENTS)/frameworks
+WHEEL_TOOLS := $(ENVIRONMENTS)/wheel
 VENV_PYTHON := $(VENV)/bin/python
 SECONDS := 60
 JOBS := 2
@@ -37,6 +38,7 @@ WITH_PYTHON := -DSTOKER_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 # $(call variant,NAME,OPTIONS) builds everything in build/NAME, leaving the package's module alone.
 variant = $(call configure,build/$(1),$(WITH_PYTHON) \
 	-DSTOKER_MODULE_FOLDER="$(CURDIR)/build/$(1)/module" $(2)) && ninja -C build/$(1)
+BUILD_WHEEL := "$(WHEEL_TOOLS)/bin/python" scripts/build_wheel.py
 CTEST := ctest --output-on-failure --no-tests=error --timeout 600 --parallel 2 --test-dir
 # Quoted, because Stoker itself expands a glob or a brace pattern.
 DATA_OPTION = $(if $(DATA),--data '$(patsubst ~/%,$(HOME)/%,$(DATA))')
@@ -47,7 +49,7 @@ ifndef INSTALLED
 endif
 .PHONY: help demo gallery test test-all lint format fuzz bench bench-kernels clean build environment \
 	frameworks fuzzers test-frameworks test-levels test-asan test-tsan test-neon test-simde \
-	test-clang test-fuzz test-install gpu-check
+	test-clang test-fuzz test-install gpu-check wheel wheel-tools check-installs
 
 help: ## Print this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -110,8 +112,18 @@ test-fuzz: fuzzers ## A short seeded run of every fuzzer
 	rm -rf build/fuzz/short
 	scripts/fuzz.sh "$(VENV_PYTHON)" build/fuzz/short -seed=1 -max_total_time=8
 
-test-install: build ## Installing the package, and the C library with its example
-	scripts/test-install.sh "$(VENV_PYTHON)"
+# `build` has compiled the CUDA kernels for every GPU, so one will do here.
+test-install: build frameworks wheel-tools ## Installing a wheel, and the C library with its example
+	SKBUILD_CMAKE_DEFINE=STOKER_CUDA_ARCHITECTURE=sm_90 $(BUILD_WHEEL) build/dist
+	scripts/test-install.sh "$(FRAMEWORKS)/bin/python" build/dist/*.whl
+	scripts/test-library.sh "$(VENV_PYTHON)"
+
+check-installs: wheel frameworks ## Install the wheel, the sdist, and the last commit through git
+	scripts/test-install.sh "$(FRAMEWORKS)/bin/python" dist/*.whl dist/*.tar.gz \
+		"git+file://$(CURDIR)"
+
+wheel: wheel-tools ## Build an sdist and a self-contained wheel into dist/
+	$(BUILD_WHEEL) dist
 
 fuzz: fuzzers ## Run every fuzzer, or TARGETS=fuzz_tar, for SECONDS=60 each, keeping its corpus
 	TARGETS="$(TARGETS)" scripts/fuzz.sh "$(VENV_PYTHON)" build/fuzz/corpus \
@@ -148,7 +160,7 @@ build: environment ## The library, the tests, and the module in python/stoker
 	@ninja -C build
 
 clean: ## Remove what was built; the environments stay
-	rm -rf build python/stoker/_core.abi3.so
+	rm -rf build dist python/stoker/_core.abi3.so
 
 environment:
 	@scripts/system-packages.sh $(BUILD_PACKAGES)
@@ -156,6 +168,10 @@ environment:
 
 frameworks:
 	@scripts/environment.sh "$(FRAMEWORKS)" test frameworks
+
+wheel-tools:
+	@scripts/system-packages.sh $(BUILD_PACKAGES)
+	@scripts/environment.sh "$(WHEEL_TOOLS)" build-system wheel $(if $(NVCC),nvjpeg)
 
 fuzzers: environment
 	@scripts/system-packages.sh $(CLANG_PACKAGES)

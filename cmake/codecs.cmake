@@ -16,12 +16,14 @@ endif()
 if(NOT JPEG_FOUND OR NOT JPEG_IS_TURBO OR NOT ZLIB_FOUND)
     unset(JPEG_IS_TURBO CACHE)
     message(FATAL_ERROR
-        "Stoker needs libjpeg-turbo and zlib, with their headers, and is faster with libdeflate "
-        "and libwebp. To install them:\n"
-        "  Debian, Ubuntu:  sudo apt-get install libjpeg-dev zlib1g-dev libdeflate-dev libwebp-dev\n"
+        "Stoker needs libjpeg-turbo and zlib, with their headers, and is faster with libdeflate, "
+        "libwebp and zstd. To install them:\n"
+        "  Debian, Ubuntu:  sudo apt-get install libjpeg-dev zlib1g-dev libdeflate-dev "
+        "libwebp-dev libzstd-dev\n"
         "  Fedora, RHEL:    sudo dnf install libjpeg-turbo-devel zlib-devel libdeflate-devel "
-        "libwebp-devel\n"
-        "  conda:           conda install -c conda-forge libjpeg-turbo zlib libdeflate libwebp\n")
+        "libwebp-devel libzstd-devel\n"
+        "  conda:           conda install -c conda-forge libjpeg-turbo zlib libdeflate libwebp "
+        "zstd\n")
 endif()
 
 add_library(stoker_codecs INTERFACE)

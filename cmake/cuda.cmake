@@ -11,11 +11,15 @@ if(NOT STOKER_CUDA OR NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
     return()
 endif()
 
+# Lines are for compute-sanitizer, and would put this machine's paths into a package.
+if(NOT SKBUILD)
+    set(line_option -lineinfo)
+endif()
 set(fat_binary ${PROJECT_BINARY_DIR}/kernels.fatbin)
 add_custom_command(
     OUTPUT ${fat_binary}
     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -arch=${STOKER_CUDA_ARCHITECTURE} -std=c++17
-            -fmad=false -lineinfo -Xfatbin -compress-all -Wno-deprecated-gpu-targets
+            -fmad=false ${line_option} -Xfatbin -compress-all -Wno-deprecated-gpu-targets
             -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src -o ${fat_binary}
             ${PROJECT_SOURCE_DIR}/src/cuda/kernels.cu
     DEPENDS src/cuda/kernels.cu src/cuda/mix.h src/cuda/unpack.h src/engine/parcel.h

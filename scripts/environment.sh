@@ -45,6 +45,12 @@ if [ ! -x "$python" ] || [ ! -x "$prefix/bin/pip" ]; then
         # The CPU builds are gigabytes smaller than pip's default, which brings CUDA.
         micromamba create --yes --quiet --prefix "$prefix" --override-channels \
             --channel conda-forge python=3.11 pip 'pytorch=*=cpu*' 'torchvision=*=cpu*'
+    elif [[ " $* " == *" wheel "* ]] && command -v micromamba >/dev/null; then
+        # An old glibc makes the wheel portable. The kernels were tuned under GCC 12.
+        platform=linux-$(uname -m | sed s/x86_64/64/)
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels \
+            --channel conda-forge python=3.11 pip "gcc_impl_$platform=12" "sysroot_$platform=2.17" \
+            'libjpeg-turbo>=3' zlib libdeflate libwebp-base zstd
     else
         make_venv
     fi

@@ -1,41 +1,42 @@
 #!/usr/bin/env bash
-# Usage: test-install.sh PYTHON
-# Installs the package and the C library as their users would, and uses each from elsewhere.
+# Usage: test-install.sh PYTHON PACKAGE...
+# Installs each package, a file or a URL, into a fresh environment and uses it from elsewhere.
+# PYTHON must have pip and torch, which it lends.
 set -euo pipefail
 
+python=$1
+shift
 repository=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
 unset PYTHONPATH
+lent=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
 
-"$1" -m venv venv
-install=(venv/bin/python -m pip install --disable-pip-version-check "$repository")
+try_package() {
+    echo "It loads pictures with its own requirements alone"
+    venv/bin/python "$repository/tests/smoke.py" pictures
 
-echo "Without libjpeg, the build names the packages to install"
-if CMAKE_ARGS=-DCMAKE_DISABLE_FIND_PACKAGE_JPEG=ON "${install[@]}" >refusal.log 2>&1 ||
-    ! grep 'apt-get install libjpeg-dev' refusal.log; then
-    cat refusal.log
-    exit 1
-fi
+    echo "The command is installed, and reads those pictures"
+    venv/bin/stoker --version | grep '^stoker [0-9]'
+    venv/bin/stoker info
+    venv/bin/stoker check pictures | grep '^2 samples checked: 0 bad$'
+    venv/bin/python -m stoker preview pictures --output sheet.png
+    test -s sheet.png
 
-echo "The package installs and loads pictures"
-"${install[@]}" --quiet
-STOKER_CACHE_DIR=$scratch/cache venv/bin/python "$repository/tests/smoke.py" pictures
+    echo "The README's example runs"
+    # A path file puts the lent packages after the environment's own.
+    echo "$lent" >"$(echo venv/lib/python*/site-packages)/lent.pth"
+    venv/bin/python "$repository/tests/readme_example.py"
+}
 
-echo "The command is installed, and reads those pictures"
-export STOKER_CACHE_DIR=$scratch/cache
-venv/bin/stoker --version | grep '^stoker [0-9]'
-venv/bin/stoker info
-venv/bin/stoker check pictures | grep '^2 samples checked: 0 bad$'
-venv/bin/python -m stoker preview pictures --output sheet.png
-test -s sheet.png
-
-echo "The C library installs, and the example builds against it"
-cmake --install "$repository/build" --prefix prefix >/dev/null
-cmake -S "$repository/examples/c" -B example -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" \
-    >/dev/null
-cmake --build example
-example/load_batch pictures/red/0.jpg pictures/blue/0.png | tee example.log
-grep --quiet 'red/0.jpg: mean colour 1.00 0.00 0.00' example.log
-grep --quiet 'blue/0.png: mean colour 0.00 0.00 1.00' example.log
+for package in "$@"; do
+    echo "Installing $package"
+    place=$(mktemp -d -p "$scratch")
+    "$python" -m venv --without-pip "$place/venv"
+    "$python" -m pip --python "$place/venv" install --quiet --disable-pip-version-check \
+        --no-compile "$package"
+    (
+        cd "$place"
+        STOKER_CACHE_DIR=$place/cache try_package
+    )
+done
