@@ -374,7 +374,14 @@ typedef struct stoker_zarr_hook {
     void *context;
 } stoker_zarr_hook;
 
-#define STOKER_ZARR_MARK_BYTES 32
+#define STOKER_ZARR_MARK_BYTES 40
+
+/* Is in each shard whose last row lies below `end`, and not below that of the stamp before. An end
+ * of UINT64_MAX is for rows that are not yet committed: that stamp is written, but not expected. */
+typedef struct stoker_zarr_stamp {
+    uint64_t end;
+    uint64_t value;
+} stoker_zarr_stamp;
 
 /* Each file is a shard, or one chunk. Its path is the root, and then its position on each axis. */
 typedef struct stoker_zarr_array {
@@ -389,6 +396,7 @@ typedef struct stoker_zarr_array {
     uint8_t index_checksums; /* how many crc32c codecs follow the index */
     bool complete;           /* a missing file or chunk is a failure, rather than fill */
     uint64_t mark;           /* 0, or what marks its shards; see docs/store-format.md */
+    stoker_bytes stamps;     /* stoker_zarr_stamp, ascending; none if they are not to be checked */
     stoker_zarr_hook hook;
 } stoker_zarr_array;
 

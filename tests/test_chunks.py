@@ -35,7 +35,8 @@ from shard_files import (
 )
 from stoker import BadSampleError, StorageError, _core
 from stoker._ragged import Ragged
-from stoker._zarr import layout, pack_shards, read_rows, write_shards
+from stoker._zarr import compressors, layout, pack_shards, read_rows, write_shards
+from stoker._zarr.metadata_codecs import Codec
 
 KINDS = {
     "a row a chunk": lambda n, seed=0: (some_rows(n, 3, 5, seed=seed), {}),
@@ -110,7 +111,7 @@ def test_memory_gets_the_bytes_that_a_file_does(tmp_path, kind):
 
 def test_a_shard_has_the_documented_bytes(tmp_path):
     array = store_array(tmp_path, np.array([1, 2, 3], np.uint8), 2, 6, fill=9)
-    mark = struct.pack("<8sQQQ", b"STOKMARK", int(array.attributes["stoker_mark"], 16), 0, 3)
+    mark = struct.pack("<8sQQQQ", b"STOKMARK", int(array.attributes["stoker_mark"], 16), 0, 3, 0)
     index = struct.pack("<6Q", 0, 6, 6, 6, MISSING, MISSING)
     expected = summed(b"\1\2") + summed(b"\3\x09") + mark + summed(index)
     assert shard_path(array, 0).read_bytes() == expected
@@ -149,7 +150,7 @@ def test_no_flip_or_truncation_is_read_as_data(tmp_path, kind):
     path = shard_path(array, 0)
     whole = path.read_bytes()
     mark = whole.index(b"STOKMARK")
-    harmless = [*range(mark, mark + 8), *range(mark + 25, mark + 32)]
+    harmless = [*range(mark, mark + 8), *range(mark + 25, mark + 40)]
     with path.open("r+b", 0) as file:
         for place, byte in enumerate(whole):
             os.pwrite(
@@ -319,6 +320,24 @@ def test_compressed_chunks_must_have_their_size(tmp_path, name, in_python):
             read(packed)
     with pytest.raises(BadSampleError, match="unpacks to more than"):
         read(compress(bytes(200_000)))
+
+
+def test_zstd_frames_of_unstated_size_are_bounded_before_they_are_unpacked(monkeypatch):
+    def frame(blocks):
+        repeats = [
+            ((100_000 << 3) + 2 + (n == blocks - 1)).to_bytes(3, "little") for n in range(blocks)
+        ]
+        return b"\x28\xb5\x2f\xfd\0\x50" + b"x".join(repeats) + b"x"
+
+    def unpack(data):
+        return compressors.decompress(Codec("zstd"), memoryview(data), 300_000)
+
+    small, skipped = COMPRESSORS["zstd"](b"x"), struct.pack("<II", 0x184D2A53, 1) + b"?"
+    assert unpack(frame(3)) == b"x" * 300_000
+    monkeypatch.delattr(compressors, "numcodec")
+    for data in (frame(1000), small + skipped + frame(1000), frame(1) * 1000):
+        with pytest.raises(ValueError, match="unpacks to more than"):
+            unpack(data)
 
 
 @pytest.mark.parametrize("name", ["zstd", "gzip"])

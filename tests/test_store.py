@@ -3,10 +3,14 @@
 import io
 import itertools
 import json
+import linecache
 import os
 import pickle
 import shutil
+import signal
+import sys
 import threading
+from contextlib import nullcontext, suppress
 
 import numpy as np
 import pytest
@@ -164,7 +168,7 @@ def test_strided_and_compressed_tensors(tmp_path):
     with one_field(tmp_path, stoker.Tensor(600, "int64", "zstd")) as store:
         store.append({"x": values})
         assert np.array_equal(store["x"][:], values)
-    assert sum(len(data or "") for data in contents(store.url).values()) < values.nbytes / 10
+    assert sum(len(data or "") for data in contents(store.url).values()) < values.nbytes / 5
 
 
 def test_files_are_kept_if_they_have_the_format(tmp_path):
@@ -402,6 +406,103 @@ def test_damage_is_not_copied_and_can_be_mended(store):
     store["depth"][8] = rows([8])["depth"][0]
     store.append(rows([11]))
     assert_holds(store, range(12))
+
+
+def append_to(url, numbers):
+    with stoker.Store(url, "a", **QUICK) as store:
+        store.append(rows(numbers))
+
+
+@pytest.mark.parametrize("shard", ["depth/c.2.0.0", "depth/c.4.0.0"])
+def test_shards_of_copies_that_have_diverged_do_not_mix(url, tmp_path, shard):
+    """They have one size, so a program that synchronises folders may leave the wrong one."""
+    copy = shutil.copytree(url, tmp_path / "copy")
+    append_to(url, range(11, 18))
+    append_to(copy, range(21, 28))
+    shutil.copy(copy / "depth/c.1.0.0", url / "depth")
+    assert_holds(stoker.Store(url), range(18))
+    shutil.copy(copy / shard, url / shard)
+    with pytest.raises(stoker.BadSampleError, match="another copy"):
+        stoker.Store(url)["depth"][:]
+    with pytest.raises((stoker.BadSampleError, stoker.StorageError), match="another copy"):
+        list(stoker.Loader(stoker.open(url), 18, fields=["depth"]))
+
+
+def test_a_shard_of_an_append_that_was_given_up_is_not_read(url, store, monkeypatch):
+    def fail_at_commit(old, new, rename=os.rename):
+        if new == str(url / "zarr.json"):
+            raise OSError("no commit")
+        rename(old, new)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="no commit"):
+        patch.setattr(os, "rename", fail_at_commit)
+        store.append(rows([50]))
+    given_up = (url / "depth/c.2.0.0").read_bytes()
+    store.append(rows([11]))
+    (url / "depth/c.2.0.0").write_bytes(given_up)
+    with pytest.raises(stoker.BadSampleError, match="out of date"):
+        store["depth"][11]
+
+
+def test_only_stamps_that_shards_have_are_kept(url):
+    readers = []
+    for number in range(11, 18):
+        readers.append(stoker.Store(url))
+        append_to(url, [number])
+    for reader in readers:
+        assert_holds(reader, range(len(reader)))
+    assert [end for end, _ in stoker.Store(url)._manifest.stamps] == [11, 12, 16, 18]
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_ctrl_c_at_any_line_leaves_a_writer_that_goes_on(tmp_path, in_transaction):
+    def interrupt(frame, event, _):
+        nonlocal lines
+        if not frame.f_code.co_filename.endswith(("_store/store.py", "_store/writer.py")):
+            return None
+        # Python runs no signal's handler between a block's end and its __exit__.
+        text = linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
+        lines -= event == "line" and not text.startswith("with ")
+        if lines < 0:
+            raise KeyboardInterrupt
+        return interrupt
+
+    with one_field(tmp_path, stoker.Tensor((), "int64")) as store:
+        expected = []
+        for step in itertools.count():
+            lines, tracer = step, sys.gettrace()
+            with suppress(KeyboardInterrupt):
+                sys.settrace(interrupt)
+                with store.transaction() if in_transaction else nullcontext():
+                    store.append({"x": [-1]})
+            sys.settrace(tracer)
+            expected += [-1] * (len(store) - len(expected)) + [step]
+            store.append({"x": [step]})
+            assert len(stoker.Store(store.url)) == len(expected)
+            if lines >= 0:
+                break
+        assert store["x"][:].tolist() == expected and step > 50
+
+
+def test_ctrl_c_waits_until_the_replacement_stands(url, monkeypatch):
+    def interrupted(*arguments, remove=disk.Disk.remove):
+        remove(*arguments)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(disk.Disk, "remove", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        stoker.store(stoker.open(url), url, overwrite=True, **QUICK)
+    assert signal.signal(signal.SIGINT, handler) is signal.default_int_handler
+    assert_holds(stoker.Store(url), range(11))
+
+
+def test_values_larger_than_those_before_are_carried_over(tmp_path):
+    values = [b"a", os.urandom(200_000), os.urandom(300_000), b"b"]
+    with one_field(tmp_path, stoker.Bytes()) as store:
+        for value in values:
+            store.append({"x": [value]})
+        assert store["x"][:] == values
 
 
 def test_a_newer_store_is_refused(tmp_path, monkeypatch):

@@ -106,12 +106,12 @@ int to_zarr_call(PyObject *described, void *result) {
     call->raised = NULL;
     call->error.code = 0;
     array->hook = (stoker_zarr_hook){run_coder, is_interrupted, call};
-    return PyArg_ParseTuple(described, "O&O&O&O&cO&O&O&bO&KOO", to_chunk_format, &array->chunk,
+    return PyArg_ParseTuple(described, "O&O&O&O&cO&O&O&bO&KO&OO", to_chunk_format, &array->chunk,
                             to_start, &array->extents, to_start, &array->file_extents, to_start,
                             &array->root, &array->separator, to_flag, &array->sharded, to_flag,
                             &array->index_first, to_flag, &array->index_big_endian,
                             &array->index_checksums, to_flag, &array->complete, &array->mark,
-                            &call->coder, &call->explain);
+                            to_bytes, &array->stamps, &call->coder, &call->explain);
 }
 
 bool zarr_call_end(zarr_call *call, stoker_status status) {

@@ -64,10 +64,11 @@ def test_appending_assigning_and_replacing(s3, url):
     }
 
 
-def test_a_store_is_not_replaced_by_its_own_rows(s3, url):
+def test_a_store_is_not_replaced_by_its_own_rows(s3, url, tmp_path):
     data = stoker.open(url, storage_options=s3.options)
-    with pytest.raises(ValueError, match="somewhere else"):
-        stoker.store(data, url, overwrite=True, storage_options=s3.options)
+    for source in (data, stoker.mix([stoker.open(make(tmp_path, 2)), data])):
+        with pytest.raises(ValueError, match="somewhere else"):
+            stoker.store(source, url, overwrite=True, storage_options=s3.options)
     assert_holds(stoker.store(data, f"{url}2", storage_options=s3.options), range(3))
 
 

@@ -12,12 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import stoker
+from stoker._store import writer
 from stores import SCHEMA, assert_holds, contents, make, rows, same, use_small_shards
 
 KILL, FULL_ONCE, FULL_FROM_THEN_ON = 1, 2, 3
 arm_fault = ctypes.CDLL(None).arm_fault
 work = Path(sys.argv[1])
 url = work / "store"
+writer._new_stamp = lambda: 7  # so that equal rows make equal files
 
 
 def each_call(start):

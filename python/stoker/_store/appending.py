@@ -6,7 +6,7 @@ import numpy as np
 
 from stoker._store import layout
 from stoker._store.destination import Change, Destination
-from stoker._store.manifest import StoredField
+from stoker._store.manifest import Stamps, StoredField
 from stoker._store.values import Values, joined, size_of
 
 # Between two rounds, Ctrl-C is seen and the syncs or uploads of the last are started.
@@ -17,9 +17,15 @@ class Appending:
     """Holds rows back until they fill a shard, so that each shard is written once."""
 
     def __init__(
-        self, field: StoredField, committed: int, destination: Destination, threads: int
+        self,
+        field: StoredField,
+        committed: int,
+        stamps: Stamps,
+        destination: Destination,
+        threads: int,
     ) -> None:
         self.field = field
+        self._stamps = stamps
         self._destination = destination
         self._threads = threads
         self._must_fit = not committed and field.tensor is None
@@ -67,7 +73,7 @@ class Appending:
     def _write(self, values: Values) -> None:
         shard_rows, first = self.field.shard_rows, self._written
         end = first + len(values)
-        array = self.field.array(self._destination.place, end)
+        array = self.field.array(self._destination.place, end, self._stamps)
         while (start := self._written) < end:
             stop = min((start // shard_rows + SHARDS_A_THREAD * self._threads) * shard_rows, end)
             some = values[start - first : stop - first]

@@ -15,7 +15,7 @@ from stoker._dataset import Dataset
 from stoker._dataset import open as open_dataset
 from stoker._decode import decode
 from stoker._pixels import is_pillow
-from stoker._remote import is_url
+from stoker._sources.joined import opened_sources
 from stoker._sources.parallel import Job
 from stoker._store import contents, from_stoker
 from stoker._store.inference import infer_schema, is_picture
@@ -91,8 +91,8 @@ def _length(dataset: Any) -> int | None:
 def _refuse_own_source(dataset: Any, place: Place) -> None:
     """A bucket has nowhere to keep the new shards until the old ones have been read."""
     if place.bucket and isinstance(dataset, Dataset) and _length(dataset):
-        source = dataset._source.locate(0)
-        if is_url(source) and f"{source}/".startswith(f"{place.url}/"):
+        sources = (each.locate(0) for each in opened_sources(dataset._source) if each.size)
+        if any(f"{source}/".startswith(f"{place.url}/") for source in sources):
             raise ValueError(f"the dataset is read from {place.url}; store it somewhere else")
 
 

@@ -67,7 +67,9 @@ class Disk(Destination):
             return []
 
     def remove(self, paths: Sequence[str], folders: Iterable[str] = ()) -> None:
-        self.remove_leftovers(paths)
+        """Deleting large files is slow, and is left to `discard`, when the new store stands."""
+        for aside, path in map(self._plan_move, paths):
+            os.rename(path, aside)
         for folder in folders:
             with suppress(OSError):  # It holds files of the user's.
                 os.rmdir(os.path.join(self.place.path, folder))

@@ -27,6 +27,10 @@ _CHECKSUM = {"name": "crc32c"}
 _ZSTD = {"name": "zstd", "configuration": {"level": 1, "checksum": False}}
 _FILLS: dict[str, Any] = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": [0.0, 0.0]}
 
+# For each writer that appended, the end of its rows, and the random number in its shards.
+Stamps = tuple[tuple[int, int], ...]
+UNCOMMITTED = 2**64 - 1  # as an end
+
 
 @dataclass(frozen=True)
 class StoredField:
@@ -73,10 +77,11 @@ class StoredField:
             "attributes": {MARK_ATTRIBUTE: self.mark},
         }
 
-    def array(self, store: Place, rows: int) -> ZarrArray:
+    def array(self, store: Place, rows: int, stamps: Stamps = ()) -> ZarrArray:
         """Its first rows. Nothing is read."""
         empty = self._empty_array
-        return replace(empty, place=store / self.name, shape=(rows, *empty.shape[1:]))
+        shape, packed = (rows, *empty.shape[1:]), np.array(stamps, np.uint64).tobytes()
+        return replace(empty, place=store / self.name, shape=shape, stamps=packed)
 
     @functools.cached_property
     def _empty_array(self) -> ZarrArray:
@@ -89,16 +94,32 @@ class Manifest:
     rows: int
     fields: Mapping[str, StoredField]
     finished: bool = True  # false until the commit that creates the store
+    stamps: Stamps = ()
 
     @property
     def schema(self) -> dict[str, Feature]:
         return {name: field.feature for name, field in self.fields.items()}
 
+    def grown(self, added: int, fields: Mapping[str, StoredField], stamp: int) -> Manifest:
+        """The last stamp is dropped if no shard has it any more, so they never outnumber those."""
+        stamps = list(self.stamps)
+        if added and stamps:
+            start = stamps[-2][0] if len(stamps) > 1 else 0
+            sizes = (field.shard_rows for field in fields.values())
+            if stamps[-1][1] == stamp or all(start // n == self.rows // n for n in sizes):
+                stamps.pop()
+        stamps += [(self.rows + added, stamp)] if added else []
+        return Manifest(self.identity, self.rows + added, fields, True, tuple(stamps))
+
+    def array(self, store: Place, name: str) -> ZarrArray:
+        """A field's committed rows. Nothing is read."""
+        return self.fields[name].array(store, self.rows, self.stamps)
+
     def arrays(self, store: Place) -> dict[str, ZarrArray]:
         """The committed rows of each field, once its own zarr.json has been found to agree."""
         for field in self.fields.values():
             self.check(store, field, (store / field.name).document(DOCUMENT))
-        return {name: field.array(store, self.rows) for name, field in self.fields.items()}
+        return {name: self.array(store, name) for name in self.fields}
 
     def check(self, store: Place, field: StoredField, document: Mapping[str, Any] | None) -> None:
         """Only another program, or damage, makes an array differ from its field."""
@@ -122,6 +143,7 @@ class Manifest:
         ]
         rows = self.rows if self.finished else None
         content = {"version": VERSION, "id": self.identity, "rows": rows, "fields": fields}
+        content["stamps"] = [[end, f"{stamp:016x}"] for end, stamp in self.stamps]
         return {**content, "checksum": _checksum(content)}
 
 
@@ -145,7 +167,8 @@ def read_manifest(
     try:
         fields = {field.name: field for field in map(_field_of, content["fields"])}
         rows = whole("rows", content["rows"]) if finished else 0
-        manifest = Manifest(str(content["id"]), rows, fields, finished)
+        stamps = tuple(map(_stamp_of, content["stamps"]))
+        manifest = Manifest(str(content["id"]), rows, fields, finished, stamps)
         checked_schema(manifest.schema)
     except (KeyError, TypeError, ValueError) as error:
         raise StorageError(f"{damaged} {DOCUMENT} is malformed ({error})") from None
@@ -157,7 +180,7 @@ def is_store(attributes: Mapping[str, Any]) -> bool:
     group, in which uncommitted rows would be data and missing shards fill."""
     keys = {"version", "id", "rows", "fields", "checksum"}
     return ATTRIBUTE in attributes or any(
-        isinstance(value, dict) and value.keys() == keys and value["checksum"] == _checksum(value)
+        isinstance(value, dict) and value.keys() >= keys and value["checksum"] == _checksum(value)
         for value in attributes.values()
     )
 
@@ -178,6 +201,11 @@ def _field_of(entry: Mapping[str, Any]) -> StoredField:
     name, kind, mark = map(settings.pop, ("name", "kind", "mark"))
     chunk_rows, shard_rows = (whole(n, settings.pop(n), 1) for n in ("chunk_rows", "shard_rows"))
     return StoredField(name, FEATURES[kind](**settings), chunk_rows, shard_rows, mark)
+
+
+def _stamp_of(entry: Any) -> tuple[int, int]:
+    end, digits = entry
+    return whole("an end", end, 1, UNCOMMITTED - 1), int.from_bytes(bytes.fromhex(digits)[:8])
 
 
 def _checksum(content: Mapping[str, Any]) -> str:

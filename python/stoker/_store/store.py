@@ -171,6 +171,7 @@ class Store:
                 writer.append(columns, count)
                 self._transaction = "open"
             elif count:
+                writer.abandon()
                 writer.append(columns, count, last=True)
                 writer.commit()
 
@@ -178,21 +179,24 @@ class Store:
     def transaction(self) -> Iterator[Self]:
         """Makes the appends inside one commit, or none if it is left by an exception. However
         small they are, each shard is written once."""
-        with self._writing() as writer:
-            if self._transaction:
-                raise ValueError("the store is already in a transaction")
-            self._transaction = "open"
+        # Wherever Ctrl-C strikes, a transaction that stayed open would swallow later appends.
+        begun = False
         try:
+            with self._writing() as writer:
+                if self._transaction:
+                    raise ValueError("the store is already in a transaction")
+                writer.abandon()
+                begun, self._transaction = True, "open"
             yield self
             with self._writing():
-                self._transaction = None
+                begun, self._transaction = False, None
                 writer.commit()
         finally:
-            if os.getpid() == self._process:
+            if begun and os.getpid() == self._process:
                 with self._lock:
-                    if self._transaction and self._writer:
-                        writer.abandon()
                     self._transaction = None
+                    if self._writer:
+                        writer.abandon()
 
     def _own_writer(self) -> Writer:
         if self._writer is None:
@@ -215,6 +219,7 @@ class Store:
         with self._writing() as writer:
             if self._transaction:
                 raise ValueError("a transaction only appends; assign before or after it")
+            writer.abandon()
             yield writer
 
     def _committed(self) -> Manifest:
@@ -229,7 +234,7 @@ class Store:
         manifest = self._committed()
         array = self._arrays.get(name)
         if array is None or array.shape[0] != manifest.rows:
-            array = self._arrays[name] = manifest.fields[name].array(self._place, manifest.rows)
+            array = self._arrays[name] = manifest.array(self._place, name)
         return array
 
 

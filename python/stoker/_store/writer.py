@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import os
+import signal
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -18,7 +20,7 @@ from stoker._store.appending import SHARDS_A_THREAD, Appending
 from stoker._store.bucket import RemoteBucket
 from stoker._store.destination import Change, Destination
 from stoker._store.disk import Disk
-from stoker._store.manifest import DOCUMENT, Manifest, StoredField
+from stoker._store.manifest import DOCUMENT, UNCOMMITTED, Manifest, StoredField
 from stoker._store.schema import Schema
 from stoker._store.values import Values
 from stoker._zarr import read_rows
@@ -41,6 +43,7 @@ class Writer:
         self._replaced: Manifest | None = None
         self._appending: list[Appending] = []
         self._added = 0
+        self._stamp = _new_stamp()
         self.commit_in_doubt = False
         self._process: int | None = os.getpid()
         # Handlers run from the last, so this one can still make requests.
@@ -87,8 +90,9 @@ class Writer:
         with self._or_abandon():
             if not self._appending:
                 self._begin()
+                stamps = (*self.manifest.stamps, (UNCOMMITTED, self._stamp))
                 self._appending = [
-                    Appending(field, self.manifest.rows, self._destination, self._threads)
+                    Appending(field, self.manifest.rows, stamps, self._destination, self._threads)
                     for field in self.manifest.fields.values()
                 ]
             for each in self._appending:
@@ -102,16 +106,16 @@ class Writer:
             for each in self._appending:
                 each.flush()
             fields = {**self.manifest.fields, **{a.field.name: a.field for a in self._appending}}
-            grown = Manifest(self.manifest.identity, self.manifest.rows + self._added, fields)
+            grown = self.manifest.grown(self._added, fields, self._stamp)
             if self._destination.stages:
                 self._destination.confirm()
-                if not self.manifest.finished:
+            if self._destination.stages and not self.manifest.finished:
+                with _uninterrupted():  # In between, there is neither the old store nor the new.
                     self._clear()
-            self.commit_in_doubt = True
-            group = contents.group_document(grown, self._attributes)
-            self._destination.publish(self._array_documents(grown), group)
-            self.manifest, self._appending, self._added = grown, [], 0
-            self.commit_in_doubt = self._destination.untidy = False
+                    self._publish(grown)
+                self._destination.discard()
+            else:
+                self._publish(grown)
 
     def assign(self, name: str, rows: Indices, values: Values) -> None:
         """The rows ascend, and none is repeated."""
@@ -125,7 +129,8 @@ class Writer:
             self._destination.untidy = False
 
     def abandon(self) -> None:
-        """Forgets what was appended since the last commit."""
+        """Forgets what was appended since the last commit. Each change begins with this too, since
+        Ctrl-C may have ended the last between two calls, or in the middle of this one."""
         self._appending, self._added = [], 0
         self._destination.discard()
 
@@ -149,6 +154,13 @@ class Writer:
         self._destination.confirm()
         if self._destination.untidy and self.manifest.finished:
             self._recover()
+
+    def _publish(self, grown: Manifest) -> None:
+        self.commit_in_doubt = True
+        group = contents.group_document(grown, self._attributes)
+        self._destination.publish(self._array_documents(grown), group)
+        self.manifest, self._appending, self._added = grown, [], 0
+        self.commit_in_doubt = self._destination.untidy = False
 
     def _clear(self) -> None:
         """At each step, the group names every field that has files, and says it is unfinished."""
@@ -176,7 +188,7 @@ class Writer:
         }
 
     def _add_changed(self, field: StoredField, rows: Indices, values: Values) -> None:
-        array = field.array(self._place, self.manifest.rows)
+        array = self.manifest.array(self._place, field.name)
         firsts = np.flatnonzero(np.diff(rows // field.shard_rows, prepend=-1))
         starts = firsts[:: SHARDS_A_THREAD * self._threads].tolist()
         for start, stop in zip(starts, [*starts[1:], len(rows)], strict=True):
@@ -185,6 +197,7 @@ class Writer:
             self._destination.add_shards(change, self._threads)
 
     def _recover(self) -> None:
+        self._stamp = _new_stamp()  # A copy may have been made of shards that are now given up.
         destination = self._destination
         destination.fence()
         self.manifest, self._attributes = contents.read_store(self._place)
@@ -215,10 +228,31 @@ class Writer:
         rows = np.array([self.manifest.rows - 1])
         # A damaged shard stays as it is, for an assignment to mend.
         with suppress(BadSampleError, FileNotFoundError):
-            last = read_rows(field.array(self._place, self.manifest.rows), rows, 1)
+            last = read_rows(self.manifest.array(self._place, field.name), rows, 1)
             self._add_changed(
                 field, rows, last if isinstance(last, np.ndarray) else [bytes(last[0])]
             )
+
+
+def _new_stamp() -> int:
+    return int.from_bytes(os.urandom(8))
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C takes effect at the end."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    try:
+        signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if received:
+            signal.raise_signal(signal.SIGINT)
 
 
 @contextmanager

@@ -12,6 +12,10 @@ from stoker._zarr.metadata_codecs import Codec
 
 _BLOSC_HEADER_BYTES = 16
 _GZIP_WINDOW = zlib.MAX_WBITS + 16
+_ZSTD_MAGIC, _ZSTD_SKIPPABLE = 0xFD2FB528, 0x184D2A5
+_ZSTD_REPEATED, _ZSTD_COMPRESSED = 1, 2
+_ZSTD_BLOCK_BYTES = 128 << 10
+_ZSTD_SLACK_BYTES = 64 << 20  # for blocks that are not full
 
 
 def numcodec(codec: Codec) -> Any:
@@ -35,6 +39,9 @@ def decompress(codec: Codec, data: memoryview, limit: int) -> memoryview:
         return _without_checksum(data, codec.configuration.get("location") == "start")
     if name in ("gzip", "zlib", "bz2", "lzma"):
         return _unpack_streams(name, codec, data, limit)
+    if name == "zstd":
+        stated, unstated = _zstd_sizes(data)
+        _check_size(max(stated, stated + unstated - _ZSTD_SLACK_BYTES), limit)
     _check_size(_stated_size(name, data), limit)
     decoded = numcodec(codec).decode(data)
     if isinstance(decoded, np.ndarray):
@@ -66,13 +73,38 @@ def _stated_size(name: str, data: memoryview) -> int:
         if not _BLOSC_HEADER_BYTES <= _number(data[12:16]) <= len(data):
             raise ValueError("its blosc data is truncated")
         return _number(data[4:8])
-    if name == "lz4":
-        return _number(data[:4])
-    if name == "zstd" and len(data) > 4:
-        single_segment = data[4] >> 5 & 1
-        start = 6 - single_segment + (0, 1, 2, 4)[data[4] & 3]
-        return _number(data[start : start + (single_segment, 2, 4, 8)[data[4] >> 6]])
-    return 0
+    return _number(data[:4]) if name == "lz4" else 0
+
+
+def _zstd_sizes(data: memoryview) -> tuple[int, int]:
+    """The sizes that frames state, and the most that the others' blocks can hold (RFC 8878)."""
+    stated = unstated = 0
+    while len(data) > 4:
+        if _number(data[:4]) >> 4 == _ZSTD_SKIPPABLE:
+            data = data[8 + _number(data[4:8]) :]
+            continue
+        if _number(data[:4]) != _ZSTD_MAGIC:
+            raise ValueError("it is not zstd data")
+        flags = data[4]
+        single_segment = flags >> 5 & 1
+        start = 6 - single_segment + (0, 1, 2, 4)[flags & 3]
+        end = start + (single_segment, 2, 4, 8)[flags >> 6]
+        most, rest = _zstd_blocks(data[end:])
+        stated += _number(data[start:end])
+        unstated += most if start == end else 0
+        data = rest[flags & 4 :]  # past any checksum
+    return stated, unstated
+
+
+def _zstd_blocks(data: memoryview) -> tuple[int, memoryview]:
+    """The most that one frame's blocks hold, and what follows them."""
+    most = last = 0
+    while data and not last:
+        header = _number(data[:3])
+        last, kind, size = header & 1, header >> 1 & 3, header >> 3
+        most += _ZSTD_BLOCK_BYTES if kind == _ZSTD_COMPRESSED else size
+        data = data[3 + (1 if kind == _ZSTD_REPEATED else size) :]
+    return most, data
 
 
 def _unpack_streams(name: str, codec: Codec, data: Any, limit: int) -> memoryview:

@@ -29,7 +29,7 @@ MARK_ATTRIBUTE = "stoker_mark"
 # As in stoker.h.
 _CRC32C, _ZSTD, _GZIP, _ZLIB, _HOOK = range(5)
 _BAD_SAMPLE, _STORAGE, _NO_MEMORY = 1, 2, 5
-_MARK_BYTES = 32
+_MARK_BYTES = 40
 
 _MOST_NATIVE_CODECS = 8
 _NATIVE_CODECS = {"crc32c": _CRC32C, "gzip": _GZIP, "zlib": _ZLIB}
@@ -75,6 +75,7 @@ class Layout:
             sums,
             array.complete,
             self.mark,
+            array.stamps,
             self.coder,
         )
 

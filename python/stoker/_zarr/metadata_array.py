@@ -40,6 +40,7 @@ class ZarrArray:
     dimension_names: tuple[str | None, ...] | None = None
     zarr_format: int = 3
     complete: bool = False  # whether a missing chunk is damage, rather than fill
+    stamps: bytes = b""  # of a store's shards; see stoker_zarr_stamp in stoker.h
 
     @property
     def sharding(self) -> Sharding | None:

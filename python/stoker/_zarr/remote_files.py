@@ -111,7 +111,7 @@ def guess_bytes(need: Need, chunks: int) -> int:
 def fetch_chunks(need: Need, chunks: Indices, requests: Requests) -> Fetched:
     """`chunks` are numbers in the file's index."""
     array = need.array
-    key = need.place, array.chunk_shape, array.file_shape, layout_of(array).mark
+    key = need.place, array.chunk_shape, array.file_shape, layout_of(array).mark, array.stamps
     # A kept index is proved to be current by the requests that it leads to, and only by them.
     known = _kept.get(key)
     if known and known.listed.holds(need) and known.listed.ranges[chunks, 1].all():

@@ -97,6 +97,23 @@ stoker_status index_parse(const grid *array, uint64_t file_size, stoker_bytes by
     return STOKER_OK;
 }
 
+stoker_zarr_stamp index_stamp(const grid *array, uint64_t end) {
+    const stoker_bytes stamps = array->array->stamps;
+    stoker_zarr_stamp found = {UINT64_MAX, 0};
+    for (size_t low = 0, high = stamps.size / sizeof found; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        stoker_zarr_stamp stamp;
+        memcpy(&stamp, stamps.data + middle * sizeof stamp, sizeof stamp);
+        if (stamp.end < end) {
+            low = middle + 1;
+        } else {
+            high = middle;
+            found = stamp;
+        }
+    }
+    return found;
+}
+
 stoker_status index_check_mark(const grid *array, const shard_mark *mark, uint64_t position,
                                uint64_t *rows, stoker_error *error) {
     *rows = array->file_rows;
@@ -111,6 +128,11 @@ stoker_status index_check_mark(const grid *array, const shard_mark *mark, uint64
                     "the shard is misplaced: it is marked as number %" PRIu64, mark->position);
     }
     *rows = MIN(mark->rows, *rows);
+    const stoker_zarr_stamp stamp = index_stamp(array, position * array->file_rows + *rows);
+    if (stamp.end != UINT64_MAX && stamp.value != mark->stamp) {
+        return FAIL(error, STOKER_BAD_SAMPLE,
+                    "the shard is out of date, or from another copy of the store");
+    }
     return STOKER_OK;
 }
 

@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 
+/* So much of the old file is read at a time, which stays in the cache until it is copied. */
+enum { WINDOW_BYTES = 256 << 10 };
+
 /* The making of one shard. Rows are the array's. */
 typedef struct maker {
     const writing *job;
@@ -17,42 +20,57 @@ typedef struct maker {
     uint64_t end;
     stretch picked;
 
-    zarr_file old;           /* opened only if a row is taken from it */
-    const uint8_t *old_data; /* NULL until then */
-    stoker_buffer *old_copy;
+    zarr_file old; /* opened only if a row is taken from it */
+    stoker_buffer *window;
+    stoker_range in_window;
     output out;
     stoker_buffer *index;
     arena scratch;
 } maker;
 
-static stoker_status read_old(maker *self, stoker_error *error) {
-    const uint64_t position[STOKER_CHUNK_MAX_AXES] = {self->shard->position};
-    RETURN_IF_FAILED(zarr_file_open(&self->old, self->array, position, error));
-    self->old_copy = stoker_buffer_lend(self->old.size);
-    if (!self->old_copy) {
-        return FAIL_NO_MEMORY(error);
-    }
-    self->old_data = stoker_buffer_data(self->old_copy);
-    const struct iovec whole = {stoker_buffer_data(self->old_copy), self->old.size};
-    return zarr_file_read(&self->old, 0, whole, (struct iovec){0}, error);
+static stoker_status open_old(maker *self, stoker_error *error) {
+    const stoker_zarr_shard *const shard = self->shard;
+    const uint64_t position[STOKER_CHUNK_MAX_AXES] = {shard->position};
+    return shard->old.data
+               ? zarr_file_adopt(&self->old, self->array, shard->position, shard->old, error)
+               : zarr_file_open(&self->old, self->array, position, error);
 }
 
-/* Gives the stored chunk that begins at a row, of which the rows below `end` are wanted. */
+static stoker_status move_window(maker *self, stoker_range wanted, stoker_error *error) {
+    const uint64_t size = MIN(MAX(wanted.size, WINDOW_BYTES), self->old.size - wanted.offset);
+    if (!self->window || stoker_buffer_size(self->window) < size) {
+        stoker_buffer_release(self->window);
+        self->window = stoker_buffer_lend(size);
+    }
+    if (!self->window) {
+        return FAIL_NO_MEMORY(error);
+    }
+    self->in_window = (stoker_range){wanted.offset, size};
+    const struct iovec whole = {stoker_buffer_data(self->window), size};
+    return zarr_file_read(&self->old, wanted.offset, whole, (struct iovec){0}, error);
+}
+
+/* Gives the stored chunk that begins at a row, of which the rows below `end` are wanted. It lasts
+ * until the next call. */
 static stoker_status take_old(maker *self, uint64_t row, uint64_t end, stoker_bytes *stored,
                               stoker_error *error) {
-    const stoker_zarr_shard *const shard = self->shard;
-    if (!self->old_data && shard->old.data) {
-        self->old_data = shard->old.data;
-        RETURN_IF_FAILED(
-            zarr_file_adopt(&self->old, self->array, shard->position, shard->old, error));
-    } else if (!self->old_data) {
-        RETURN_IF_FAILED(read_old(self, error));
+    if (!self->old.exists) {
+        RETURN_IF_FAILED(open_old(self, error));
     }
     RETURN_IF_FAILED(zarr_file_check_rows(&self->old, end - self->first_row, error));
     const size_t chunk = (row - self->first_row) / self->array->chunk_rows;
     stoker_range range;
     RETURN_IF_FAILED(zarr_file_locate(&self->old, self->array, chunk, &range, error));
-    *stored = (stoker_bytes){self->old_data + range.offset, range.size};
+    if (self->shard->old.data) {
+        *stored = (stoker_bytes){self->shard->old.data + range.offset, range.size};
+        return STOKER_OK;
+    }
+    if (range.offset < self->in_window.offset ||
+        range.offset + range.size > self->in_window.offset + self->in_window.size) {
+        RETURN_IF_FAILED(move_window(self, range, error));
+    }
+    const uint8_t *const window = stoker_buffer_data(self->window);
+    *stored = (stoker_bytes){window + (range.offset - self->in_window.offset), range.size};
     return STOKER_OK;
 }
 
@@ -185,7 +203,8 @@ static stoker_status put_chunks(maker *self, stoker_range *ranges, stoker_error 
 
 static stoker_status put_ending(maker *self, stoker_bytes index, stoker_error *error) {
     const shard_mark mark = {SHARD_MAGIC, self->array->array->mark, self->shard->position,
-                             self->end - self->first_row};
+                             self->end - self->first_row,
+                             index_stamp(self->array, self->end).value};
     if (mark.array) {
         RETURN_IF_FAILED(
             output_put(&self->out, (stoker_bytes){(const uint8_t *)&mark, sizeof mark}, error));
@@ -250,7 +269,7 @@ stoker_status make_shard(const writing *job, stoker_zarr_shard *shard, stoker_er
     maker self = {.job = job, .array = &job->array, .shard = shard};
     const stoker_status status = make(&self, error);
     zarr_file_close(&self.old);
-    stoker_buffer_release(self.old_copy);
+    stoker_buffer_release(self.window);
     stoker_buffer_release(self.index);
     output_release(&self.out);
     arena_release(&self.scratch);
