@@ -189,6 +189,22 @@ def test_files_are_kept_if_they_have_the_format(tmp_path):
                 assert np.array_equal(Image.open(io.BytesIO(file), formats=["PNG"]), expected)
 
 
+@pytest.mark.parametrize("format", ["GIF", "BMP", "TIFF", "PNG"])
+def test_a_converted_file_keeps_its_palettes_colours(tmp_path, format):
+    image = Image.fromarray(np.arange(3, dtype=np.uint8).repeat(16 * 16).reshape(48, 16))
+    image.putpalette([250, 0, 0, 0, 90, 0, 7, 7, 200])
+    image.save(file := io.BytesIO(), format)
+    for wanted, tolerance in (("png", 0), ("jpeg", 3)):
+        with one_field(tmp_path, stoker.Image(wanted)) as store:
+            store.append({"x": [file.getvalue()]})
+        stored = Image.open(io.BytesIO(store["x"].files[0]))
+        found, expected = (
+            np.array(each.convert("RGB"), int) for each in (stored, Image.open(file))
+        )
+        assert np.abs(found - expected)[8::16].max() <= tolerance
+        assert wanted == "jpeg" or np.array_equal(store["x"][0][..., 0], image)
+
+
 def test_a_changed_pillow_image_is_not_taken_for_its_file(tmp_path):
     image = Image.open(io.BytesIO(encode(picture(9, 8))))
     image.paste((1, 2, 3), (0, 0, 4, 4))

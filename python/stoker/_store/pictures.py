@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._decode import decode
 from stoker._encode import Format, encode_images
 from stoker._engine import ITEM, Engine
 from stoker._fields import Field
@@ -24,6 +26,8 @@ from stoker._store.schema import Image
 _SIGNATURES = {"png": b"\x89PNG\r\n\x1a\n", "jpeg": b"\xff\xd8\xff"}
 _ORIENTATION = 0x0112
 _COLOUR_CHANNELS = (3, 4)
+_PNG_HEADER = slice(12, 29)  # the chunk's name and content
+_COLOUR_TYPE, _INDEXED = 13, 3
 # Only so many are held as pixels on their way from one format to another.
 _CONVERTED_A_THREAD = 4
 
@@ -94,9 +98,35 @@ def as_files(given: Iterable[Any], image: Image, threads: int) -> list[bytes]:
         rows = foreign[start : start + step]
         names = [f"image {row}" for row in rows]
         decoded = decode_all([files[row] for row in rows], names.__getitem__, threads)
-        for row, file in zip(rows, encode(decoded), strict=True):
-            files[row] = file
+        palettes = list(map(_palette, (files[row] for row in rows), decoded))
+        if made == "jpeg":
+            pairs = zip(decoded, palettes, strict=True)
+            decoded = [each if table is None else table[each[..., 0]] for each, table in pairs]
+        for row, file, table in zip(rows, encode(decoded), palettes, strict=True):
+            files[row] = file if table is None or made == "jpeg" else _with_palette(file, table)
     return files
+
+
+def _palette(file: bytes, unchanged: NDArray[Any]) -> NDArray[np.uint8] | None:
+    """RGB by index, if the file's unchanged pixels are indices rather than its colours."""
+    if unchanged.shape[2] != 1 or unchanged.dtype != np.uint8 or format_of(file) == "jpeg":
+        return None
+    greys = np.arange(int(unchanged.max()) + 1).astype(np.uint8)[:, None].repeat(3, 1)
+    table = greys.copy()
+    table[unchanged[..., 0]] = decode(file, mode="RGB")
+    return None if np.array_equal(table, greys) else table
+
+
+def _with_palette(grey: bytes, table: NDArray[np.uint8]) -> bytes:
+    """Makes indices of the pixels of a PNG with 8 bits of grey."""
+
+    def chunk(content: bytes) -> bytes:
+        return (len(content) - 4).to_bytes(4) + content + zlib.crc32(content).to_bytes(4)
+
+    header = bytearray(grey[_PNG_HEADER])
+    header[_COLOUR_TYPE] = _INDEXED
+    chunks = [bytes(header), b"PLTE" + table.tobytes()]
+    return b"".join((_SIGNATURES["png"], *map(chunk, chunks), grey[_PNG_HEADER.stop + 4 :]))
 
 
 def decode_all(
