@@ -16,6 +16,7 @@ from stoker._zarr import shards_of, write_shards
 from stoker._zarr.metadata import Place
 
 _LOCK = "lock"
+_MOST_HELD = 32
 
 # A file's path while it is staged, and its path in the store.
 Move = tuple[str, str]
@@ -30,6 +31,7 @@ class Disk(Destination):
         self._staging = os.path.join(place.path, WRITER_FOLDER)
         self._numbers = itertools.count()
         self._shards: list[Move] = []
+        self._held: list[int] = []
         self._made = _make_folders(place.path)
         # The folders whose entries the next step must sync.
         self._changed = set(map(os.path.dirname, self._made))
@@ -53,6 +55,7 @@ class Disk(Destination):
         self.untidy = True
         for each in moves:
             self._move(each)
+        self._free_held()
 
     def write(self, step: Step) -> None:
         moves = list(itertools.starmap(self._stage, step.items()))
@@ -91,6 +94,7 @@ class Disk(Destination):
     def discard(self) -> None:
         super().discard()
         self._shards = []
+        self._free_held()
         with suppress(OSError):
             if self._holds_lock():
                 self._empty_staging()
@@ -169,10 +173,26 @@ class Disk(Destination):
             folder = os.path.dirname(path)
             if folder not in self._changed:
                 self._changed.update([folder, *map(os.path.dirname, _make_folders(folder))])
+            self._hold(path)
             os.rename(staged, path)
         self._start_syncing(self._changed)
         self._changed = set()
         self._finish()
+
+    def _hold(self, path: str) -> None:
+        """A rename waits until the file that it replaces is freed, unless that is open."""
+        if self._fsync and len(self._held) < _MOST_HELD:
+            with suppress(OSError):
+                self._held.append(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+
+    def _free_held(self) -> None:
+        """Nothing waits for it."""
+        held, self._held = self._held, []
+        if held:
+            try:
+                self._pool.submit(_close_all, held)
+            except RuntimeError:  # The interpreter is exiting.
+                _close_all(held)
 
 
 def _make_folders(path: str) -> list[str]:
@@ -191,6 +211,11 @@ def _sync(path: str) -> None:
     try:
         os.fsync(descriptor)
     finally:
+        os.close(descriptor)
+
+
+def _close_all(descriptors: list[int]) -> None:
+    for descriptor in descriptors:
         os.close(descriptor)
 
 
