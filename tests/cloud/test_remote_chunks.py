@@ -38,7 +38,7 @@ def rewrite(place, array, rows, values, kept):
 def test_any_layout(http, tmp_path, monkeypatch, write, seed):
     if seed % 4 > 1:
         monkeypatch.setattr(remote_files, "_PIECE_BYTES", 100)
-        monkeypatch.setattr(remote_files, "_GAP_BYTES", 10)
+        monkeypatch.setattr(remote_files, "_MOST_GAP_BYTES", 10)
         monkeypatch.setattr(remote_rows, "_WAVE_FILES", 1)
         monkeypatch.setattr(remote_rows, "_AHEAD_WAVES", 1)
     values = write(tmp_path, seed)
@@ -58,6 +58,19 @@ def test_requests_are_few_and_small(s3, tmp_path):
         assert np.array_equal(read_rows(array, np.array(rows)), values[rows])
         assert len(s3.proxy.requests()) == requests
         assert s3.proxy.bytes() < (most_rows + 0.1) * 50_000
+
+
+def test_wider_gaps_are_bridged_once_the_link_has_proved_fast(s3, tmp_path, monkeypatch):
+    values, rows = some_rows(40, 50_000), np.array([0, 6, 20, 26])
+    array = uploaded(s3, store_array(tmp_path, values, shard_rows=20))
+    read_rows(array, rows)
+    for rate, requests in ((1e8, 4), (1e9, 2)):
+        monkeypatch.setitem(remote_files._best_rates, array.place.bucket, rate)
+        s3.proxy.reset()
+        assert np.array_equal(read_rows(array, rows), values[rows])
+        assert len(s3.proxy.requests()) == requests
+    rewrite(s3, array, range(20, 21), values[:1], 40)
+    assert np.array_equal(read_rows(array, rows), values[[0, 6, 0, 26]])
 
 
 def test_overwrites_and_appends_are_seen(remote, tmp_path):

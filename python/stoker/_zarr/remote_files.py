@@ -1,4 +1,4 @@
-"""Fetches chunks of one remote file, always together with the index of the same version."""
+"""Fetches chunks of remote files, always together with the index of the same version."""
 
 from __future__ import annotations
 
@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._errors import StorageError
-from stoker._remote import ChangedError, MissingError, RemoteObject
+from stoker._remote import Bucket, ChangedError, MissingError, RemoteObject
 from stoker._remote.ends import ObjectEnd
 from stoker._remote.ranges import ObjectRanges
 from stoker._source import Indices
 from stoker._zarr.indexes import Index, Need, parse_index
 from stoker._zarr.layout import layout_of
+from stoker._zarr.metadata_place import Place
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -31,8 +32,10 @@ _MOST_THREADS = 48
 _POLL_SECONDS = 0.1
 _TRIES = 5  # at a file that is replaced meanwhile
 
-# A request costs about as much as so many bytes more in another.
-_GAP_BYTES = 128 << 10
+# Bytes between two ranges are fetched too if they take less time than another request would.
+_REQUEST_SECONDS = 1e-3
+_LEAST_GAP_BYTES = 128 << 10
+_MOST_GAP_BYTES = 512 << 10  # Beyond, receiving them takes more CPU time than a request.
 _PIECE_BYTES = 16 << 20
 _VARIABLE_ITEM_BYTES = 128 << 10  # a guess, for a picture
 
@@ -77,6 +80,11 @@ class Opened(NamedTuple):
     data: Any = b""
 
 
+class Wanted(NamedTuple):
+    need: Need
+    chunks: Indices  # by their numbers in the file's index
+
+
 class Fetched(NamedTuple):
     present: NDArray[np.bool_]  # of the chunks that were asked for
     places: NDArray[np.int64]  # an address and a size for each that is present
@@ -84,6 +92,17 @@ class Fetched(NamedTuple):
 
 
 _kept: OrderedDict[Hashable, Opened] = OrderedDict()
+_best_rates: dict[Bucket | None, float] = {}  # in bytes a second
+
+
+def note_rate(place: Place, rate: float) -> None:
+    """A link is at least as fast as its best read, and is taken as slow until then."""
+    _best_rates[place.bucket] = max(_best_rates.get(place.bucket, 0), rate)
+
+
+def _gap_bytes(place: Place) -> float:
+    gap = _best_rates.get(place.bucket, 0) * _REQUEST_SECONDS
+    return min(max(gap, _LEAST_GAP_BYTES), _MOST_GAP_BYTES)
 
 
 def open_remote(need: Need, size: int, stop: threading.Event) -> Opened | None:
@@ -108,25 +127,42 @@ def guess_bytes(need: Need, chunks: int) -> int:
     return items * need.array.dtype.itemsize
 
 
-def fetch_chunks(need: Need, chunks: Indices, requests: Requests) -> Fetched:
-    """`chunks` are numbers in the file's index."""
-    array = need.array
-    key = need.place, array.chunk_shape, array.file_shape, layout_of(array).mark, array.stamps
-    # A kept index is proved to be current by the requests that it leads to, and only by them.
-    known = _kept.get(key)
-    if known and known.listed.holds(need) and known.listed.ranges[chunks, 1].all():
+def kept_index(wanted: Wanted) -> Opened | None:
+    """It is proved to be current by the requests that it leads to, and only by them."""
+    known = _kept.get(_key(wanted.need))
+    usable = known and known.listed.holds(wanted.need)
+    return known if known and usable and known.listed.ranges[wanted.chunks, 1].all() else None
+
+
+def fetch_together(files: Sequence[tuple[Opened, Wanted]], requests: Requests) -> list[Fetched]:
+    """By their kept indexes, which needs no thread for each."""
+    with contextlib.suppress(ChangedError, MissingError):
+        return _fetch_from(files, requests)
+    return requests.map(lambda file: fetch_chunks(file[1], requests)[0], files)
+
+
+def fetch_chunks(wanted: Wanted, requests: Requests) -> list[Fetched]:
+    """Of one file."""
+    need, chunks = wanted
+    if known := kept_index(wanted):
         with contextlib.suppress(ChangedError, MissingError):
-            return _fetch_from(known, need, chunks, requests)
+            return _fetch_from([(known, wanted)], requests)
     for _ in range(_TRIES):
         opened = open_remote(need, _first_size(need, len(chunks)), requests.stop)
         if opened is None:
-            return Fetched(np.zeros(len(chunks), bool), np.empty((0, 2), np.int64), [])
+            return [Fetched(np.zeros(len(chunks), bool), np.empty((0, 2), np.int64), [])]
         # A web server's ETag may stay the same for writes within a second.
-        if array.sharding and need.place.can_list:
-            _keep(key, Opened(opened.source, opened.listed))
+        if need.array.sharding and need.array.place.can_list:
+            _keep(_key(need), Opened(opened.source, opened.listed))
         with contextlib.suppress(ChangedError, MissingError):
-            return _fetch_from(opened, need, chunks, requests)
+            return _fetch_from([(opened, wanted)], requests)
     raise ChangedError(f"cannot read {need}: it was replaced {_TRIES} times while it was read")
+
+
+def _key(need: Need) -> Hashable:
+    array = need.array
+    shapes = array.chunk_shape, array.file_shape
+    return array.place, array.key(need.position), shapes, layout_of(array).mark, array.stamps
 
 
 def _keep(key: Hashable, opened: Opened) -> None:
@@ -146,38 +182,64 @@ def _first_size(need: Need, chunks: int) -> int:
         return layout.most_stored
     down = min(layout.in_file[0], layout.grid[0] - need.position[0] * layout.in_file[0])
     held = down * math.prod(layout.in_file[1:])
-    is_dense = guess_bytes(need, held) <= _GAP_BYTES * chunks and not array.variable
+    is_dense = guess_bytes(need, held) <= _gap_bytes(array.place) * chunks and not array.variable
     fits = guess_bytes(need, held) <= _PIECE_BYTES
     return layout.index_bytes + (_PIECE_BYTES if fits and (is_dense or 2 * chunks >= held) else 0)
 
 
-def _fetch_from(opened: Opened, need: Need, chunks: Indices, requests: Requests) -> Fetched:
-    ranges = opened.listed.ranges_of(need, chunks)
-    present = ranges[:, 1] > 0
-    starts, sizes = ranges[present].T
-    addresses = starts + (_address(opened.data) - opened.start)
-    is_outside = (starts < opened.start) | (starts + sizes > opened.start + len(opened.data))
-    outside = np.flatnonzero(is_outside)
-    outside = outside[np.argsort(starts[outside])]
-    pieces = _merge(starts[outside], starts[outside] + sizes[outside])
-    owners = ObjectRanges(opened.source).read(pieces, requests.stop) if pieces else []
-    if pieces:
-        firsts = np.array([start for start, _ in pieces])
-        shifts = np.array(list(map(_address, owners))) - firsts
-        numbers = np.searchsorted(firsts, starts[outside], "right") - 1
-        addresses[outside] = starts[outside] + shifts[numbers]
-    return Fetched(present, np.stack([addresses, sizes], 1), [opened.data, *owners])
+def _fetch_from(files: Sequence[tuple[Opened, Wanted]], requests: Requests) -> list[Fetched]:
+    gap = _gap_bytes(files[0][1].need.array.place)
+    listed = [opened.listed.ranges_of(*wanted) for opened, wanted in files]
+    pieces = [
+        _pieces(opened, ranges, gap) for (opened, _), ranges in zip(files, listed, strict=True)
+    ]
+    asked = [
+        (opened.source, *piece)
+        for (opened, _), some in zip(files, pieces, strict=True)
+        for piece in some
+    ]
+    bodies = iter(ObjectRanges(asked[0][0].bucket).read(asked, requests.stop) if asked else ())
+    return [
+        _located(opened, ranges, some, [next(bodies) for _ in some])
+        for (opened, _), ranges, some in zip(files, listed, pieces, strict=True)
+    ]
 
 
-def _merge(starts: Indices, ends: Indices) -> list[tuple[int, int]]:
-    """The ranges ascend, and overlap only if they are the same."""
-    if not len(starts):
-        return []
+def _is_outside(opened: Opened, ranges: Indices) -> NDArray[np.bool_]:
+    """Whether each is present, and did not come along with the index."""
+    starts, sizes = ranges.T
+    if not len(opened.data):
+        return np.asarray(sizes > 0)
+    outside = (starts < opened.start) | (starts + sizes > opened.start + len(opened.data))
+    return np.asarray(outside & (sizes > 0))
+
+
+def _pieces(opened: Opened, ranges: Indices, gap: float) -> list[tuple[int, int]]:
+    """The start and the end of each request. Ranges overlap only if they are the same."""
+    starts, sizes = ranges[_is_outside(opened, ranges)].T
+    if len(starts) < 2:
+        return [(int(starts[0]), int(starts[0] + sizes[0]))] if len(starts) else []
+    order = starts.argsort()
+    starts, ends = starts[order], (starts + sizes)[order]
     stretches = (starts - starts[0]) // _PIECE_BYTES
-    breaks = np.flatnonzero((starts[1:] - ends[:-1] > _GAP_BYTES) | (np.diff(stretches) > 0))
-    firsts, lasts = np.append(0, breaks + 1), np.append(breaks, -1)
-    return list(zip(starts[firsts].tolist(), ends[lasts].tolist(), strict=True))
+    breaks = (starts[1:] - ends[:-1] > gap) | (stretches[1:] > stretches[:-1])
+    firsts = [int(starts[0]), *starts[1:][breaks].tolist()]
+    lasts = [*ends[:-1][breaks].tolist(), int(ends[-1])]
+    return list(zip(firsts, lasts, strict=True))
+
+
+def _located(
+    opened: Opened, ranges: Indices, pieces: list[tuple[int, int]], bodies: list[Any]
+) -> Fetched:
+    firsts = np.array([start for start, _ in pieces], np.int64)
+    shifts = [_address(opened.data) - opened.start if len(opened.data) else 0]
+    shifts += [_address(body) - start for body, (start, _) in zip(bodies, pieces, strict=True)]
+    holders = firsts.searchsorted(ranges[:, 0], "right") * _is_outside(opened, ranges)
+    present = ranges[:, 1] > 0
+    places = ranges[present]
+    places[:, 0] += np.array(shifts)[holders[present]]
+    return Fetched(present, places, [opened.data, *bodies])
 
 
 def _address(data: Any) -> int:
-    return int(np.frombuffer(data, np.uint8).ctypes.data)
+    return int(np.frombuffer(data, np.uint8).__array_interface__["data"][0])
