@@ -162,15 +162,16 @@ def test_memory_does_not_grow_with_time(tmp_path):
     assert (after - before) * os.sysconf("SC_PAGE_SIZE") < 2_000_000
 
 
-def test_after_a_fork_a_new_pass_works_and_an_old_one_raises():
+@pytest.mark.parametrize("transform", ["lambda image: image", "None"])
+def test_after_a_fork_a_new_pass_works_and_an_old_one_raises(transform):
     if "san" in os.environ.get("LD_PRELOAD", ""):
         pytest.skip("after a fork TSan loses new threads, and ASan's allocator may stay locked")
     code = """
         import os, sys, numpy as np, stoker
         data = stoker.open({"image": np.zeros((400, 64, 64, 1), np.uint8)})
-        loader = stoker.Loader(data, 4, transform=lambda image: image)
+        loader = stoker.Loader(data, 4, transform=TRANSFORM)
         data[0]
-        for _ in range(20):
+        for _ in range(10):
             batches = iter(loader)
             batch = next(batches)
             if (child := os.fork()) == 0:
@@ -184,7 +185,7 @@ def test_after_a_fork_a_new_pass_works_and_an_old_one_raises():
             assert os.waitpid(child, 0)[1] == 0 and len(list(batches)) == 99
         print("done")
     """
-    assert run_python(code) == "done\n"
+    assert run_python(code.replace("TRANSFORM", transform)) == "done\n"
 
 
 @pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers cannot fork")

@@ -130,14 +130,15 @@ def test_a_batch_is_yours_for_as_long_as_any_view_lives():
     assert_array_equal(kept, stored[1::2, 3:])
 
 
-def test_buffers_are_reused():
+@pytest.mark.parametrize("together", [1, 10])
+def test_buffers_are_reused(together):
     data = stoker.open({"image": np.zeros((400, 10, 10, 1), np.uint8)})
-    loader = stoker.Loader(data, 4, fields=["image"], prefetch=2)
+    loader = stoker.Loader(data, 4, fields=["image"], prefetch=2 * together)
     kept = list(loader)
     assert loader.stats()["pool_bytes"] == 100 * 400
     del kept
     for _ in loader:
-        assert loader.stats()["pool_bytes"] <= 4 * 400
+        assert loader.stats()["pool_bytes"] <= 4 * 400 * together
 
 
 def test_small_batches_that_are_loaded_together_equal_those_loaded_singly():
@@ -150,6 +151,8 @@ def test_small_batches_that_are_loaded_together_equal_those_loaded_singly():
         return [(batch, loader.state_dict()) for batch in loader]
 
     together, singly = batches_and_states(None), batches_and_states(1)
+    for batches in (together, singly):
+        batches[1][0]["image"][...] = 0
     assert together[0][0]["label"].base is together[1][0]["label"].base
     assert singly[0][0]["label"].base is not singly[1][0]["label"].base
     np.testing.assert_equal(together, singly)

@@ -129,6 +129,25 @@ def test_several_stores_follow_each_other_with_their_classes_matched(tmp_path):
     assert len(epoch(stoker.mix([stoker.open(tmp_path / "part-0"), data], [1, 3]), 210)) == 1
 
 
+def test_stores_with_unlike_fields_are_joined_without_being_read(tmp_path):
+    parts = [
+        {**PIXELS, "depth": PIXELS["image"][:, :side], "weight": np.arange(70, dtype=dtype)}
+        for side, dtype in ((20, np.uint8), (28, np.float32))
+    ]
+    for number, rows in enumerate(parts):
+        write_store(tmp_path / f"part-{number}", rows)
+    expected = stoker.mix(list(map(stoker.open, parts)), labels="numbers")
+    for options in ({"shuffle": True}, {"map": lambda each: each}, {"targets": {"depth": "mask"}}):
+        options["fields"] = "image", "depth", "weight"
+        assert_same_epoch(stoker.open(tmp_path / "part-*"), expected, **options)
+    for name in ("depth", "weight"):
+        next((tmp_path / "part-0" / name).glob("c.0*")).unlink()
+    data = stoker.open(tmp_path / "part-*")
+    assert_same_epoch(data, expected, fields=("image", "label"))
+    with pytest.raises(stoker.StorageError, match="depth"):
+        epoch(data, fields=("depth",), on_error="skip")
+
+
 def test_an_open_dataset_keeps_its_rows_through_appends_and_sees_assignments(pixel_store):
     loader = stoker.Loader(stoker.open(pixel_store), 1, fields=("image",), prefetch=1)
     with stoker.Store(pixel_store, "a", fsync=False) as store:

@@ -10,6 +10,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
+from stoker._forking import FORKED
+
 _IDLE_SECONDS = 5.0
 _WAIT_SLICE_SECONDS = 0.05
 
@@ -57,10 +59,7 @@ class Crew(ABC, Generic[Job]):
 
     def check(self) -> None:
         if self._process != os.getpid():
-            raise RuntimeError(
-                "this pass began before a fork, and its threads stayed in the parent process; "
-                "iterate over the loader afresh"
-            )
+            raise RuntimeError(FORKED)
         if self._stopped:
             raise RuntimeError("the loader is closed")
 

@@ -21,6 +21,7 @@ from stoker._cuda.transport import STATS, Transport
 from stoker._dataset import name_sample
 from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
+from stoker._forking import FORKED
 from stoker._pinned import ANY_ORDER, Locality, Pinned
 from stoker._ranks import ranks_on_machine
 from stoker._selection import Selection
@@ -68,7 +69,7 @@ class Request:
     parts: Sequence[Request] = ()  # if it is a bundle of batches, which are handed over instead
 
 
-def _bundled(requests: Iterator[Request], size: int) -> Iterator[Request]:
+def _in_bundles(requests: Iterator[Request], size: int) -> Iterator[Request]:
     while parts := list(itertools.islice(requests, size)):
         yield Request(_bundles.join([part.items for part in parts]), parts=parts)
 
@@ -104,6 +105,7 @@ class Feed:
         self._max_bytes = whole("max_bytes", max_bytes, 1)
         self._cache_bytes = cache_bytes
         self._placement = placement
+        assert bundle_size == 1 or placement is None, "a GPU's batches are started early one by one"
         self._bundle_size = bundle_size
         self._engine: Engine | None = None
         self._transport: Transport | None = None
@@ -117,11 +119,9 @@ class Feed:
         """Submits requests `prefetch` ahead of the batch that it hands over. For remote data and
         for blocks it takes them much further ahead, and submits each once its bytes are there."""
         engine = self.running_engine()
-        # Two bundles are in flight, so that the workers have one while the other is handed over.
-        bundle_size = max(min(self._bundle_size, self.prefetch // 2), 1)
-        depth = self.prefetch // bundle_size
-        if bundle_size > 1:
-            requests = _bundled(requests, bundle_size)
+        depth = self.prefetch // self._bundled
+        if self._bundled > 1:
+            requests = _in_bundles(requests, self._bundled)
         ahead = engine.supply.read_ahead(requests, lambda each: each.items["sample"], locality)
         submitted: deque[tuple[Request, Ticket]] = deque()
         started: deque[Finish] = deque()
@@ -207,12 +207,17 @@ class Feed:
                 functools.partial(name_sample, self._selection.source),
                 threads=self.threads,
                 # Those in flight, the one being handed over, and the one that it replaces.
-                spare_batches=self.prefetch + 2,
+                spare_batches=self.prefetch // self._bundled + 2,
                 max_bytes=self._max_bytes,
                 cache_bytes=self._cache_bytes,
                 courier=self._transport.courier if self._transport else None,
             )
         return self._engine
+
+    @property
+    def _bundled(self) -> int:
+        """Two bundles are in flight, so the workers have one while the other is handed over."""
+        return max(min(self._bundle_size, self.prefetch // 2), 1)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -241,6 +246,8 @@ class Feed:
         return loaded
 
     def _start_and_finish(self, engine: Engine, request: Request, loaded: Loaded) -> list[Any]:
+        if engine.forked:
+            raise RuntimeError(FORKED)
         return self._start(engine, request, loaded)()
 
     def _start(self, engine: Engine, request: Request, loaded: Loaded) -> Finish:

@@ -11,6 +11,11 @@ import logging  # noqa: F401
 import os
 import threading
 
+FORKED = (
+    "this pass began before a fork, and its threads stayed in the parent process; "
+    "iterate over the loader afresh"
+)
+
 # In case some other library's handler has done the same.
 _LONGEST_WAIT_SECONDS = 10
 

@@ -174,7 +174,8 @@ class Loader:
             if batch_transform is None
             else BatchTransform(batch_transform, self._selection, collator)
         )
-        plain = map is None and batch_transform is None and not self._selection.beside
+        steps = map, batch_transform, placement
+        plain = all(step is None for step in steps) and not self._selection.beside
         self._feed = Feed(
             self._selection,
             collator,

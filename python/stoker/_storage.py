@@ -7,12 +7,15 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stoker._pixels import CORE_DTYPES
+
+if TYPE_CHECKING:
+    from stoker._blocks import Blocked
 
 Indices = NDArray[np.int64]
 
@@ -54,6 +57,10 @@ class Storage(ABC):
 
     def viewed(self, row: Row | None) -> Storage | None:
         """The same bytes in another form, if it can say so."""
+        return None
+
+    def as_blocks(self) -> Blocked | None:
+        """The same values as blocks, which can be changed as they are loaded, if it can be so."""
         return None
 
     @property

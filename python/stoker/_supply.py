@@ -17,7 +17,7 @@ from stoker._followers import ViewField
 from stoker._pinned import Ahead, Both, Locality, Pinned, merge
 from stoker._remote import fetcher
 from stoker._remote.ahead import ReadAhead
-from stoker._remote.needs import Needs, RemoteColumns, is_fetched
+from stoker._remote.needs import RemoteColumns, is_fetched
 from stoker._source import Column, Indices, Joined
 from stoker._stream import shelf
 
@@ -98,10 +98,10 @@ class Supply:
         if (crew := self._fetcher) is None:
             return None
 
-        def locate(some: list[Wanted]) -> tuple[Needs, list[int]]:
+        def locate(some: list[Wanted]) -> tuple[Indices, Indices, list[int]]:
             parts = list(map(samples_of, some))
             samples = np.concatenate(parts)
             found = self.joined.find(samples) if self.joined else (np.zeros_like(samples), samples)
-            return crew.columns.needs(*found), list(map(len, parts))
+            return *found, list(map(len, parts))
 
         return ReadAhead(crew, batches, locate, window, urgent)

@@ -1,13 +1,16 @@
 """Stores and others' Zarr data, on S3 and on a web server."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import stoker
+from far_away import eventually
 from stoker import transforms as T
-from stoker._remote import cached
+from stoker._remote import ahead, cached
+from stoker._remote.fetcher import Fetcher
 from zarr_stores import (
     SCHEMA,
     SHARD_BYTES,
@@ -95,6 +98,37 @@ def test_an_append_may_come_between_the_last_shards_index_and_its_chunks(s3, mon
 
     monkeypatch.setattr(cached, "read", read_after_an_append)
     assert_same_epoch(data, stoker.open(PIXELS), fields=("image",))
+
+
+def test_indexes_are_fetched_before_the_look_that_needs_them(http, proxy, tmp_path, monkeypatch):
+    for name in ("LEAD", "REACH", "STRIDE"):
+        monkeypatch.setattr(ahead, name, 96 << 10)
+    data = uploaded(http, write_store(tmp_path / "a", rows_of_pixels(160)))
+    batches = iter(stoker.Loader(data, 8, fields=("image", "index"), prefetch=1))
+    waited_for, needs = [], Fetcher.needs
+
+    def noting(fetcher, *found):
+        waited_for.extend(fetcher.columns.openings(*found[:2]))
+        return needs(fetcher, *found)
+
+    next(batches)
+    monkeypatch.setattr(Fetcher, "needs", noting)
+    shards = data._source.columns["image"].storage.shards
+    for step in range(19):
+        eventually(lambda step=step: len(shards.known()) >= min(step + 8, 20))
+        next(batches)
+    assert not waited_for
+
+
+def test_closing_ends_the_wait_for_an_index(http, proxy, tmp_path):
+    loader = stoker.Loader(uploaded(http, write_store(tmp_path / "a", PIXELS)), 8)
+    proxy.fail("stall", 1000, match=r"/c\.", seconds=60)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(list, loader)
+        eventually(lambda: proxy.requests(r"/c\."))
+        loader.close()
+        with pytest.raises(RuntimeError, match="closed"):
+            waiting.result(20)
 
 
 def test_ranks_share_a_mix_with_a_remote_store(http, tmp_path):

@@ -70,6 +70,10 @@ def test_arrays(channels, dtype):
         assert_as_on_cpu(stoker.open(columns), transform=transform)
 
 
+def test_small_batches_without_pictures_keep_their_order():
+    assert_as_on_cpu(stoker.open({"features": np.arange(900.0).reshape(300, 3)}), 2)
+
+
 def test_a_batch_of_many_rounds():
     large = np.random.default_rng(0).integers(0, 256, (5, 1200, 1300, 3), np.uint8)
     assert_as_on_cpu(stoker.open({"image": large}), 5)

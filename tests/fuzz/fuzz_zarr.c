@@ -1,9 +1,13 @@
 /* The input chooses a layout. Its other bytes are tried as a chunk and as a shard, and then as
- * changes to a sound chunk and a sound shard, with their checksums repaired. */
+ * changes to a sound chunk and a sound shard, with their checksums repaired. Shards are also put
+ * into a file, and read as an engine's worker reads them. */
 #include "../c/check.h"
 #include "source/zarr/compression.h"
 #include "source/zarr/index.h"
+#include "source/zarr/lookup.h"
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <zlib.h>
 
 enum { HEADER = 8, AXES = 3, MOST_SIDE = 4, MOST_ROWS = 2 * MOST_SIDE, ROOM = 1 << 14 };
@@ -174,6 +178,78 @@ static size_t lay_out_shard(const grid *array, stoker_bytes changes, uint8_t *da
     return size + sizeof mark + array->index_bytes;
 }
 
+static char root[] = "/tmp/fuzz_zarr.XXXXXX";
+static char shard_path[sizeof root + sizeof "0.0.0"];
+
+static void remove_files(void) {
+    unlink(shard_path);
+    unlink(root);
+}
+
+/* The root is a prefix of the path, which an empty file keeps for this process. */
+static void put_shard(stoker_bytes shard) {
+    static int descriptor = -1;
+    if (descriptor < 0) {
+        CHECK(close(mkstemp(root)) == 0 && atexit(remove_files) == 0);
+        stpcpy(stpcpy(shard_path, root), "0.0.0");
+        descriptor = open(shard_path, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+    }
+    CHECK(pwrite(descriptor, shard.data, shard.size, 0) == (ssize_t)shard.size);
+    CHECK(ftruncate(descriptor, (off_t)shard.size) == 0);
+}
+
+/* Each row's chunk must be the one that the index lists. Then the file changes under a worker
+ * that has checked it, which sees that only in its next round. */
+static void try_lookup(const grid *array, stoker_bytes shard, stoker_bytes later) {
+    stoker_range ranges[1 << AXES];
+    stoker_zarr_index index = {.file_size = shard.size, .bytes = shard, .ranges = ranges};
+    stoker_error error;
+    const bool is_sound = stoker_zarr_parse_index(array->array, &index, &error) == STOKER_OK;
+    chunk_lookup *lookup = NULL;
+    CHECK(chunk_lookup_create(array->array, &lookup, &error) == STOKER_OK);
+    open_blocks open = {0};
+    arena memory = {0};
+    stoker_bytes stored;
+    put_shard(shard);
+    for (uint64_t row = 0; row < array->array->extents[0]; row++) {
+        if (chunk_lookup_read(lookup, row, &open, &memory, &stored, &error) == STOKER_OK) {
+            CHECK(is_sound);
+            const size_t across = array->chunks_in_file / array->in_file[0];
+            const stoker_range range = ranges[row / array->chunk_rows * across];
+            CHECK(stored.size == range.size && (stored.size > 0 || !array->array->complete));
+            CHECK(!stored.size || memcmp(stored.data, shard.data + range.offset, stored.size) == 0);
+        }
+    }
+    put_shard(later);
+    for (; open.round < 2; open.round++) {
+        if (chunk_lookup_read(lookup, 0, &open, &memory, &stored, &error) == STOKER_OK) {
+            CHECK(stored.size <= later.size);
+        }
+    }
+    open_blocks_close(&open);
+    arena_release(&memory);
+    chunk_lookup_destroy(lookup);
+}
+
+/* A worker's chunks hold whole rows, and a store's shards are cut along the first axis only. */
+static void try_as_worker(layout *chosen, bool is_store, stoker_bytes changes) {
+    for (size_t axis = 1; axis < AXES; axis++) {
+        chosen->extents[axis] = chosen->chunk[axis];
+        chosen->file[axis] = is_store ? chosen->chunk[axis] : chosen->file[axis];
+    }
+    chosen->array.root = root;
+    chosen->array.separator = '.';
+    chosen->array.complete = is_store;
+    grid array;
+    stoker_error error;
+    CHECK(grid_init(&array, &chosen->array, &error) == STOKER_OK);
+    static uint8_t made[2][ROOM];
+    const stoker_bytes sound = {made[0], lay_out_shard(&array, (stoker_bytes){NULL, 0}, made[0])};
+    const stoker_bytes changed = {made[1], lay_out_shard(&array, changes, made[1])};
+    try_lookup(&array, sound, changed);
+    try_lookup(&array, changed, changes);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < HEADER) {
         return 0;
@@ -195,5 +271,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         (void)try_chunk(&array, (stoker_bytes){made, make_chunk(&array, after, rest, made)});
     }
     try_shard(&array, (stoker_bytes){made, lay_out_shard(&array, rest, made)});
+    try_as_worker(&chosen, data[7] >> 1 & 1, rest);
     return 0;
 }

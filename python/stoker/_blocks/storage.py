@@ -89,6 +89,9 @@ class Blocked(Storage):
     def viewed(self, row: Row | None) -> Blocked:
         return replace(self, form=row)
 
+    def as_blocks(self) -> Blocked:
+        return self
+
     def changed(
         self, change: Callable[[Cells], Cells], form: Row | None, shaped: bool = False
     ) -> Blocked:

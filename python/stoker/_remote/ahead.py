@@ -31,6 +31,7 @@ REACH = 896 << 20
 _REACH_WINDOWS, _HELD_WINDOWS = 7 / 6, 4 / 3
 # Planning sorts all that is in reach, so it plans this much more than it must.
 STRIDE = 128 << 20
+_FORESEEN_STRIDES = 2
 # These bound what is in reach where the values are tiny, or the batches are.
 _VALUE_WEIGHT = 1 << 10
 _LEAST_BATCH_WEIGHT = 96 << 10
@@ -51,19 +52,24 @@ def _weigh(needs: Needs) -> Indices:
 
 
 class ReadAhead(Generic[Wanted]):
-    """One pass. `locate` gives the needs of several batches, and how many samples each has.
-    `window` is the bytes among which the order shuffles, if it keeps to such a window."""
+    """One pass. `locate` gives the sources and the samples of several batches, and how many
+    each has. `window` is the bytes among which the order shuffles, if it keeps to a window."""
 
     def __init__(
         self,
         fetcher: Fetcher,
         batches: Iterator[Wanted],
-        locate: Callable[[list[Wanted]], tuple[Needs, list[int]]],
+        locate: Callable[[list[Wanted]], tuple[Indices, Indices, list[int]]],
         window: int,
         urgent: bool,
     ) -> None:
         self._fetcher = fetcher
         self._batches = batches
+        # Runs ahead of the batches in reach, where objects must be opened to see what those need.
+        self._further: Iterator[Wanted] = iter(())
+        if fetcher.columns.opens_late:
+            self._batches, self._further = itertools.tee(batches)
+        self._batches_foreseen = 0
         self._locate = locate
         self._urgent = urgent
         # A loader's very first batch, if it is smaller than this, does not wait for the rest of its
@@ -94,6 +100,7 @@ class ReadAhead(Generic[Wanted]):
         pinned = self._pin(needs, now)
         self._hurried_below = 0
         self._advance()
+        self._foresee()
         return wanted, pinned
 
     def cancel(self) -> None:
@@ -138,8 +145,21 @@ class ReadAhead(Generic[Wanted]):
         if len(parts) > 1:
             self._needs = np.concatenate(parts)
 
+    def _foresee(self) -> None:
+        """Has the objects of the next strides opened meanwhile, so that no look waits for them.
+        Whatever fails here is tried again by that look."""
+        seen, passed = self._batches_seen, self._batches_foreseen
+        until = seen + _FORESEEN_STRIDES * STRIDE * seen // self._seen_until + 1
+        if until <= passed:
+            return
+        self._batches_foreseen = until
+        if batches := list(itertools.islice(self._further, max(seen - passed, 0), until - passed)):
+            sources, samples, _ = self._locate(batches)
+            self._fetcher.open_soon(sources, samples, self._stop)
+
     def _enter(self, batches: list[Wanted]) -> Needs:
-        needs, counts = self._locate(batches)
+        sources, samples, counts = self._locate(batches)
+        needs = self._fetcher.needs(sources, samples, self._stop)
         weights = np.add.reduceat(_weigh(needs), np.cumsum([0, *counts[:-1]]))
         times = np.cumsum(np.append(self._seen_until, np.maximum(weights, _LEAST_BATCH_WEIGHT)))
         needs["time"] = np.repeat(times[:-1], counts)[:, None]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import threading
+from dataclasses import dataclass, field
+
 from stoker._crew import Crew
 from stoker._remote.cached import read_ranges
-from stoker._remote.needs import RemoteColumns
+from stoker._remote.needs import Needs, Opening, RemoteColumns
 from stoker._remote.pieces import Piece
 from stoker._remote.room import Room
 from stoker._remote.vouched import NoPointsError, add_probe, check_leads
@@ -17,7 +20,16 @@ _MOST_REQUESTS = 128
 _MOST_BYTES = 64 << 20
 
 
-class Fetcher(Crew[Piece]):
+@dataclass(slots=True, eq=False)
+class Errand:
+    opening: Opening
+    stop: threading.Event
+    span: int = 0
+    outcome: bool | BaseException | None = None
+    pending: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Fetcher(Crew[Piece | Errand]):
     def __init__(self, columns: RemoteColumns) -> None:
         super().__init__("stoker-fetch", _MOST_REQUESTS, _MOST_BYTES)
         self.columns = columns
@@ -29,7 +41,27 @@ class Fetcher(Crew[Piece]):
         totals = self._fetched_bytes, self._disk_bytes, self.wait_seconds
         return dict(zip(STATS, totals, strict=True))
 
-    def _run(self, piece: Piece) -> memoryview:
+    def open_soon(self, sources: Indices, samples: Indices, stop: threading.Event) -> list[Errand]:
+        """Has the objects of these samples opened, if they are not yet."""
+        errands = [Errand(each, stop) for each in self.columns.openings(sources, samples)]
+        if errands:
+            self.launch(errands, urgent=True)
+        return errands
+
+    def needs(self, sources: Indices, samples: Indices, stop: threading.Event) -> Needs:
+        for errand in self.open_soon(sources, samples, stop):
+            self.wait(errand)
+            if isinstance(errand.outcome, BaseException):
+                raise errand.outcome
+        return self.columns.needs(sources, samples)
+
+    def _run(self, job: Piece | Errand) -> memoryview | bool:
+        if isinstance(job, Piece):
+            return self._fetch(job)
+        job.opening(job.stop)
+        return True
+
+    def _fetch(self, piece: Piece) -> memoryview:
         probe = self.columns.probe(piece.object, int(piece.ranges[1, -1]))
         reads = add_probe(piece.ranges, piece.leads, probe)
         try:

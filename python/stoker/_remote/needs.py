@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import bisect
 import functools
+import threading
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -31,6 +32,9 @@ Needs = NDArray[np.void]
 # In place of a piece. Nothing is fetched for a value that is local, missing or too large.
 NOT_FETCHED, EMPTY, UNPLANNED = -1, -2, -3
 
+# Asks a server for an object's index, on any thread, and gives up once the event is set.
+Opening = Callable[[threading.Event], None]
+
 
 class Finder(Protocol):
     """Objects that are opened only once a sample in them is looked for."""
@@ -40,6 +44,9 @@ class Finder(Protocol):
     def __getitem__(self, number: int) -> RemoteObject: ...
 
     def known(self) -> Sequence[RemoteObject]: ...
+
+    def openings(self, samples: Indices) -> list[Opening]:
+        """What is left to do before these samples can be found."""
 
     def find(self, samples: Indices) -> tuple[Indices, Indices, Indices]:
         """Each sample's object, and the start and the size of its range."""
@@ -105,15 +112,14 @@ class _Found:
 
     def __init__(self, finder: Finder) -> None:
         self.objects = finder
-        self._stems: frozenset[str] = frozenset()
+        self._stems: set[str] = set()
 
     def pages(self, source: RemoteObject, number: int) -> Pages:
         return pages_of(source, stem_of(source))
 
     @property
-    def stems(self) -> frozenset[str]:
-        if len(known := self.objects.known()) != len(self._stems):
-            self._stems = frozenset(map(stem_of, known))
+    def stems(self) -> set[str]:
+        self._stems.update(map(stem_of, self.objects.known()[len(self._stems) :]))
         return self._stems
 
 
@@ -186,9 +192,26 @@ class RemoteColumns:
         for storages in self._storages:
             for storage in storages:
                 self._add(storage)
+        self._finders = [
+            {storage.finder for storage in of_source if isinstance(storage, Ranged)}
+            for of_source in zip(*self._storages, strict=True)
+        ]
 
     def __contains__(self, stem: object) -> bool:
         return any(stem in group.stems for group in self._groups)
+
+    @property
+    def opens_late(self) -> bool:
+        return any(self._finders)
+
+    def openings(self, sources: Indices, samples: Indices) -> list[Opening]:
+        """These must be done before `needs`."""
+        return [
+            opening
+            for source in np.flatnonzero(np.bincount(sources)).tolist()
+            for finder in self._finders[source]
+            for opening in finder.openings(samples[sources == source])
+        ]
 
     def needs(self, sources: Indices, samples: Indices) -> Needs:
         """A row for each sample, with a need for each of `places`."""

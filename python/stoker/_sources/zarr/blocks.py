@@ -30,11 +30,11 @@ _OBJECT_BYTES = 64
 class ArrayBlocks(Blocks):
     """With `as_spans`, each row is one string or one value of bytes."""
 
-    def __init__(self, found: Found, as_spans: bool) -> None:
+    def __init__(self, found: Found, as_spans: bool, least_bytes: int = _LEAST_BYTES) -> None:
         self._array, self._peer, self._as_spans = found.array, found.peer, as_spans
         length, chunk_rows = self._array.shape[0], self._array.chunk_shape[0]
         row_bytes = max(self._row_bytes(), 1)
-        wanted = min(max(length * row_bytes // _MANY_BLOCKS, _LEAST_BYTES), _LARGE_BYTES)
+        wanted = min(max(length * row_bytes // _MANY_BLOCKS, least_bytes), _LARGE_BYTES)
         rows = max(wanted // (row_bytes * chunk_rows), 1) * chunk_rows
         rows = min(rows, max(_MOST_BYTES // row_bytes, 1))
         if length > rows * _MOST_BLOCKS:

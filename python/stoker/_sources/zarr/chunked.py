@@ -7,13 +7,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stoker import _core
+from stoker._blocks import Blocked
 from stoker._pixels import CORE_DTYPES
 from stoker._remote.needs import Ranged
+from stoker._sources.zarr.blocks import NAME, ArrayBlocks
+from stoker._sources.zarr.finding import Found
 from stoker._sources.zarr.remote_shards import RemoteShards
 from stoker._storage import FETCHED, ZARR, Described, Row, Storage
 from stoker._zarr import chunk_format
 from stoker._zarr.layout import layout_of
 from stoker._zarr.metadata import ZarrArray
+
+# The order takes no notice of these blocks, so little more than the wanted row should be read.
+_SMALL_BLOCK_BYTES = 64 << 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,10 @@ class Chunked(Storage):
 
     def viewed(self, row: Row | None) -> Chunked:
         return replace(self, form=row)
+
+    def as_blocks(self) -> Blocked:
+        blocks = ArrayBlocks(Found(self.array), self.form is None, _SMALL_BLOCK_BYTES)
+        return Blocked(blocks, NAME, self.form)
 
 
 @dataclass(frozen=True, eq=False)

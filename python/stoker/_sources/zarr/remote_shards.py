@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,11 +12,12 @@ from numpy.typing import NDArray
 
 from stoker._errors import BadSampleError, StorageError
 from stoker._remote import ChangedError, RemoteObject, cached
+from stoker._remote.needs import Opening
 from stoker._source import Indices
 from stoker._zarr.indexes import Need
 from stoker._zarr.layout import layout_of
 from stoker._zarr.metadata import ZarrArray
-from stoker._zarr.remote_files import Opened, Requests, open_remote
+from stoker._zarr.remote_files import Opened, open_remote
 
 # One request for so much gives a whole shard of one version, however fast appends follow.
 _ALL_BYTES = 1 << 40
@@ -59,6 +59,10 @@ class RemoteShards:
     def known(self) -> list[RemoteObject]:
         return self._known
 
+    def openings(self, samples: Indices) -> list[Opening]:
+        numbers = np.unique(samples // self._array.file_shape[0]).tolist()
+        return [partial(self._open, number) for number in numbers if number not in self._shards]
+
     def find(self, samples: Indices) -> tuple[Indices, Indices, Indices]:
         """Each sample's shard, and its chunk's start and size."""
         numbers, rows = np.divmod(samples, self._array.file_shape[0])
@@ -66,7 +70,6 @@ class RemoteShards:
         order = np.argsort(numbers, kind="stable")
         edges = np.flatnonzero(np.diff(numbers[order], prepend=-1))
         wanted = numbers[order[edges]].tolist()
-        self._open_all([number for number in wanted if number not in self._shards])
         starts, sizes = np.empty_like(samples), np.empty_like(samples)
         for number, slots in zip(wanted, np.split(order, edges[1:]), strict=True):
             ranges = self._shards[number].ranges
@@ -76,19 +79,17 @@ class RemoteShards:
                 starts[slots], sizes[slots] = ranges[chunks[slots]].T
         return numbers, starts, sizes
 
-    def _open_all(self, numbers: Sequence[int]) -> None:
-        if not numbers:
+    def _open(self, number: int, stop: threading.Event) -> None:
+        if number in self._shards:
             return
         try:
-            with Requests() as requests:
-                opened = requests.map(partial(self._open, requests.stop), numbers)
+            shard = self._fetch(number, stop)
         except BadSampleError as error:
             raise StorageError(str(error)) from None
-        for number, shard in zip(numbers, opened, strict=True):
-            if self._shards.setdefault(number, shard) is shard:
-                self._known.append(shard.source)
+        if self._shards.setdefault(number, shard) is shard:
+            self._known.append(shard.source)
 
-    def _open(self, stop: threading.Event, number: int) -> _Shard:
+    def _fetch(self, number: int, stop: threading.Event) -> _Shard:
         """An append replaces the last shard unless that is full, so it is kept in memory."""
         array = self._array
         first = number * array.file_shape[0]
