@@ -112,9 +112,10 @@ test-fuzz: fuzzers ## A short seeded run of every fuzzer
 	rm -rf build/fuzz/short
 	scripts/fuzz.sh "$(VENV_PYTHON)" build/fuzz/short -seed=1 -max_total_time=8
 
-# `build` has compiled the CUDA kernels for every GPU, so one will do here.
+# `build` has optimised the same code, and for every GPU, so this wheel is compiled in haste.
 test-install: build frameworks wheel-tools ## Installing a wheel, and the C library with its example
-	SKBUILD_CMAKE_DEFINE=STOKER_CUDA_ARCHITECTURE=sm_90 $(BUILD_WHEEL) build/dist
+	SKBUILD_CMAKE_DEFINE='STOKER_CUDA_ARCHITECTURE=sm_90;CMAKE_C_FLAGS_RELEASE=-O1' \
+		$(BUILD_WHEEL) build/dist
 	scripts/test-install.sh "$(FRAMEWORKS)/bin/python" build/dist/*.whl
 	scripts/test-library.sh "$(VENV_PYTHON)"
 
