@@ -1,15 +1,18 @@
 """Pictures that are found in place in Parquet's pages, with pyarrow as the reference."""
 
+import contextlib
+import random
 import threading
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import stoker
 from stoker import _core
-from stoker._sources.tables import parquet_blobs, parquet_cuts
-from table_files import pictures, write_table
+from stoker._sources.tables import catalogue, parquet_blobs, parquet_cuts, parquet_pages
+from table_files import loaded, pictures, write_table
 
 RNG = np.random.default_rng(0)
 BLOBS = [RNG.bytes(9000 + row) + bytes(40) for row in range(20)]
@@ -84,6 +87,62 @@ def test_the_parts_of_a_large_row_group(tmp_path, in_place, monkeypatch):
     options = {"dictionary_pagesize_limit": 1, "data_page_size": 25_000, "write_batch_size": 1}
     assert stored_bytes(write_table(tmp_path / "a.parquet", table, 50, **options)) == BLOBS
     assert len(in_place) > 4 and all(in_place)
+
+
+@pytest.mark.parametrize(
+    ("levels", "whole"), [(b"\x0a\x02", True), (b"\x03\xaa\x02", True), (b"\x03\xaa\x01", False)]
+)
+def test_levels_may_be_packed_as_polars_writes_them(levels, whole):
+    page = memoryview(len(levels).to_bytes(4, "little") + levels + b"values")
+    with contextlib.nullcontext() if whole else pytest.raises(ValueError, match="nulls"):
+        assert parquet_blobs._after_levels(page, 5, 2) == b"values"
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("nullable", [False, True])
+def test_damaged_pages_give_an_error_or_no_other_bytes_than_pyarrow(
+    tmp_path, monkeypatch, in_place, version, nullable
+):
+    monkeypatch.setattr(catalogue, "settle", lambda _: None)
+    monkeypatch.setattr(parquet_blobs, "_LEAST_BYTES", 0)
+    blobs = [BLOBS[row][:200] for row in (0, 1, 1, 0, 2, 1, 3, 4, 5, 6, 7, 8)]
+    # Videos are found as pictures are, and come as their bytes.
+    table = pa.table([blobs], pa.schema([pa.field("video", pa.binary(), nullable)]))
+    options = {"dictionary_pagesize_limit": 700, "data_page_size": 1, "write_batch_size": 3}
+    options |= {"data_page_version": version, "compression": None, "write_statistics": False}
+    path = write_table(tmp_path / "a.parquet", table, 50, **options)
+    content, rng = path.read_bytes(), random.Random(0)
+    start, end = parquet_pages.range_of(pq.read_metadata(path).row_group(0).column(0))
+    pages = parquet_pages.pages_in(memoryview(content)[start:end])
+    places = [start + n for page in pages for n in range(page.start, min(page.body + 12, page.end))]
+    for number in range(1500):
+        damaged = bytearray(content)
+        damaged[rng.choice(places)] ^= rng.choice([1, 2, 4, 8, rng.randrange(1, 256)])
+        (path := tmp_path / f"{number}.parquet").write_bytes(damaged)
+        with contextlib.suppress(stoker.StorageError, stoker.BadSampleError):
+            found = loaded(stoker.open(path), "video", len(blobs))
+            assert found == blobs or found == pq.read_table(path)["video"].to_pylist()
+    assert set(in_place) == {False, True}
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_a_damaged_header_is_refused_or_stays_within_its_chunk(tmp_path, version):
+    table = pa.table({"text": ["ant", "bee", None]})
+    path = write_table(tmp_path / "a.parquet", table, data_page_version=version)
+    start, end = parquet_pages.range_of(pq.read_metadata(path).row_group(0).column(0))
+    chunk, rng, refused = path.read_bytes()[start:end], random.Random(0), 0
+    for _ in range(2000):
+        damaged = bytearray(chunk)
+        for _ in range(rng.randint(1, 3)):
+            damaged[rng.randrange(len(chunk))] = rng.randrange(256)
+        try:
+            for page in parquet_pages.pages_in(memoryview(damaged)):
+                assert page.start < page.body <= page.end <= len(chunk)
+                assert min(page.values, page.unpacked_size, page.rows or 0) >= 0
+        except ValueError as error:
+            assert "is damaged" in str(error)
+            refused += 1
+    assert 0 < refused < 2000
 
 
 def test_a_damaged_length_is_a_failure_of_storage(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import warnings
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +52,8 @@ def test_a_list_keeps_its_order_across_formats(tmp_path):
         ("split=test/0.parquet split=train/0.parquet", "", "/split=test, or"),
         ("de/0.parquet en/0.parquet", "", "**/*.parquet"),
         ("data-00000-of-00001.arrow data-00000-of-00002.arrow", "", "*-of-00002*"),
+        ("a-00000-of-00001.arrow a-00000-of-00002.arrow", "a-*", "*-of-00002*"),
+        ("a-00000-of-00001-ab.arrow a-00000-of-00001-cd.arrow", "a-*", "2 files of a split of 1"),
         ("0.parquet _delta_log/1.checkpoint.parquet", "", "Delta Lake"),
         ("a=1/0.parquet a=2/b=3/0.parquet", "", "partitioned by ['a']"),
     ],
@@ -72,6 +75,33 @@ def test_leftovers_are_ignored_and_a_partial_download_is_noted(tmp_path):
     with pytest.warns(UserWarning, match="only 1 of the 3 files"):
         data = stoker.open(numbered(tmp_path, f"data-00000-of-00003.arrow {others}"))
     assert (loaded(data, "n"), data.ignored) == ([0, 1], {"arrow": 3})
+
+
+def test_a_pattern_notes_a_partial_download_unless_it_has_numbers(tmp_path):
+    numbered(tmp_path, "de/train-00000-of-00002.arrow en/train-00000-of-00001.arrow")
+    with pytest.warns(UserWarning, match="de holds only 1 of the 2 files") as notes:
+        assert (len(stoker.open(f"{tmp_path}/*/train-*")), len(notes)) == (4, 1)
+    with warnings.catch_warnings(action="error"):
+        assert len(stoker.open(f"{tmp_path}/de/train-00000-*")) == 2
+
+
+@pytest.mark.parametrize(
+    ("folder", "pictures", "wanted"),
+    [
+        ("data", "logo.jpg assets/a.jpg assets/b.jpg", "n"),
+        ("data", "ant/a.jpg bee/b.jpg", "image"),
+        ("data", "data/a.jpg", "image"),
+        (".", "a.jpg", "image"),
+        ("data", " ".join(f"{number}.jpg" for number in range(17)), "image"),
+    ],
+)
+def test_only_a_readmes_pictures_give_way_to_tables(tmp_path, folder, pictures, wanted):
+    numbered(tmp_path, f"{folder}/train-00000-of-00001.parquet")
+    for name in ["README.md", *pictures.split()]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    with warnings.catch_warnings(action="ignore"):
+        assert stoker.open(tmp_path).fields[0] == wanted
 
 
 @pytest.mark.parametrize("source", ["", "*"])
@@ -147,6 +177,26 @@ def test_other_files_are_explained(tmp_path, content, message):
     (tmp_path / "a.parquet").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         stoker.open(tmp_path / "a.parquet")
+
+
+@pytest.mark.parametrize("magic", [b"PAR1", b"ARROW1", b""])
+def test_huge_metadata_is_refused_unread(tmp_path, magic):
+    length = (1 << 30).to_bytes(4, "little")
+    with open(tmp_path / "a.arrow", "wb") as file:
+        file.write(length)
+        file.seek(2 << 30)
+        file.write(length + magic)
+    with pytest.raises(ValueError, match="over the limit of 268435456"):
+        stoker.open(tmp_path / "a.arrow")
+
+
+def test_deep_nesting_is_refused():
+    kind = pa.int8()
+    for _ in range(65):
+        kind = pa.struct([("a", kind)])
+    assert stoker.open(pa.table({"a": pa.nulls(1, kind[0].type)}))[0]["a"] is None
+    with pytest.raises(ValueError, match="limit of 64"):
+        stoker.open(pa.table({"a": pa.nulls(1, kind)}))
 
 
 def test_damage_within_a_file_is_a_failure_of_storage(tmp_path):

@@ -190,3 +190,10 @@ def test_a_snapshot_of_links_opens_as_it_was_downloaded(tmp_path):
         "data/train-00001-of-00002.parquet:0",
         {"md": 1, "jpg": 1},
     )
+
+
+def test_the_fine_label_is_the_label_as_in_cifar_100():
+    table = pa.table({"coarse_label": [0, 0, 0], "fine_label": [1, 0, 1]})
+    classes = {"coarse_label": class_label("insect"), "fine_label": class_label("ant", "bee")}
+    data = stoker.open(with_features(table, **classes))
+    assert (loaded(data, "label"), data.classes) == ([1, 0, 1], ["ant", "bee"])

@@ -183,7 +183,7 @@ def _add_folder(found: Inventory, name: str, path: str, wildcard: str) -> None:
     if shards and len(shards) >= len(pictures):
         _add_folder_shards(found, name, shards)
         ignored.update(map(suffix_of, strings.unpack(pictures)))
-    elif tables and (not pictures or illustrates_tables(len(pictures), tables, ignored)):
+    elif tables and (not pictures or illustrates_tables(name, top, listing)):
         found.tables.append(Group(tables, name, wildcard, listing.facts["delta_log"]))
         ignored.subtract(map(suffix_of, tables))
         ignored.update(map(suffix_of, [*strings.unpack(pictures), *shards]))

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from stoker._sources import strings
 from stoker._sources.index import Index
 from stoker._sources.names import shared_folder, suffix_of
 
@@ -48,9 +49,19 @@ def tables_in(name: str, top: str, listing: Index) -> list[str]:
     ]
 
 
-def illustrates_tables(pictures: int, tables: Sequence[str], ignored: Mapping[str, int]) -> bool:
+def illustrates_tables(name: str, top: str, listing: Index) -> bool:
     """Whether a folder is a Hugging Face repository, whose few pictures are for its README."""
-    return are_numbered(tables) and "md" in ignored and pictures <= _MOST_ILLUSTRATIONS
+    tables, pictures = tables_in(name, top, listing), listing.strings("paths")
+    if len(pictures) > _MOST_ILLUSTRATIONS or "md" not in listing.facts["ignored"]:
+        return False
+    own = os.path.normpath(name)
+    paths = (os.path.join(name, path[len(top) :]) for path in strings.unpack(pictures))
+    of_pictures, of_tables = (
+        {os.path.normpath(os.path.dirname(path)) for path in each} for each in (paths, tables)
+    )
+    # Several folders of pictures are classes, and a table among pictures describes them.
+    apart = len(of_pictures - {own}) <= 1 and of_tables.isdisjoint({own, *of_pictures})
+    return apart and are_numbered(tables)
 
 
 def notes_of_ignoring(name: str, tables: Sequence[str]) -> list[str]:
@@ -73,13 +84,17 @@ def choose(groups: Sequence[Group]) -> Chosen:
         chosen.ignored.update(map(suffix_of, set(group.paths) - set(paths)))
         if group.folder is not None:
             _check_folder(group.folder, paths, group.delta_log)
-            chosen.notes.extend(_notes_of_gaps(group.folder, paths))
+            chosen.notes.extend(_notes_of_gaps(paths))
         if group.wildcard:
             by_wildcard.setdefault(group.wildcard, []).extend(paths)
         chosen.paths.extend(paths)
         chosen.roots.extend(group.folder or os.path.dirname(path) for path in paths)
-    for paths in by_wildcard.values():
+    for wildcard, paths in by_wildcard.items():
         _refuse_splits(paths)
+        gaps = _notes_of_gaps(paths)
+        # A pattern with a number in it may well be meant to leave files out.
+        if not re.search(r"\d", os.path.basename(wildcard)):
+            chosen.notes.extend(note for note in gaps if note not in chosen.notes)
     if not chosen.paths:
         raise FileNotFoundError(
             f"{groups[0].paths[0]} and the tables beside it are only the cache of a Hugging Face "
@@ -113,7 +128,6 @@ def _without_partitions(folder: str) -> str:
 
 
 def _split_of(name: str) -> tuple[object, ...]:
-
     numbered = _NUMBERED.match(os.path.basename(name))
     words = _SPLIT_WORDS.intersection(re.split(r"[^a-z]+", name.lower()))
     return words, numbered and numbered["split"]
@@ -141,15 +155,25 @@ def _pattern_for(path: str, other: str) -> str:
     return os.path.join(folder, re.sub(r"\d+", "*", name))
 
 
-def _notes_of_gaps(folder: str, paths: Sequence[str]) -> list[str]:
+def _notes_of_gaps(paths: Sequence[str]) -> list[str]:
     """Also refuses a split that was saved over an older one with another number of files."""
-    names = (_NUMBERED.match(os.path.basename(path)) for path in paths)
-    counts = sorted({int(name["count"]) for name in names if name})
-    if len(counts) > 1:
-        raise ValueError(
-            f"{folder} holds a set of {counts[0]} files and one of {counts[1]}, of which one may "
-            f"be stale; open one, as in {os.path.join(folder, '**', f'*-of-{counts[1]:05}*')}"
-        )
-    if counts and len(paths) < counts[0]:
-        return [f"{folder} holds only {len(paths)} of the {counts[0]} files of its split"]
-    return []
+    splits: dict[tuple[str, str], list[int]] = {}
+    for folder, name in map(os.path.split, dict.fromkeys(paths)):
+        if numbered := _NUMBERED.match(name):
+            splits.setdefault((folder or ".", numbered["split"]), []).append(int(numbered["count"]))
+    notes = []
+    for (folder, split), counts in splits.items():
+        least, most = min(counts), max(counts)
+        if least != most:
+            raise ValueError(
+                f"{folder} holds a set of {least} files and one of {most}, of which one may be "
+                f"stale; open one, as in {os.path.join(folder, f'{split}-*-of-{most:05}*')}"
+            )
+        if len(counts) > most:
+            raise ValueError(
+                f"{folder} holds {len(counts)} files of a split of {most}, so some may be stale; "
+                "pass a list of those that you want"
+            )
+        if len(counts) < most:
+            notes.append(f"{folder} holds only {len(counts)} of the {most} files of its split")
+    return notes

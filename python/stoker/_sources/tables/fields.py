@@ -56,6 +56,7 @@ def plan_fields(
     for name, count in Counter(schema.names).items():
         if count > 1:
             raise ValueError(f"{count} columns of the table are named {name!r}; rename the others")
+    trees.refuse_deep_nesting(schema)
     fields = {}
     for path, field in _walk(schema, (), 0, known):
         name = ".".join(path)
@@ -80,7 +81,12 @@ def _own_name(name: str, field: TableField) -> str:
 
 def label_among(fields: dict[str, TableField]) -> str | None:
     classed = [name for name, each in fields.items() if each.classes and each.form == "array"]
-    return "label" if "label" in fields else classed[0] if len(classed) == 1 else None
+    if "label" in fields:
+        return "label"
+    # As in CIFAR-100, where the other is "coarse_label".
+    if "fine_label" in classed:
+        return "fine_label"
+    return classed[0] if len(classed) == 1 else None
 
 
 def _walk(

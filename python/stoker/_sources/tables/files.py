@@ -20,6 +20,7 @@ from stoker._sources.tar_shards import Shards
 
 # Ranges that are this near each other are fetched by one request.
 _SMALL_GAP = 16 << 10
+_LARGEST_METADATA = 256 << 20
 
 Range = tuple[int, int]
 
@@ -51,18 +52,19 @@ class TableFile:
     def open(self, stop: threading.Event) -> Iterator[Reader]:
         """A change that comes before the context's end is a StorageError."""
         if self.remote is not None:
-            yield Reader(self, None, stop)
+            yield Reader(self, stop)
             return
-        with ExitStack() as opened:
+        with ExitStack() as files:
             try:
-                native = opened.enter_context(pa.OSFile(os.fsencode(self.path)))
-                # Many a pyarrow's `fileno` fails. Opened second, this sees any earlier replacement.
-                descriptor = opened.enter_context(io.FileIO(self.path)).fileno()
+                native = files.enter_context(pa.OSFile(os.fsencode(self.path)))
+                # Older versions of pyarrow do not tell their descriptor. Ours is opened second, so
+                # that checking it also finds a file that was replaced in between.
+                descriptor = files.enter_context(io.FileIO(self.path)).fileno()
             except OSError as error:
                 raise StorageError(error.errno, f"{self.name} cannot be read: {error}") from None
             self._check(descriptor)
             try:
-                yield Reader(self, native, stop, descriptor)
+                yield Reader(self, stop, native, descriptor)
             finally:
                 self._check(descriptor)
 
@@ -76,7 +78,7 @@ class Reader:
     """For one thread."""
 
     def __init__(
-        self, file: TableFile, native: Any, stop: threading.Event, descriptor: int = -1
+        self, file: TableFile, stop: threading.Event, native: Any = None, descriptor: int = -1
     ) -> None:
         self.file = file
         self.stop = stop
@@ -99,6 +101,15 @@ class Reader:
         data = lend(end - start)
         self.read_into(data, start)
         return data
+
+    def read_metadata(self, start: int, end: int) -> memoryview:
+        """A footer or a header, whose length the file itself states."""
+        self._check_range(start, end)
+        if end - start > _LARGEST_METADATA:
+            raise ValueError(
+                f"it states {end - start} bytes of metadata, over the limit of {_LARGEST_METADATA}"
+            )
+        return self.read(start, end)
 
     def read_into(self, target: memoryview, start: int) -> None:
         self._check_range(start, start + len(target))

@@ -136,7 +136,7 @@ def read_message(reader: Reader, start: int) -> Message | None:
     body = start + prefix + length
     header = data[prefix : prefix + length]
     if len(header) < length:
-        header = reader.read(start + prefix, body)
+        header = reader.read_metadata(start + prefix, body)
     message = Message(bytearray(header), start, body)
     if not body <= message.end <= reader.file.size:
         raise ValueError(f"it ends within the message at byte {start}")
@@ -147,7 +147,7 @@ class Footer:
     """Of the file format."""
 
     def __init__(self, reader: Reader, place: Range) -> None:
-        self._root = _Table.at(bytearray(reader.read(*place)), 0)
+        self._root = _Table.at(bytearray(reader.read_metadata(*place)), 0)
 
     @property
     def starts(self) -> list[int]:

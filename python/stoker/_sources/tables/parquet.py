@@ -51,7 +51,7 @@ _footers: dict[TableFile, _Footer] = {}
 def _read_footer(reader: Reader) -> _Footer:
     end = reader.file.size
     length = int.from_bytes(reader.read(end - _TAIL, end - len(MAGIC)), "little")
-    data = MAGIC + reader.read(end - _TAIL - length, end)
+    data = MAGIC + reader.read_metadata(end - _TAIL - length, end)
     file = pq.ParquetFile(pa.BufferReader(data))
     schema = file.schema_arrow
     return _Footer(file.metadata, schema, trees.leaf_ranges(schema), _core.checksum(data))
@@ -153,7 +153,10 @@ def _read_blobs(
         return None
     first, end = (row - entered["row"] for row in place.get("rows", (0, group.num_rows)))
     spans = parquet_blobs.read(reader, chunk, column, entered["ranges"])
-    return None if spans is None or len(spans) < end else spans_at(spans, np.arange(first, end))
+    # A page that miscounts would shift the later rows. Those of a cut group were counted on opening.
+    if spans is None or len(spans) < end or (entered is whole and len(spans) > end):
+        return None
+    return spans_at(spans, np.arange(first, end))
 
 
 def _open(source: Any, footer: _Footer, buffer_size: int, repetitive: list[int]) -> Any:

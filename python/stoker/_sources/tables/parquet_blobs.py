@@ -47,7 +47,7 @@ def read(reader: Reader, chunk: Any, column: Any, ranges: Iterable[Sequence[int]
             if page.rows is None:
                 data = _after_levels(data, page.values, column.max_definition_level)
             if page.uses_dictionary:
-                found.append(spans_at(dictionary, _indices(data, page.values)))
+                found.append(spans_at(dictionary, _runs(data[1:], data[0], page.values)))
             else:
                 found.append(_plain(data, page.values))
         return join_spans(found)
@@ -61,7 +61,8 @@ def _unpacked(
     stored = [reader.read(start, end) for start, end in ranges]
     pages = [(page, data[page.body : page.end]) for data in stored for page in pages_in(data)]
     total = sum(page.unpacked_size for page, _ in pages)
-    if not all(page.is_usual for page, _ in pages) or total > chunk.total_uncompressed_size:
+    usual = all(page.is_usual and page.values <= chunk.num_values for page, _ in pages)
+    if not usual or total > chunk.total_uncompressed_size:
         raise ValueError("the pages are unusual")
     if chunk.compression == "UNCOMPRESSED" or not any(page.is_packed for page, _ in pages):
         yield from pages
@@ -84,13 +85,12 @@ def _unpack(data: memoryview, codec: str | None, out: memoryview) -> None:
 
 
 def _after_levels(data: memoryview, count: int, highest: int) -> memoryview:
-    """The levels must be one run which says that no value is null."""
+    """The levels must say that no value is null."""
     if not highest:
         return data
     end = _LENGTH.size + _LENGTH.unpack_from(data)[0]
-    run, position = read_number(data, _LENGTH.size)
-    if run != 2 * count or data[position:end] != bytes([highest]):
-        raise ValueError("there may be nulls")
+    if (_runs(data[_LENGTH.size : end], highest.bit_length(), count) != highest).any():
+        raise ValueError("there are nulls")
     return data[end:]
 
 
@@ -105,21 +105,21 @@ def _plain(data: memoryview, count: int) -> Spans:
     return Spans(spans.buffers, spans.starts + _LENGTH.size, spans.sizes - _LENGTH.size)
 
 
-def _indices(data: memoryview, count: int) -> Indices:
-    """After their width in bits come runs: of one repeated value, or of packed groups of eight."""
-    width, position = data[0], 1
+def _runs(data: memoryview, width: int, count: int) -> Indices:
+    """Levels or indices of so many bits. A run repeats one, or has packed groups of eight."""
     if not 0 < width <= _WIDEST_INDEX:
         raise ValueError("the indices are unusual")
-    indices: list[int] = []
-    while len(indices) < count:
+    numbers: list[int] = []
+    position = 0
+    while len(numbers) < count:
         run, start = read_number(data, position)
         length, packed = divmod(run, 2)
         position = start + (length * width if packed else -(-width // 8))
-        if position > len(data) or length > count:
-            raise ValueError("a run is too long")
+        if position > len(data) or not 0 < length <= count:
+            raise ValueError("a run is empty or too long")
         if packed:
             bits = np.unpackbits(np.frombuffer(data[start:position], np.uint8), bitorder="little")
-            indices += (bits.reshape(-1, width) @ 2 ** np.arange(width)).tolist()
+            numbers += (bits.reshape(-1, width) @ 2 ** np.arange(width)).tolist()
         else:
-            indices += [int.from_bytes(data[start:position], "little")] * length
-    return np.array(indices[:count], np.int64)
+            numbers += [int.from_bytes(data[start:position], "little")] * length
+    return np.array(numbers[:count], np.int64)

@@ -11,6 +11,8 @@ from pyarrow import types
 # A column's name, and the names of the struct members that lead into it.
 Path = tuple[str, ...]
 
+_DEEPEST = 64
+
 
 def plain(kind: Any) -> Any:
     """Which extension types pyarrow knows depends on what has been imported."""
@@ -44,11 +46,18 @@ def is_list(kind: Any) -> bool:
     return bool(types.is_list(kind) or types.is_large_list(kind))
 
 
-def leaves(kind: Any) -> Iterator[Any]:
+def leaves(kind: Any, depth: int = 0) -> Iterator[Any]:
+    if depth > _DEEPEST:
+        raise ValueError(f"a column's lists and structs nest deeper than the limit of {_DEEPEST}")
     if not (fields := children(kind)):
         yield plain(kind)
     for field in fields:
-        yield from leaves(field.type)
+        yield from leaves(field.type, depth + 1)
+
+
+def refuse_deep_nesting(schema: Any) -> None:
+    for field in schema:
+        list(leaves(field.type))
 
 
 def members(kind: Any) -> list[Any]:
