@@ -20,6 +20,7 @@ ALWAYS_TOLERATED = 10
 # The share is of at least this many samples, so that an early cluster does not end a long pass.
 LEAST_JUDGED = 1000
 MOST_ATTEMPTS = 100
+REMEDY = 'With on_error="skip" a loader leaves bad samples out, and `stoker check` lists them all.'
 
 logger = logging.getLogger("stoker")
 
@@ -75,7 +76,9 @@ class BadSamples:
         """Raises or logs the failures among so many samples."""
         self._read += count
         if loaded.bad and self._on_error == "raise":
-            raise loaded.bad[min(loaded.bad)]
+            failure = loaded.bad[min(loaded.bad)]
+            failure.add_note(REMEDY)
+            raise failure
         if loaded.bad:
             self._report(loaded)
 

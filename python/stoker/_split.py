@@ -29,6 +29,8 @@ def _deal(count: int, shares: NDArray[np.float64]) -> NDArray[np.intp]:
 def split_indices(
     count: int, fractions: Sequence[float], seed: int, labels: NDArray[Any] | None
 ) -> list[Indices]:
+    if isinstance(fractions, int | float):
+        raise TypeError(f"split takes each part's fraction, as in [0.8, 0.2], not {fractions}")
     shares = np.array([number("each fraction", fraction, 0, 1) for fraction in fractions])
     if not math.isclose(shares.sum(), 1, abs_tol=1e-6):
         raise ValueError(f"the fractions must add up to 1, but {fractions} give {shares.sum():g}")

@@ -85,6 +85,11 @@ def shown(text: str) -> str:
 def parse(url: str, options: Mapping[str, Any]) -> tuple[Address, str]:
     """A web server's path stays percent-encoded as it was written; a key is never encoded."""
     scheme, parts = _split(url)
+    if scheme == "hf":
+        raise ValueError(
+            "hf:// URLs are not supported; fetch the files with `hf download NAME --repo-type "
+            "dataset --local-dir FOLDER` and open those, or open what datasets.load_dataset gives"
+        )
     if scheme not in SERVICES:
         raise ValueError(
             f"{scheme}:// URLs are not supported; use s3://, gs://, az://, https:// or a local path"

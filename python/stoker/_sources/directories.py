@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,9 @@ from stoker._files import Strings
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint, string_arrays
 from stoker._sources.names import is_shard, is_table, suffix_of
+
+# How Android names deleted photos, and its gallery's folder of small copies.
+_LEFTOVERS = (".trashed-", ".thumbnails/")
 
 
 @dataclass(eq=False)
@@ -65,6 +69,7 @@ def index_pictures(directories: Sequence[Listed], top: str) -> tuple[Index, list
         "ignored": dict(ignored),
         "dangling": dangling[:1],
         "loose": len(root.files) if filled else 0,  # pictures beside the class folders
+        "leftovers": [f"{mark}*" for mark in _LEFTOVERS if _holds(paths, mark)],
     }
     arrays = {
         "labels": np.repeat(labels, np.array([len(one.files) for one in filled], np.intp)),
@@ -75,3 +80,7 @@ def index_pictures(directories: Sequence[Listed], top: str) -> tuple[Index, list
 
 def _class_of(directory: Directory, top: str) -> str:
     return directory.path[len(top) :].partition("/")[0]
+
+
+def _holds(paths: Strings, text: str) -> bool:
+    return re.search(re.escape(text.encode()), paths.text.data) is not None

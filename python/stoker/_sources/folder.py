@@ -14,6 +14,8 @@ from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint
 from stoker._sources.names import count_videos, is_video, shared_folder
 
+_SIDECARS = {"txt", "json", "npy", "cls"}
+
 
 class PictureSource(Source):
     def __init__(
@@ -33,6 +35,11 @@ class PictureSource(Source):
         self.absent: dict[str, str] = {}
         if not videos and count_videos(ignored):
             self.absent["video"] = 'the pictures were opened; layout="videos" opens the videos'
+        for suffix in ignored.keys() & _SIDECARS:
+            self.absent[suffix] = (
+                "files beside the pictures are read as columns that are paired by name, as in "
+                f'stoker.open({{"image": "photos", "{suffix}": "photos/**/*.{suffix}"}})'
+            )
         if labels is None:
             self.absent["label"] = "labels come from opening a folder of class folders"
         else:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from stoker._sources import strings
+from stoker._sources.folder_notes import folder_notes
 from stoker._sources.index import Index
 from stoker._sources.names import (
     INDEX_FOLDER,
@@ -189,7 +190,8 @@ def _add_folder(found: Inventory, name: str, path: str, wildcard: str) -> None:
         ignored.update(map(suffix_of, [*strings.unpack(pictures), *shards]))
     elif pictures:
         found.folders.append(listing)
-        found.notes += _folder_notes(name, found, listing) + notes_of_ignoring(name, tables)
+        found.notes += folder_notes(name, found.base, listing, found.videos)
+        found.notes += notes_of_ignoring(name, tables)
         ignored.update(map(suffix_of, shards))
     elif not wildcard:
         _refuse_empty(name, ignored, found.videos)
@@ -206,18 +208,3 @@ def _add_folder_shards(found: Inventory, name: str, shards: list[str]) -> None:
         )
     for shard in shards:
         _add_shard(found, shard)
-
-
-def _folder_notes(name: str, found: Inventory, listing: Index) -> list[str]:
-    facts, base = listing.facts, found.base
-    kind, example = ("videos", "*.mp4") if found.videos else ("pictures", "*.jpg")
-    notes = [f"the link {base}{path} leads nowhere and was ignored" for path in facts["dangling"]]
-    if facts["loose"]:
-        notes.append(
-            f"{name}: {kind} outside the class folders are left out ({facts['loose']}), as in "
-            f"torchvision; a pattern such as {example} opens those instead"
-        )
-    if facts["empty"]:
-        empty = ", ".join(facts["empty"][:5])
-        notes.append(f"{name}: folders without {kind} still have a class number: {empty}")
-    return notes

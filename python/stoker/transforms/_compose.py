@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from stoker._program import Program, PythonStep
@@ -15,6 +16,7 @@ from stoker.transforms._torchvision import children_of, expects_torch
 from stoker.transforms._translation import as_pillow_13, needs_frames_as_tensors, translate
 
 MOST_VIEWS = 256
+_CONVERSIONS = {"ToTensor", "ToImage", "PILToTensor", "ToDtype", "Normalize"}
 
 
 def _leaves(transform: Any, within_torchvision: bool = False) -> Iterator[tuple[Any, bool]]:
@@ -59,11 +61,23 @@ def compile_steps(transforms: Iterable[Any], program: Program) -> None:
     flush()
 
 
+def _warn_of_a_sequence(views: Sequence[Any]) -> None:
+    """Bare steps that end in a conversion are most likely a Compose that was forgotten."""
+    names = [type(view).__name__ for view in views]
+    if len(set(names)) > 1 and names[-1] in _CONVERSIONS and "Compose" not in names:
+        warnings.warn(
+            f"a list of transforms gives {len(views)} views of each image, one for each; to run "
+            "them one after another, put the list in a Compose",
+            stacklevel=1,
+        )
+
+
 def compile_views(transform: Any, for_clips: bool = False) -> list[Program]:
     """A program for the transform, or one for each in a list of them."""
     views = transform if isinstance(transform, list | tuple) else [transform]
     if not 1 <= len(views) <= MOST_VIEWS:
         raise ValueError(f"a list of transforms gives 1 to {MOST_VIEWS} views, not {len(views)}")
+    _warn_of_a_sequence(views)
     callables: list[PythonStep] = []
     kind = ClipProgram if for_clips else Program
     programs = [kind(view=number, callables=callables) for number in range(len(views))]
