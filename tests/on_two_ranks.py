@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader as TorchLoader
 from torch.utils.data import DistributedSampler
 from torchvision import datasets, transforms
 
+import manual
 import stoker
 from jobs import free_port
 from stoker.accelerate import prepare
@@ -204,6 +205,27 @@ def dropin_under_accelerate():
         warn.assert_not_called()
         assert_same(epochs(DataLoader, prepare_once), theirs)
         assert "stoker.accelerate.prepare" in warn.call_args.args[0]
+
+
+def the_manual():
+    accelerator = Accelerator(cpu=True)
+    data = stoker.open(
+        {"image": np.eye(2, dtype=np.float32)[[0, 1, 1, 0, 1]], "label": [0, 1] * 2 + [1]}
+    )
+    model = torch.nn.Linear(2, 2, bias=False)
+    torch.nn.init.eye_(model.weight)
+    names = {
+        **{"torch": torch, "dist": dist, "accelerator": accelerator, "data": data, "model": model},
+        "optimizer": torch.optim.SGD(model.parameters()),
+        "loader": stoker.Loader(
+            data, 2, fields=("image", "label"), distributed=True, output="torch"
+        ),
+    }
+    manual.run_page("docs/distributed.md", names)
+    assert names["counts"].tolist() == [3, 5]
+    module = mock.Mock(**{"trainer.world_size": 2})
+    assert names["train_dataloader"](module).world_size == 2
+    assert len(list(names["loader"])) == 2
 
 
 def run_rank(rank, name, port):

@@ -4,16 +4,16 @@ import copy
 import gzip
 import io
 import json
-import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+import manual
 import stoker
 from archives import write_files
-from samples import REPOSITORY, encode, photos, picture, pillow_decode, write_shard
+from samples import encode, photos, picture, pillow_decode, write_shard
 from stoker import transforms as T
 
 COUNT = 8
@@ -354,11 +354,8 @@ def test_the_examples_of_the_manual(data):
         ids = [ord(word) for word in text.split()]
         return {"input_ids": ids + [0] * (max_length - len(ids))}
 
-    batches = []
-    for code in re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/map.md").read_text(), re.S):
-        names = {"stoker": stoker, "data": data, "train": TRAIN, "CLASSES": CLASSES}
-        exec(code, names := names | {"tokenizer": tokenizer})
-        batches.append(next(iter(names["loader"])))
+    names = {"data": data, "train": TRAIN, "CLASSES": CLASSES, "tokenizer": tokenizer}
+    batches = [next(iter(names["loader"])) for _ in manual.each_sample("docs/map.md", names)]
     labelled, tokenised, eyes, objects, captioned = batches
     assert labelled[1].tolist() == [0, 1, 2, 0]
     assert tokenised[1]["input_ids"].shape == (4, 8)

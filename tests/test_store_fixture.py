@@ -1,12 +1,12 @@
 """tests/store_v1 was written by the first Stoker with a store, by `write_fixture`. Every later one
 must read it and append to it, so it is never written again."""
 
-import re
 import shutil
 
 import numpy as np
 import pytest
 
+import manual
 import stoker
 from samples import REPOSITORY, pillow_decode
 from stores import SCHEMA, rows, same, use_small_shards
@@ -65,9 +65,8 @@ def test_it_is_a_dataset(url):
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = (REPOSITORY / "docs" / "store.md").read_text()
     monkeypatch.chdir(tmp_path)
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
+    names = manual.run_page("docs/store.md")
     assert next(iter(names["loader"]))["caption"] == ["asleep", "barking"]
     assert stoker.Store("numbers")["x"][-1] == 999
     assert names["small"]["image"].shape == (2, 16, 16, 3)

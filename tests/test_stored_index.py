@@ -3,7 +3,6 @@
 import gzip
 import json
 import os
-import re
 import shutil
 import struct
 import tarfile
@@ -16,12 +15,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import manual
 import samples
 import stoker
 from archives import column, labelled, link, picture, shades, write_tar
 from command_line import run, run_json
 from indexed import epoch, forget, jpegs, shard_of, three_shards
-from samples import REPOSITORY, encode, pillow_decode, write_shard
+from samples import encode, pillow_decode, write_shard
 from stoker import _core
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -388,7 +388,6 @@ def test_the_first_format_opens_whole(scans):
 
 
 def test_the_checksum_is_the_documented_one():
-    page, names = (REPOSITORY / "docs/stored-index.md").read_text(), {}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    names = manual.run_page("docs/stored-index.md")
     for size in (0, 1, 64, 1000):
         assert names["checksum"](jpegs()[0][:size], size) == _core.checksum(jpegs()[0][:size], size)

@@ -3,17 +3,16 @@
 import json
 import os
 import pickle
-import re
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import manual
 import stoker
 from samples import (
     MEAN,
-    REPOSITORY,
     STD,
     encode,
     labelled_shard,
@@ -86,9 +85,7 @@ def test_the_program_of_the_manual(tmp_path, monkeypatch, jpegs):
     labelled_shard(tmp_path / "train-000.tar", jpegs[:3])
     labelled_shard(tmp_path / "train-001.tar", jpegs[3:5])
     monkeypatch.chdir(tmp_path)
-    manual = (REPOSITORY / "docs" / "from-turboloader.md").read_text()
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    names = manual.run_page("docs/from-turboloader.md")
     assert sorted(names["labels"]) == [0, 0, 1, 1, 2]
     assert {(image.shape, image.dtype.name) for image in names["images"]} == {
         ((224, 224, 3), "float32")

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import manual
 import stoker
+from samples import labelled_shard, photos
 from stoker import transforms as T
 from stoker.tensorflow import as_dataset
 
@@ -108,3 +110,16 @@ def test_an_error_ends_fit_with_its_message():
 
     with pytest.raises(tf.errors.OpError, match=r"no ninth[\s\S]*while loading .* sample '9'"):
         fit(make_loader(transform=fail_later, shuffle=False))
+
+
+@pytest.mark.skipif(not ON_TENSORFLOW, reason="once is enough")
+def test_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    labelled_shard("train-000.tar", photos(4))
+    model = keras.Sequential([keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(4)])
+    model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    names = {"tf": tf, "model": model, "validation_loader": make_loader()}
+    smaller = {"{000..146}": "000", "256,": "2,", "epochs=90": "epochs=3"}
+    for _ in manual.each_sample("docs/jax-tensorflow.md", names, smaller):
+        names.setdefault("state", names["loader"].state_dict())
+    assert model.history.epoch == [1, 2]

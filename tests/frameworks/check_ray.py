@@ -26,10 +26,14 @@ import torch
 from ray.data.collate_fn import DefaultCollateFn
 from ray.data.extensions import ArrowTensorArray, ArrowVariableShapedTensorArray
 
+import manual
 import stoker
+from api_reference import assert_listed
+from archives import write_files
 from samples import REPOSITORY, encode, photos, picture, pillow_decode, pillow_resize
 from stoker import transforms as T
 from stoker.ray import CollateFn, TransformFn
+from table_files import labelled_table
 
 FILES = photos(24)
 RANDOM = T.Compose([T.RandomResizedCrop(16), T.RandomHorizontalFlip()])
@@ -422,6 +426,16 @@ def test_the_columns_of_rays_own_readers(cluster, tmp_path):
         assert_same_images([row["image"] for row in rows], expected)
 
 
+def test_the_manual(cluster, tmp_path):
+    pyarrow.parquet.write_table(labelled_table(FILES[:4]), tmp_path / "train.parquet")
+    write_files(tmp_path / "photos", {"a.jpg": FILES[0]})
+    # Ray's workers have a current folder of their own.
+    places = {f'"{name}"': repr(str(tmp_path / name)) for name in ("train.parquet", "photos")}
+    names = manual.run_page("docs/ray.md", replacing=places)
+    assert (names["images"].shape, names["labels"].tolist()) == ((4, 3, 224, 224), [0, 1, 2, 0])
+    assert names["data"].take_all()[0]["image"].shape == (3, 224, 224)
+
+
 def test_the_example_learns_under_ray_train(cluster, tmp_path):
     labels = np.arange(96) % 3
     tinted = [
@@ -444,3 +458,7 @@ def test_the_example_learns_under_ray_train(cluster, tmp_path):
 def test_no_report_was_made(cluster):
     log = Path(os.environ["RAY_TMPDIR"], "ray/session_latest/logs/dashboard.log").read_text()
     assert "Usage reporting is disabled" in log
+
+
+def test_the_api_reference():
+    assert_listed("stoker.ray")

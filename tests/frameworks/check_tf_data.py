@@ -6,6 +6,7 @@ import tensorflow as tf
 from addresses import is_among, record_buffers
 
 import stoker
+from api_reference import assert_listed
 from samples import labelled_shard, photos, pillow_decode, write_shard
 from stoker import transforms as T
 from stoker.tensorflow import as_dataset
@@ -209,3 +210,7 @@ def test_a_store_feeds_tf_data(tmp_path, batch_size):
         store.append({"image": PIXELS})
     loader = stoker.Loader(stoker.open(store), batch_size, fields=("image",), output="tensorflow")
     np.testing.assert_array_equal(np.concatenate([x for (x,) in as_dataset(loader)]), PIXELS)
+
+
+def test_the_api_reference():
+    assert_listed("stoker.tensorflow")

@@ -155,6 +155,7 @@ def test_further_checks_on_two_ranks(data, tmp_path):
         "dropin_under_ddp",
         "dropin_under_lightning",
         "dropin_under_accelerate",
+        "the_manual",
     ]
     path = os.pathsep.join([str(declare_entry_points(tmp_path)), os.environ["PYTHONPATH"]])
     output = run_job(REPOSITORY / "tests" / "on_two_ranks.py", data, *names, PYTHONPATH=path)

@@ -1,15 +1,15 @@
 """Stores with zarr-python and tensorstore, and from torchvision's and Hugging Face's datasets."""
 
 import io
-import re
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import manual
 import stoker
 from archives import write_files
-from samples import REPOSITORY, encode, picture
+from samples import encode, picture
 from stores import assert_holds, make, rows, same, use_small_shards
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:.*(specification|Consolidated)")]
@@ -30,10 +30,6 @@ def by_tensorstore(path):
     return tensorstore.open(spec).result().read().result()
 
 
-def code_in(page):
-    return re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs" / page).read_text(), re.DOTALL)
-
-
 @pytest.mark.filterwarnings("error")
 def test_others_read_every_kind_of_field(url, monkeypatch):
     import zarr
@@ -46,7 +42,7 @@ def test_others_read_every_kind_of_field(url, monkeypatch):
     assert group["caption"][:].tolist() == expected["caption"]
     assert same([Image.open(io.BytesIO(file)) for file in group["image"][:]], expected["image"])
     monkeypatch.chdir(url.parent)
-    exec(code_in("store-format.md")[0], names := {})
+    names = manual.run_page("docs/store-format.md")
     assert names["third_image"] == stoker.Store(url)["image"].files[2]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import manual
 import stoker
 from samples import REPOSITORY, encode, photos, picture, write_shard
 from stoker import transforms as T
@@ -48,8 +49,7 @@ def test_the_samples_agree_pair_by_pair(wds):
 
     train = transforms.Compose([transforms.CenterCrop(8), transforms.ToTensor()])
     names, epochs, forms = {"torch": torch, "train": train}, [], set()
-    for code in re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL):
-        exec(code, names)
+    for _ in manual.each_sample("docs/from-webdataset.md", names):
         batches = list(names["loader"])
         epochs.append(labelled_images(batches))
         forms |= {(images.dtype, images.shape[1:], labels.dtype) for images, labels in batches}

@@ -1,7 +1,5 @@
 """What zarr-python and tensorstore write, in stoker.open and Loader; and stores in frameworks."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -184,12 +182,6 @@ def test_groups_that_are_not_one_dataset_are_refused(zarr, tmp_path, lengths, at
     arrays = {name: ((length,), None) for name, length in lengths.items()}
     with pytest.raises(ValueError, match=message):
         stoker.open(group_of(zarr, tmp_path, arrays, attributes=attributes))
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/zarr.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    exec(manual.split("```python")[1].split("```")[0], {})
 
 
 def test_a_store_feeds_torch(tmp_path):
