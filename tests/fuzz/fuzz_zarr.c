@@ -162,7 +162,7 @@ static size_t lay_out_shard(const grid *array, stoker_bytes changes, uint8_t *da
     const bool first = array->array->index_first;
     const size_t start = first ? array->index_bytes : 0;
     const size_t size = make_chunk(array, SIZE_MAX, changes, data + start);
-    const shard_mark mark = {SHARD_MAGIC, 1, 0, array->file_rows};
+    const shard_mark mark = {SHARD_MAGIC, 1, 0, array->file_rows, 0};
     memcpy(data + start + size, &mark, sizeof mark);
     uint8_t *const index = first ? data : data + size + sizeof mark;
     const size_t listed = array->chunks_in_file * sizeof(stoker_range);
