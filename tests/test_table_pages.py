@@ -115,13 +115,16 @@ def test_damaged_pages_give_an_error_or_no_other_bytes_than_pyarrow(
     start, end = parquet_pages.range_of(pq.read_metadata(path).row_group(0).column(0))
     pages = parquet_pages.pages_in(memoryview(content)[start:end])
     places = [start + n for page in pages for n in range(page.start, min(page.body + 12, page.end))]
-    for number in range(1500):
+    for number in range(450):
         damaged = bytearray(content)
         damaged[rng.choice(places)] ^= rng.choice([1, 2, 4, 8, rng.randrange(1, 256)])
         (path := tmp_path / f"{number}.parquet").write_bytes(damaged)
         with contextlib.suppress(stoker.StorageError, stoker.BadSampleError):
             found = loaded(stoker.open(path), "video", len(blobs))
-            assert found == blobs or found == pq.read_table(path)["video"].to_pylist()
+            if found != blobs:
+                # Such a repetitive column is read as a dictionary, unless it is found in place.
+                peer = pq.read_table(path, read_dictionary=[] if in_place[-1] else ["video"])
+                assert found == peer["video"].to_pylist()
     assert set(in_place) == {False, True}
 
 

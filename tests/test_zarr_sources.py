@@ -137,9 +137,12 @@ def test_stores_with_unlike_fields_are_joined_without_being_read(tmp_path):
     for number, rows in enumerate(parts):
         write_store(tmp_path / f"part-{number}", rows)
     expected = stoker.mix(list(map(stoker.open, parts)), labels="numbers")
-    for options in ({"shuffle": True}, {"map": lambda each: each}, {"targets": {"depth": "mask"}}):
+    for options in ({"shuffle": True}, {"map": lambda each: each}):
         options["fields"] = "image", "depth", "weight"
         assert_same_epoch(stoker.open(tmp_path / "part-*"), expected, **options)
+    masks = {"fields": ("image", "depth"), "targets": {"depth": "mask"}}
+    second = stoker.open(tmp_path / "part-*").subset(range(70, 140))
+    assert_same_epoch(second, expected.subset(range(70, 140)), **masks)
     for name in ("depth", "weight"):
         next((tmp_path / "part-0" / name).glob("c.0*")).unlink()
     data = stoker.open(tmp_path / "part-*")

@@ -153,7 +153,7 @@ def _read_blobs(
         return None
     first, end = (row - entered["row"] for row in place.get("rows", (0, group.num_rows)))
     spans = parquet_blobs.read(reader, chunk, column, entered["ranges"])
-    # A page that miscounts would shift the later rows. Those of a cut group were counted on opening.
+    # A page that miscounts would shift the later rows. A cut group's were counted on opening.
     if spans is None or len(spans) < end or (entered is whole and len(spans) > end):
         return None
     return spans_at(spans, np.arange(first, end))

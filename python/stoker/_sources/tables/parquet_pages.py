@@ -80,7 +80,10 @@ def _page(header: dict[int, Any], start: int, after: int) -> Page:
     details = header.get(_DICTIONARY) or second or header[_DATA]
     encoding = details[_ENCODING_V2 if second else _ENCODING]
     uses_dictionary = encoding in _DICTIONARY_ENCODINGS
-    levels = second[_LEVELS_SIZE] + second[_REPETITIONS_SIZE] if second else 0
+    sizes = (second[_LEVELS_SIZE], second[_REPETITIONS_SIZE]) if second else (0,)
+    if min(sizes) < 0:
+        raise ValueError("the levels have a negative size")
+    levels = sum(sizes)
     usual_levels = (
         not second[_NULLS] if second else is_dictionary or details[_LEVEL_ENCODING] == _RUNS
     )
