@@ -450,7 +450,7 @@ typedef struct stoker_zarr_writing {
     uint64_t kept;
     stoker_zarr_shard *shards;
     size_t shard_count;
-    bool durable; /* sync each file */
+    bool eager; /* start the disk on each file at once, since the caller will sync it */
 } stoker_zarr_writing;
 
 /* For an array in little-endian C order that is cut along its first axis only, into shards that end

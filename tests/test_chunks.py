@@ -67,7 +67,7 @@ def test_any_changes_read_back(tmp_path, kind):
         rows = np.append(rng.integers(0, kept, step % 5), np.arange(kept, kept + added))
         rows = rng.permutation(rows) if step % 2 else range(kept - step % 4, kept + added)
         values, _ = kind(len(rows), step)
-        commit(array, rows, values, kept, durable=step == 1, threads=step % 3)
+        commit(array, rows, values, kept, eager=step == 1, threads=step % 3)
         expected += [None] * added
         for row, value in zip(rows, listed(values), strict=True):
             expected[row] = value

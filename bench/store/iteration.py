@@ -23,7 +23,7 @@ from bench.store.sides import SUBJECT
 SIZES = (1, 16, 256)
 TARGET_SIZE = 16
 # The first finds each feed's best number of workers, which the others keep.
-DEPTHS = (4, 1, 16)
+DEPTHS = (4, 1, 64)
 # Unless an epoch is shorter. Every worker has then delivered.
 LEAST_BATCHES = 32
 WORKERS_A_CORE = (4, 8)  # that the DataLoader tries on remote data

@@ -126,9 +126,9 @@ static PyObject *zarr_write(PyObject *module, PyObject *arguments) {
     size_t threads = 0;
     PyObject *given = NULL;
     PyObject *described = NULL;
-    int durable = 0;
+    int eager = 0;
     if (!PyArg_ParseTuple(arguments, "O&O&nOKO!p", to_zarr_call, &call, to_zarr_rows, &writing.rows,
-                          &threads, &given, &writing.kept, &PyTuple_Type, &described, &durable)) {
+                          &threads, &given, &writing.kept, &PyTuple_Type, &described, &eager)) {
         return NULL;
     }
     PyObject *const values = PyTuple_Check(given)
@@ -140,7 +140,7 @@ static PyObject *zarr_write(PyObject *module, PyObject *arguments) {
     if (shards) {
         writing.shards = (stoker_zarr_shard *)PyByteArray_AsString(shards);
         writing.shard_count = (size_t)PyTuple_Size(described);
-        writing.durable = durable;
+        writing.eager = eager;
         made = write_values(&call, &writing, threads, values);
     }
     Py_XDECREF(shards);

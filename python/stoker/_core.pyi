@@ -144,7 +144,7 @@ def zarr_write(
     values: Any,
     kept: int,
     shards: tuple[tuple[int, bytes | None, bytes | None], ...],
-    durable: bool,
+    eager: bool,
     /,
 ) -> list[tuple[Buffer | None, int]]:
     """`values` has dense rows, or an address and a size an item, or is a tuple of bytes. A shard is

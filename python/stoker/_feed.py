@@ -122,6 +122,7 @@ class Feed:
         depth = self.prefetch // self._bundled
         if self._bundled > 1:
             requests = _in_bundles(requests, self._bundled)
+            locality = locality._replace(bundled=self._bundled)
         ahead = engine.supply.read_ahead(requests, lambda each: each.items["sample"], locality)
         submitted: deque[tuple[Request, Ticket]] = deque()
         started: deque[Finish] = deque()

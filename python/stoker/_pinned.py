@@ -23,6 +23,7 @@ class Locality(NamedTuple):
     window: int = 0  # if it keeps to runs: the bytes of blocks that it may be in the middle of
     share: int = 0  # one rank's part of the runs of shards that it is in the middle of
     fits: bool = False  # whether all the blocks that it draws on may stay in memory
+    bundled: int = 1  # the batches that each request stands for
 
 
 ANY_ORDER = Locality()

@@ -14,7 +14,7 @@ from stoker._blocks.lanes import Lanes
 from stoker._fields import Field
 from stoker._files import Streamed
 from stoker._followers import ViewField
-from stoker._pinned import Ahead, Both, Locality, Pinned, merge
+from stoker._pinned import ANY_ORDER, Ahead, Both, Locality, Pinned, merge
 from stoker._remote import fetcher
 from stoker._remote.ahead import ReadAhead
 from stoker._remote.needs import RemoteColumns, is_fetched
@@ -68,10 +68,10 @@ class Supply:
     ) -> Ahead[Wanted] | None:
         """None if there is nothing to read."""
         if self._blocks is None:
-            return self._fetch_ahead(batches, samples_of, locality.share)
+            return self._fetch_ahead(batches, samples_of, locality)
         batches, same = itertools.tee(batches) if self._fetcher else (batches, batches)
         blocks = BlocksAhead(self._blocks, batches, samples_of, locality)
-        ranges = self._fetch_ahead(same, samples_of, locality.share)
+        ranges = self._fetch_ahead(same, samples_of, locality)
         return blocks if ranges is None else Both(ranges, blocks)
 
     def pin(self, samples: Indices) -> Pinned | None:
@@ -92,7 +92,7 @@ class Supply:
         self,
         batches: Iterator[Wanted],
         samples_of: Callable[[Wanted], Indices],
-        window: int = 0,
+        locality: Locality = ANY_ORDER,
         urgent: bool = False,
     ) -> ReadAhead[Wanted] | None:
         if (crew := self._fetcher) is None:
@@ -104,4 +104,4 @@ class Supply:
             found = self.joined.find(samples) if self.joined else (np.zeros_like(samples), samples)
             return *found, list(map(len, parts))
 
-        return ReadAhead(crew, batches, locate, window, urgent)
+        return ReadAhead(crew, batches, locate, locality, urgent)

@@ -32,6 +32,8 @@ stoker_batch *batch_create(const stoker_item *items, size_t count, size_t field_
     for (size_t slot = 0; slot < count; slot++) {
         batch->items[slot] = items[slot];
     }
+    static _Atomic uint64_t created;
+    batch->serial = atomic_fetch_add(&created, 1);
     batch->count = count;
     batch->field_count = field_count;
     phase_open(&batch->samples, count);

@@ -28,6 +28,7 @@ typedef struct slot_outcome {
 } slot_outcome;
 
 struct stoker_batch {
+    uint64_t serial; /* no other batch of the process has it */
     size_t count;
     size_t field_count;
     stoker_item *items;

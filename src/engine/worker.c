@@ -224,7 +224,7 @@ void worker_run(worker *self, const assignment *work, stoker_batch *batch, size_
     workspace *const space = &self->images.space;
     space->hook = work->options.hook;
     space->cancelled = &batch->cancelled;
-    self->blocks.round++;
+    self->blocks.round = batch->serial;
     stopwatch_start(&space->watch, STOKER_STAGE_READ);
     for (size_t slot = first; slot < end; slot++) {
         batch->outcomes[slot].status = STOKER_OK;

@@ -20,7 +20,7 @@ typedef struct open_blocks {
         uint64_t round;
     } places[MOST_OPEN_BLOCKS];
     size_t limit;
-    uint64_t round; /* counts the worker's runs of samples */
+    uint64_t round; /* changes with each batch */
 } open_blocks;
 
 /* How many each worker may keep, so that together they use a small part of the process's limit. */

@@ -64,6 +64,41 @@ def test_appending_assigning_and_replacing(s3, url):
     }
 
 
+def test_opening_and_appending_take_few_requests(s3, url, proxy):
+    proxy.reset()
+    reopen(s3)
+    assert len(proxy.requests()) == 1 + len(SCHEMA)
+    with reopen(s3, "a") as store:
+        store.append(rows([3, 4]))
+        proxy.reset()
+        store.append(rows([5]))
+        assert not proxy.requests("^GET")
+    assert_holds(reopen(s3), range(6))
+
+
+def test_an_append_keeps_what_another_program_put_into_the_last_shard(s3, url):
+    with reopen(s3, "a") as store:
+        store["caption"][2] = "theirs"
+        theirs = s3.get("store/caption/c.0")
+        store["caption"][2] = "ours"
+        s3.put("store/caption/c.0", theirs)
+        with pytest.raises(stoker.StorageError, match="another program is changing"):
+            store.append(rows([3]))
+        store.append(rows([3]))
+    assert reopen(s3)["caption"][2:] == ["theirs", *rows([3])["caption"]]
+
+
+def test_a_writer_that_was_idle_past_its_lease_writes_nothing(s3, url, proxy, monkeypatch):
+    with reopen(s3, "a") as late:
+        expire_lease(s3)
+        reopen(s3, "a").close()
+        monkeypatch.setattr(lease.Lease, "is_fresh", False)
+        proxy.reset()
+        with pytest.raises(stoker.StoreLockedError, match="taken over"):
+            late.append(rows(range(3, 9)))
+        assert not proxy.requests(r"^PUT .*/c\.")
+
+
 def test_a_store_is_not_replaced_by_its_own_rows(s3, url, tmp_path):
     data = stoker.open(url, storage_options=s3.options)
     for source in (data, stoker.mix([stoker.open(make(tmp_path, 2)), data])):

@@ -11,6 +11,7 @@ from far_away import eventually
 from stoker import transforms as T
 from stoker._remote import ahead, cached
 from stoker._remote.fetcher import Fetcher
+from stoker._zarr import metadata_place
 from zarr_stores import (
     SCHEMA,
     SHARD_BYTES,
@@ -118,6 +119,30 @@ def test_indexes_are_fetched_before_the_look_that_needs_them(http, proxy, tmp_pa
         eventually(lambda step=step: len(shards.known()) >= min(step + 8, 20))
         next(batches)
     assert not waited_for
+
+
+def test_bundles_look_no_further_ahead_than_single_batches(http, tmp_path, monkeypatch):
+    for name in ("LEAD", "REACH", "STRIDE"):
+        monkeypatch.setattr(ahead, name, 1 << 20)
+    data = uploaded(http, write_store(tmp_path / "a", rows_of_pixels(400)))
+    seen, needs = [], Fetcher.needs
+
+    def noting(fetcher, sources, samples, stop):
+        seen.extend(samples)
+        return needs(fetcher, sources, samples, stop)
+
+    monkeypatch.setattr(Fetcher, "needs", noting)
+    next(iter(stoker.Loader(data, 1, fields=("image",), prefetch=16)))
+    assert 16 <= len(seen) < 100
+
+
+def test_metadata_of_any_size_is_read(http, monkeypatch):
+    monkeypatch.setattr(metadata_place, "_USUAL_BYTES", 10)
+    place = metadata_place.Place.of(http.url(), http.options)
+    for size in (0, 1, 2, 50):
+        http.put(f"{size}.json", b'{"a": "%s"}' % (b"x" * size))
+        assert place.document(f"{size}.json") == {"a": "x" * size}
+    assert place.document("absent.json") is None
 
 
 def test_closing_ends_the_wait_for_an_index(http, proxy, tmp_path):

@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._pinned import PLACE, Pinned
+from stoker._pinned import PLACE, Locality, Pinned
 from stoker._remote.fetcher import Fetcher
 from stoker._remote.needs import NEED, NOT_FETCHED, UNPLANNED, Needs
 from stoker._remote.pieces import Piece, plan
@@ -53,14 +53,14 @@ def _weigh(needs: Needs) -> Indices:
 
 class ReadAhead(Generic[Wanted]):
     """One pass. `locate` gives the sources and the samples of several batches, and how many
-    each has. `window` is the bytes among which the order shuffles, if it keeps to a window."""
+    each has."""
 
     def __init__(
         self,
         fetcher: Fetcher,
         batches: Iterator[Wanted],
         locate: Callable[[list[Wanted]], tuple[Indices, Indices, list[int]]],
-        window: int,
+        locality: Locality,
         urgent: bool,
     ) -> None:
         self._fetcher = fetcher
@@ -72,6 +72,8 @@ class ReadAhead(Generic[Wanted]):
         self._batches_foreseen = 0
         self._locate = locate
         self._urgent = urgent
+        self._least_weight = _LEAST_BATCH_WEIGHT * locality.bundled
+        window = locality.share
         # A loader's very first batch, if it is smaller than this, does not wait for the rest of its
         # runs. That costs up to two more requests a sample, so no later batch does the same.
         self._hurried_below = 0 if fetcher.has_launched else window // _HURRIED_A_WINDOW
@@ -161,7 +163,7 @@ class ReadAhead(Generic[Wanted]):
         sources, samples, counts = self._locate(batches)
         needs = self._fetcher.needs(sources, samples, self._stop)
         weights = np.add.reduceat(_weigh(needs), np.cumsum([0, *counts[:-1]]))
-        times = np.cumsum(np.append(self._seen_until, np.maximum(weights, _LEAST_BATCH_WEIGHT)))
+        times = np.cumsum(np.append(self._seen_until, np.maximum(weights, self._least_weight)))
         needs["time"] = np.repeat(times[:-1], counts)[:, None]
         self._upcoming += zip(batches, counts, times[:-1].tolist(), strict=True)
         self._seen_until = int(times[-1])

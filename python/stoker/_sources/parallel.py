@@ -51,7 +51,7 @@ class Job:
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """The results in order; of several failures, the first in that order is raised."""
         futures = [self._pool.submit(task, item) for item in items]
-        return list(map(_result_of, futures))
+        return list(map(result_of, futures))
 
     def ahead(self, request: Callable[[], Result]) -> Future[Result]:
         """Starts what a task will wait for, on a thread that no task takes."""
@@ -65,7 +65,7 @@ class Job:
                 self._bar.update(amount)
 
 
-def _result_of(future: Future[Result]) -> Result:
+def result_of(future: Future[Result]) -> Result:
     while not future.done():
         wait([future], _POLL_SECONDS)
     return future.result()

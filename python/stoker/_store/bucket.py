@@ -19,7 +19,7 @@ from stoker._remote.conditional import ConditionalBucket, Version
 from stoker._store.destination import Change, Destination, Step
 from stoker._store.lease import Lease
 from stoker._store.manifest import DOCUMENT
-from stoker._zarr import pack_shards
+from stoker._zarr import pack_shards, shards_of
 from stoker._zarr.metadata import Place
 
 _NONCE_BYTES = 64
@@ -51,16 +51,21 @@ class RemoteBucket(Destination):
         self._lease = Lease(self._objects, place)
         self._written: dict[str, Version] = {}
         self._emptied: set[str] = set()
+        # Each field's last shard as it was written, so that the next append need not fetch it.
+        self._tails: dict[str, bytes] = {}
         self.untidy = self._lease.taken_over
+        self._start(self._lease.check_server)  # Whatever writes first waits for it.
 
     def add_shards(self, change: Change, threads: int) -> None:
         _, array, rows, values, kept = change
         shard_rows = array.file_shape[0]
         self.untidy = True
-        for shard, packed in pack_shards(array, rows, values, kept, threads).items():
+        paths = {shard: change.path(shard) for shard in shards_of(array, rows)}
+        known = {shard: self._tails[path] for shard, path in paths.items() if path in self._tails}
+        for shard, packed in pack_shards(array, rows, values, kept, threads, known).items():
             data = _with_nonce(packed, shard_rows // array.chunk_shape[0])
-            is_new = shard * shard_rows >= kept
-            self._start(partial(self._put, change.path(shard), data, is_new), len(data))
+            is_new, is_tail = shard * shard_rows >= kept, (shard + 1) * shard_rows > array.shape[0]
+            self._start(partial(self._put, paths[shard], data, is_new, is_tail), len(data))
 
     def publish(self, *steps: Step) -> None:
         self.untidy = True
@@ -69,6 +74,7 @@ class RemoteBucket(Destination):
             self.write(step)
 
     def write(self, step: Step) -> None:
+        self._finish()
         for path, text in step.items():
             self._start(partial(self._put, path, text + _nonce(), True))
         self._finish()
@@ -80,6 +86,7 @@ class RemoteBucket(Destination):
 
     def remove(self, paths: Sequence[str], folders: Iterable[str] = ()) -> None:
         self._written.clear()
+        self._tails.clear()
         for start in range(0, len(paths), _DELETED_AT_ONCE):
             self.confirm()
             some = paths[start : start + _DELETED_AT_ONCE]
@@ -99,6 +106,7 @@ class RemoteBucket(Destination):
             found = self._objects.get(key)
             if found is None:
                 return
+            self._finish()
             self.confirm()
             if version := self._objects.put(
                 key, found.data.rstrip(b" \t") + _nonce(), found.version
@@ -110,24 +118,33 @@ class RemoteBucket(Destination):
     def confirm(self) -> None:
         self._lease.confirm()
 
+    def confirm_lately(self) -> None:
+        if not self._lease.is_fresh:
+            self.confirm()
+
     def close(self) -> None:
         super().close()
         self._lease.release(self.untidy)
 
-    def _put(self, path: str, data: bytes, may_be_new: bool) -> None:
+    def _put(self, path: str, data: bytes, may_be_new: bool, is_tail: bool = False) -> None:
         """Without a known version, one that `may_be_new` is tried as such, to save requests."""
         key, stop = (self.place / path).path, self._stop
         known = self._written.pop(path, None)
         must_look = known is None and not may_be_new
+        from_tail = self._tails.pop(path, None) is not None
         for _ in range(_TRIES):
             if must_look:
                 known = self._objects.version(key, stop)
                 self._lease.confirm(stop)
+                if from_tail:
+                    break  # These bytes lack the other's change.
             if version := self._objects.put(key, data, known, stop):
                 self._written[path] = version
+                if is_tail:
+                    self._tails[path] = data
                 return
             must_look = True
         raise self._contested(path)
 
     def _contested(self, path: str) -> StorageError:
-        return StorageError(f"another program keeps changing {(self.place / path).url}")
+        return StorageError(f"another program is changing {(self.place / path).url}")

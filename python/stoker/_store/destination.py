@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from stoker._source import Indices
-from stoker._sources.parallel import _result_of
+from stoker._sources.parallel import result_of
 from stoker._store.values import Values
 from stoker._zarr import shard_key
 from stoker._zarr.metadata import Place, ZarrArray
@@ -82,6 +82,10 @@ class Destination(ABC):
     def confirm(self) -> None:
         """Raises unless this is still the only writer."""
 
+    def confirm_lately(self) -> None:
+        """As `confirm`, but what was true a few seconds ago will do."""
+        self.confirm()
+
     def discard(self) -> None:
         """Gives up the added shards that are not yet written."""
         self._stop.set()
@@ -112,5 +116,5 @@ class Destination(ABC):
             self._finish_oldest()
 
     def _finish_oldest(self) -> None:
-        _result_of(self._waiting[0][0])
+        result_of(self._waiting[0][0])
         self._waiting_bytes -= self._waiting.popleft()[1]

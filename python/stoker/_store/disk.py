@@ -43,7 +43,7 @@ class Disk(Destination):
         _, array, rows, values, kept = change
         moves = {shard: self._plan_move(change.path(shard)) for shard in shards_of(array, rows)}
         paths = {shard: staged for shard, (staged, _) in moves.items()}
-        write_shards(array, rows, values, kept, paths, threads=threads)
+        write_shards(array, rows, values, kept, paths, self._fsync, threads)
         self._shards += moves.values()
         self._start_syncing(paths.values())
 

@@ -9,6 +9,7 @@ import json
 import math
 import os
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -29,28 +30,37 @@ class Lease:
         self._path = (store / WRITER_FOLDER / "lease").path
         self._holder = os.urandom(16).hex()
         self._ending = threading.Event()
-        found = objects.get(self._path)
+        self._fresh_until = 0.0
+        version = self._put(None, SECONDS)
+        found = None if version else objects.get(self._path)
         self.taken_over = found is not None
         if found:
             self._refuse_if_held(found)
-        version = self._put(found.version if found else None, SECONDS)
+        version = version or self._put(found.version if found else None, SECONDS)
         if version is None:
             raise StoreLockedError(f"{self._url} has just been opened by another writer")
-        if self._put(None, SECONDS):
-            objects.delete([self._path])
-            raise StorageError(
-                f"the server of {self._url} ignores conditional writes, so it could not keep two "
-                "writers apart; upgrade it, or write the store on a disk and copy it there"
-            )
         self._renewer = threading.Thread(
             target=self._renew, args=(version,), name="stoker-lease", daemon=True
         )
         self._renewer.start()
 
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it was renewed so lately that, by this machine's clock, it still holds."""
+        return time.monotonic() < self._fresh_until
+
+    def check_server(self) -> None:
+        if self._put(None, SECONDS):
+            raise StorageError(
+                f"the server of {self._url} ignores conditional writes, so it could not keep two "
+                "writers apart; upgrade it, or write the store on a disk and copy it there"
+            )
+
     def confirm(self, stop: threading.Event | None = None) -> Version:
         """A lease that was lost is never regained, so it has been held until now."""
         found = self._objects.get(self._path, stop)
         if found is None or _terms(found).get("holder") != self._holder:
+            self._fresh_until = 0
             raise StoreLockedError(
                 f"another writer has taken over {self._url}, as this one was out of touch for "
                 f"{SECONDS} s; open it again, and see from its length what was committed"
@@ -79,7 +89,11 @@ class Lease:
         self, known: Version | None, seconds: float, stop: threading.Event | None = None
     ) -> Version | None:
         terms = {"holder": self._holder, "seconds": seconds, "nonce": os.urandom(8).hex()}
-        return self._objects.put(self._path, json.dumps(terms).encode(), known, stop)
+        sent = time.monotonic()
+        version = self._objects.put(self._path, json.dumps(terms).encode(), known, stop)
+        if version:
+            self._fresh_until = sent + seconds / 2
+        return version
 
     def _renew(self, version: Version | None) -> None:
         while not self._ending.wait(SECONDS / _RENEWALS):

@@ -117,11 +117,18 @@ class Manifest:
 
     def arrays(self, store: Place) -> dict[str, ZarrArray]:
         """The committed rows of each field, once its own zarr.json has been found to agree."""
-        for field in self.fields.values():
-            self.check(store, field, (store / field.name).document(DOCUMENT))
+        self.documents(store)
         return {name: self.array(store, name) for name in self.fields}
 
-    def check(self, store: Place, field: StoredField, document: Mapping[str, Any] | None) -> None:
+    def documents(self, store: Place) -> dict[str, dict[str, Any] | None]:
+        """Each array's zarr.json. Raises for one that disagrees with its field."""
+        found = store.each(lambda place, stop: place.document(DOCUMENT, stop), [*self.fields])
+        for field, document in zip(self.fields.values(), found, strict=True):
+            if document != field.document(self.rows):
+                self._check(store, field, document)
+        return dict(zip(self.fields, found, strict=True))
+
+    def _check(self, store: Place, field: StoredField, document: Mapping[str, Any] | None) -> None:
         """Only another program, or damage, makes an array differ from its field."""
         expected = field.array(store, self.rows)
         if not self.rows:

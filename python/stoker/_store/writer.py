@@ -39,7 +39,7 @@ class Writer:
             RemoteBucket(place, place.bucket) if place.bucket else Disk(place, fsync)
         )
         self._attributes: Mapping[str, Any] = {}
-        self._documents: dict[str, Mapping[str, Any] | None] = {}
+        self._documents: Mapping[str, Mapping[str, Any] | None] = {}
         self._replaced: Manifest | None = None
         self._appending: list[Appending] = []
         self._added = 0
@@ -65,8 +65,10 @@ class Writer:
         On a disk, the one that it replaces is kept until they are all written."""
         contents.find_replaced(place, schema, overwrite)
         with _closed_on_failure(cls(place, threads, fsync)) as writer:
-            writer._destination.fence()
-            writer._replaced = contents.find_replaced(place, schema, overwrite)
+            # Without a group there is no commit to fence off.
+            if contents.find_replaced(place, schema, overwrite):
+                writer._destination.fence()
+                writer._replaced = contents.find_replaced(place, schema, overwrite)
             fields = {name: layout.new_field(name, feature) for name, feature in schema.items()}
             writer.manifest = Manifest(os.urandom(16).hex(), 0, fields, finished=False)
             if not writer._destination.stages:
@@ -151,7 +153,7 @@ class Writer:
             raise
 
     def _begin(self) -> None:
-        self._destination.confirm()
+        self._destination.confirm_lately()
         if self._destination.untidy and self.manifest.finished:
             self._recover()
 
@@ -202,11 +204,12 @@ class Writer:
         destination.fence()
         self.manifest, self._attributes = contents.read_store(self._place)
         self.commit_in_doubt = False
-        manifest, grown = self.manifest, False
-        for name, field in manifest.fields.items():
-            self._documents[name] = document = (self._place / name).document(DOCUMENT)
-            manifest.check(self._place, field, document)
-            grown |= (document or {}).get("shape") != field.document(manifest.rows)["shape"]
+        self._documents = self.manifest.documents(self._place)
+        grown = any(
+            (self._documents[name] or {}).get("shape")
+            != field.document(self.manifest.rows)["shape"]
+            for name, field in self.manifest.fields.items()
+        )
         if grown or destination.untidy:
             destination.untidy = True
             self._tidy()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from stoker._zarr.metadata_array import (
     refuse_extensions,
 )
 from stoker._zarr.metadata_codecs import Codec, Codecs, Sharding
-from stoker._zarr.metadata_place import Place
+from stoker._zarr.metadata_place import Place, Stop
 
 __all__ = [
     "Codec",
@@ -44,15 +44,6 @@ class ZarrGroup:
     # The paths of everything below, if consolidated metadata lists them.
     listed: tuple[str, ...] | None = None
 
-    def child(self, path: str) -> Node:
-        """Reads the child's own metadata: a consolidated copy goes stale when an array grows."""
-        if any(part in ("", ".", "..") for part in path.split("/")):
-            raise ValueError(f"{path!r} is not the name of an array in {self.place.url}")
-        node = find_node(self.place / path, self.zarr_format)
-        if node is None:
-            raise StorageError(f"{self.place.url} lacks the metadata of {path!r}")
-        return node
-
     def arrays(self, depth: int = 0) -> dict[str, ZarrArray]:
         """All arrays at any depth, by sorted paths such as "train/image"."""
         if not self.place.can_list:
@@ -60,13 +51,28 @@ class ZarrGroup:
         if depth == MAX_DEPTH:
             raise ValueError(f"{self.place.url} has groups nested more than {MAX_DEPTH} deep")
         found: dict[str, ZarrArray] = {}
-        for name in self.place.folders():
-            node = find_node(self.place / name, self.zarr_format)
+        names = self.place.folders()
+        for name, node in zip(names, self._nodes(names), strict=True):
             if isinstance(node, ZarrGroup):
                 found |= {f"{name}/{path}": each for path, each in node.arrays(depth + 1).items()}
             elif node:
                 found[name] = node
         return dict(sorted(found.items()))
+
+    def _nodes(self, paths: Sequence[str]) -> list[Node | None]:
+        return self.place.each(lambda place, stop: find_node(place, self.zarr_format, stop), paths)
+
+    def _children(self, paths: Sequence[str]) -> dict[str, Node]:
+        """Reads their own metadata: a consolidated copy goes stale when an array grows."""
+        for path in paths:
+            if any(part in ("", ".", "..") for part in path.split("/")):
+                raise ValueError(f"{path!r} is not the name of an array in {self.place.url}")
+        nodes = {}
+        for path, node in zip(paths, self._nodes(paths), strict=True):
+            if node is None:
+                raise StorageError(f"{self.place.url} lacks the metadata of {path!r}")
+            nodes[path] = node
+        return nodes
 
     def _listed_arrays(self) -> dict[str, ZarrArray]:
         if self.listed is None:
@@ -75,7 +81,7 @@ class ZarrGroup:
                 "have no listings; run zarr.consolidate_metadata on it, or pass a dict of the "
                 "arrays' URLs"
             )
-        nodes = {path: self.child(path) for path in sorted(self.listed)}
+        nodes = self._children(sorted(self.listed))
         return {path: node for path, node in nodes.items() if isinstance(node, ZarrArray)}
 
 
@@ -94,24 +100,24 @@ def open_node(
     return node
 
 
-def find_node(place: Place, zarr_format: int | None = None) -> Node | None:
+def find_node(place: Place, zarr_format: int | None = None, stop: Stop = None) -> Node | None:
     """None if there is no Zarr metadata, of the given version or of either."""
-    if zarr_format != 2 and (document := place.document(_V3)) is not None:
+    if zarr_format != 2 and (document := place.document(_V3, stop)) is not None:
         return _node_of_v3(place, document)
     if zarr_format == 3:
         return None
-    if (document := place.document(".zarray")) is not None:
-        return array_of_v2(place, document, place.document(".zattrs") or {})
-    if place.document(".zgroup") is None:
+    if (document := place.document(".zarray", stop)) is not None:
+        return array_of_v2(place, document, place.document(".zattrs", stop) or {})
+    if place.document(".zgroup", stop) is None:
         return None
-    consolidated = None if place.can_list else place.document(".zmetadata")
+    consolidated = None if place.can_list else place.document(".zmetadata", stop)
     with explained(place):
         listed = consolidated and tuple(
             key.removesuffix("/.zarray")
             for key in consolidated["metadata"]
             if key.endswith("/.zarray")
         )
-    return ZarrGroup(place, place.document(".zattrs") or {}, 2, listed or None)
+    return ZarrGroup(place, place.document(".zattrs", stop) or {}, 2, listed or None)
 
 
 def _node_of_v3(place: Place, document: Mapping[str, Any]) -> Node:

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from stoker._errors import StorageError
 from stoker._remote import Bucket, ChangedError, MissingError, is_url, locate
+from stoker._remote.ends import ObjectEnd
+from stoker._zarr.requests import Requests
 
 MAX_DOCUMENT_BYTES = 256 << 20
-# A writer may replace a document between the two requests that read it.
+# A larger document takes two requests, between which a writer may replace it.
+_USUAL_BYTES = 4 << 20
 _READ_TRIES = 8
+
+Result = TypeVar("Result")
+Stop = threading.Event | None
 
 
 @dataclass(frozen=True)
@@ -52,11 +59,18 @@ class Place:
         with os.scandir(self.path) as entries:
             return sorted(entry.name for entry in entries if entry.is_dir())
 
-    def document(self, name: str) -> dict[str, Any] | None:
+    def each(self, task: Callable[[Place, Stop], Result], names: Sequence[str]) -> list[Result]:
+        """Runs a task for these places in the folder: at once, if it has to wait for a server."""
+        if self.bucket is None:
+            return [task(self / name, None) for name in names]
+        with Requests() as requests:
+            return requests.map(lambda name: task(self / name, requests.stop), names)
+
+    def document(self, name: str, stop: Stop = None) -> dict[str, Any] | None:
         """The JSON object in a file of this folder, or None if there is no such file."""
         file = self / name
         try:
-            text = file._read()
+            text = file._read(stop)
         except (MissingError, FileNotFoundError, NotADirectoryError):
             return None
         try:
@@ -67,22 +81,22 @@ class Place:
             raise StorageError(f"{file.url} is damaged: it is not a JSON object")
         return document
 
-    def _read(self) -> bytes:
+    def _read(self, stop: Stop) -> bytes:
         if self.bucket is None:
             with open(self.path, "rb") as file:
                 self._check_size(os.fstat(file.fileno()).st_size)
                 return file.read()
         for _ in range(_READ_TRIES - 1):
             try:
-                return self._fetch(self.bucket)
+                return self._fetch(self.bucket, stop)
             except ChangedError:
                 continue
-        return self._fetch(self.bucket)
+        return self._fetch(self.bucket, stop)
 
-    def _fetch(self, bucket: Bucket) -> bytes:
-        found = bucket.stat(self.path)
+    def _fetch(self, bucket: Bucket, stop: Stop) -> bytes:
+        found, start = ObjectEnd(bucket, self.path).read(_USUAL_BYTES, True, stop)
         self._check_size(found.size)
-        return bytes(found.read(0, found.size))
+        return bytes(start) + found.read(len(start), found.size, stop)
 
     def _check_size(self, size: int) -> None:
         if size > MAX_DOCUMENT_BYTES:

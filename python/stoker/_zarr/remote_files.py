@@ -7,8 +7,8 @@ import errno
 import math
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +21,8 @@ from stoker._source import Indices
 from stoker._zarr.indexes import Index, Need, parse_index
 from stoker._zarr.layout import layout_of
 from stoker._zarr.metadata_place import Place
+from stoker._zarr.requests import Requests
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-_MOST_THREADS = 48
-_POLL_SECONDS = 0.1
 _TRIES = 5  # at a file that is replaced meanwhile
 
 # Bytes between two ranges are fetched too if they take less time than another request would.
@@ -41,36 +34,6 @@ _VARIABLE_ITEM_BYTES = 128 << 10  # a guess, for a picture
 
 _KEPT_INDEXES = 4096
 _KEPT_INDEX_BYTES = 64 << 20
-
-
-class Requests:
-    """A context with threads for tasks that wait for a server. Leaving it stops them."""
-
-    def __init__(self) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        self.stop = threading.Event()
-        self.files = ThreadPoolExecutor(_MOST_THREADS, "stoker-zarr")
-
-    def __enter__(self) -> Requests:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        self.stop.set()
-        self.files.shutdown(wait=False, cancel_futures=True)
-
-    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """The caller's thread takes the first."""
-        later = [self.files.submit(task, item) for item in items[1:]]
-        return [*map(task, items[:1]), *map(result_of, later)]
-
-
-def result_of(future: Future[Result]) -> Result:
-    """A signal that another thread receives does not end a wait, so this one is in slices."""
-    while not future.done():
-        with contextlib.suppress(TimeoutError):
-            future.exception(_POLL_SECONDS)
-    return future.result()
 
 
 class Opened(NamedTuple):

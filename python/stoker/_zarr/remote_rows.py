@@ -15,20 +15,20 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._ragged import Ragged
 from stoker._source import Indices
+from stoker._sources.parallel import result_of
 from stoker._zarr.indexes import Need
 from stoker._zarr.layout import Rows, as_indices, as_ragged, layout_of, rows_for_core
 from stoker._zarr.metadata_array import ZarrArray
 from stoker._zarr.remote_files import (
     Fetched,
-    Requests,
     Wanted,
     fetch_chunks,
     fetch_together,
     guess_bytes,
     kept_index,
     note_rate,
-    result_of,
 )
+from stoker._zarr.requests import Requests
 
 _WAVE_BYTES = 16 << 20
 _WAVE_FILES = 32

@@ -15,7 +15,7 @@ from stoker._ragged import Ragged
 from stoker._remote.ends import ObjectEnd
 from stoker._zarr.layout import Rows, as_indices, layout_of, rows_for_core, thread_count
 from stoker._zarr.metadata_array import ZarrArray
-from stoker._zarr.remote_files import Requests
+from stoker._zarr.requests import Requests
 
 # One a row: an array of the array's type, or for elements of variable size their bytes.
 Values = NDArray[Any] | Ragged | Sequence[bytes]
@@ -41,25 +41,35 @@ def write_shards(
     values: Values,
     kept: int,
     paths: Mapping[int, str],
-    durable: bool = False,
+    eager: bool = False,
     threads: int | None = None,
 ) -> None:
     """Writes each of `shards_of(array, rows)` to its path, whose folder exists, for the caller to
-    rename or, after a failure, to remove. `durable` syncs the files, but not their folders.
+    rename or, after a failure, to remove. `eager` is for files that the caller will sync.
 
     The array's first `kept` rows are in its present shards, and stay unless they are replaced;
     whatever those shards hold beyond is dropped. New rows must follow them without a gap. Of
     repeated rows the last counts. The array's length is not read."""
-    files = {shard: os.fsencode(paths[shard]) for shard in shards_of(array, rows)}
-    _write(array, rows, values, kept, files, durable, threads)
+    files = tuple((shard, os.fsencode(paths[shard]), None) for shard in shards_of(array, rows))
+    _write(array, rows, values, kept, files, eager, threads)
 
 
 def pack_shards(
-    array: ZarrArray, rows: Rows, values: Values, kept: int, threads: int | None = None
+    array: ZarrArray,
+    rows: Rows,
+    values: Values,
+    kept: int,
+    threads: int | None = None,
+    known: Mapping[int, bytes] | None = None,
 ) -> dict[int, memoryview]:
-    """As `write_shards`, but gives each shard's bytes. The array may be remote."""
-    shards = dict.fromkeys(shards_of(array, rows))
-    made = _write(array, rows, values, kept, shards, False, threads)
+    """As `write_shards`, but gives each shard's bytes. If the array is remote, the present shards
+    that are needed and not `known` are fetched."""
+    shards = shards_of(array, rows)
+    old = dict(known or {})
+    if array.place.bucket:
+        old |= _fetch_old(array, rows, kept, [shard for shard in shards if shard not in old])
+    described = tuple((shard, None, old.get(shard)) for shard in shards)
+    made = _write(array, rows, values, kept, described, False, threads)
     return {
         shard: memoryview(data)[:size] for shard, (data, size) in zip(shards, made, strict=True)
     }
@@ -70,19 +80,17 @@ def _write(
     rows: Rows,
     values: Values,
     kept: int,
-    paths: Mapping[int, bytes | None],
-    durable: bool,
+    shards: tuple[tuple[int, bytes | None, bytes | None], ...],  # position, path, present bytes
+    eager: bool,
     threads: int | None,
 ) -> list[tuple[Any, int]]:
     layout = layout_of(array)
     if len(values) != len(rows):
         raise ValueError(f"{len(rows)} rows of {array.place.url} got {len(values)} values")
     given = _items(values) if array.variable else _dense(array, values)
-    old = _fetch_old(array, rows, kept) if layout.is_remote else {}
-    shards = tuple((shard, path, old.get(shard)) for shard, path in paths.items())
     described = layout.for_core("write")
     return _core.zarr_write(
-        described, rows_for_core(rows), thread_count(threads), given, kept, shards, durable
+        described, rows_for_core(rows), thread_count(threads), given, kept, shards, eager
     )
 
 
@@ -109,13 +117,13 @@ def _items(values: Values) -> NDArray[np.int64] | tuple[bytes, ...]:
     return np.stack([edges[:-1] + data.ctypes.data, sizes], 1)
 
 
-def _fetch_old(array: ZarrArray, rows: Rows, kept: int) -> dict[int, bytes]:
-    """The shards that have a row which stays."""
+def _fetch_old(array: ZarrArray, rows: Rows, kept: int, shards: list[int]) -> dict[int, bytes]:
+    """Those of the shards that have a row which stays."""
     shard_rows = array.file_shape[0]
     indices = as_indices(rows)
     replaced = np.unique(indices[indices < kept])
     wanted = []
-    for shard in shards_of(array, rows):
+    for shard in shards:
         first, end = shard * shard_rows, min((shard + 1) * shard_rows, kept)
         if first < end and np.ptp(np.searchsorted(replaced, [first, end])) < end - first:
             wanted.append(shard)

@@ -212,7 +212,7 @@ static stoker_status put_ending(maker *self, stoker_bytes index, stoker_error *e
     }
     RETURN_IF_FAILED(output_put(&self->out, index, error));
     RETURN_IF_FAILED(output_put_sum(&self->out, error));
-    return output_finish(&self->out, self->job->given->durable, self->shard, error);
+    return output_finish(&self->out, self->shard, error);
 }
 
 static size_t expected_size(const maker *self) {
@@ -257,7 +257,8 @@ static stoker_status make(maker *self, stoker_error *error) {
         return FAIL_NO_MEMORY(error);
     }
     stoker_range *const ranges = memset(stoker_buffer_data(self->index), 0xff, index_bytes);
-    stoker_status status = output_open(&self->out, self->shard->path, expected_size(self), error);
+    stoker_status status = output_open(&self->out, self->shard->path, expected_size(self),
+                                       self->job->given->eager, error);
     if (status == STOKER_OK) {
         RETURN_IF_FAILED(put_chunks(self, ranges, error));
         status = put_ending(self, (stoker_bytes){(const uint8_t *)ranges, index_bytes}, error);

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* NOLINT: for sync_file_range */
 #include "source/zarr/output.h"
 
 #include "base/status.h"
@@ -11,8 +12,9 @@
  * pages. */
 enum { WRITE_BYTES = 512 << 10, FILE_MODE = 0666 };
 
-stoker_status output_open(output *self, const char *path, size_t expected, stoker_error *error) {
-    *self = (output){.table = kernels_get(), .sum = UINT32_MAX};
+stoker_status output_open(output *self, const char *path, size_t expected, bool eager,
+                          stoker_error *error) {
+    *self = (output){.table = kernels_get(), .eager = eager, .sum = UINT32_MAX};
     self->buffer = stoker_buffer_lend(path ? WRITE_BYTES : MAX(expected, 1));
     if (!self->buffer) {
         return FAIL_NO_MEMORY(error);
@@ -41,6 +43,12 @@ static stoker_status write_buffered(output *self, stoker_error *error) {
         done += (size_t)MAX(count, 0);
     }
     self->buffered = 0;
+#ifdef __linux__
+    if (self->eager) {
+        /* This neither waits for the disk nor takes its errors, which are left to the sync. */
+        (void)sync_file_range(self->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+#endif
     return STOKER_OK;
 }
 
@@ -82,8 +90,7 @@ stoker_status output_put_sum(output *self, stoker_error *error) {
     return STOKER_OK;
 }
 
-stoker_status output_finish(output *self, bool durable, stoker_zarr_shard *shard,
-                            stoker_error *error) {
+stoker_status output_finish(output *self, stoker_zarr_shard *shard, stoker_error *error) {
     shard->size = self->size;
     if (!self->is_file) {
         shard->made = self->buffer;
@@ -91,11 +98,6 @@ stoker_status output_finish(output *self, bool durable, stoker_zarr_shard *shard
         return STOKER_OK;
     }
     RETURN_IF_FAILED(write_buffered(self, error));
-    while (durable && fsync(self->descriptor) != 0) {
-        if (errno != EINTR) {
-            return fail_with_errno(error, "sync");
-        }
-    }
     /* A network's file system may report a full disk only now. */
     self->is_file = false;
     return close(self->descriptor) == 0 || errno == EINTR ? STOKER_OK

@@ -8,6 +8,7 @@
 typedef struct output {
     const kernels *table;
     bool is_file;
+    bool eager; /* as in stoker_zarr_writing */
     int descriptor;
     stoker_buffer *buffer;
     size_t buffered;
@@ -16,7 +17,8 @@ typedef struct output {
 } output;
 
 /* The path may be NULL. Release the output after a failure too. */
-stoker_status output_open(output *self, const char *path, size_t expected, stoker_error *error);
+stoker_status output_open(output *self, const char *path, size_t expected, bool eager,
+                          stoker_error *error);
 
 stoker_status output_put(output *self, stoker_bytes bytes, stoker_error *error);
 
@@ -25,8 +27,7 @@ stoker_status output_put_sum(output *self, stoker_error *error);
 void output_restart_sum(output *self);
 
 /* Closes the file, or moves the buffer to the shard. */
-stoker_status output_finish(output *self, bool durable, stoker_zarr_shard *shard,
-                            stoker_error *error);
+stoker_status output_finish(output *self, stoker_zarr_shard *shard, stoker_error *error);
 
 void output_release(output *self);
 

@@ -2,9 +2,6 @@
 #include "base/status.h"
 #include "source/zarr/maker.h"
 
-/* So many more, since a thread that waits for a sync needs no CPU. */
-enum { THREADS_WHEN_SYNCING = 4 };
-
 static stoker_status write_shard(void *context, size_t part, size_t seat, stoker_error *error) {
     (void)seat;
     const writing *const job = context;
@@ -39,9 +36,7 @@ stoker_status stoker_zarr_write(const stoker_zarr_array *array, const stoker_zar
     }
     stoker_status status = picks_init(&job.rows, given->rows, MOST_ITEMS, error);
     if (status == STOKER_OK) {
-        const size_t seats =
-            MIN(threads, TEAM_MOST_THREADS) + (given->durable ? THREADS_WHEN_SYNCING : 0);
-        status = grid_run(&job.array, seats, given->shard_count, write_shard, &job, error);
+        status = grid_run(&job.array, threads, given->shard_count, write_shard, &job, error);
     }
     for (size_t index = 0; status != STOKER_OK && index < given->shard_count; index++) {
         stoker_buffer_release(given->shards[index].made);
