@@ -3,6 +3,8 @@
 import io
 import os
 import pickle
+import zlib
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from numpy.testing import assert_array_equal
 
 import stoker
 from samples import labelled_shard, photos, pillow_decode, pillow_resize, write_shard
+from sanitizing import SANITIZED
+from stoker import _fields
 from stoker import transforms as T
 
 SMALL = T.Resize((8, 8))
@@ -156,3 +160,22 @@ def test_data_is_never_code(tmp_path):
     with pytest.raises(stoker.BadSampleError, match="not valid npy"):
         list(stoker.Loader(data, 1, fields=["npy"]))
     assert os.listdir(tmp_path) == ["a.tar"]
+
+
+@pytest.mark.parametrize("error", [MemoryError(), zlib.error("Error -4 while decompressing data")])
+@pytest.mark.parametrize("options", [{}, {"map": lambda sample: {"json": sample["json"]}}])
+def test_a_lack_of_memory_is_no_bad_sample(tmp_path, monkeypatch, error, options):
+    data = stoker.open(write_shard(tmp_path / "a.tar", {"a": {"json": b"1"}}))
+    monkeypatch.setitem(_fields._PARSERS, "json", mock.Mock(side_effect=error))
+    loader = stoker.Loader(data, 1, fields=["json"], on_error="skip", **options)
+    with loader, pytest.raises(MemoryError):
+        list(loader)
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers warn of it")
+def test_an_array_that_only_claims_to_be_huge_is_a_bad_sample(tmp_path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (2**50,)}
+    np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
+    data = stoker.open(write_shard(tmp_path / "a.tar", {"a": {"npy": file.getvalue()}}))
+    with pytest.raises(stoker.BadSampleError, match="states more data"):
+        data[0]

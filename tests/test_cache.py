@@ -59,6 +59,16 @@ def test_a_rewrite_with_the_same_size_and_time_is_noticed(shard, cache):
     assert len(list(cache.iterdir())) == 1
 
 
+def test_an_index_that_was_copied_over_another_is_rebuilt(tmp_path, shard, cache):
+    keys = [stoker.open(each)[0]["key"] for each in (shard, tmp_path)]
+    entries = sorted(cache.iterdir())
+    contents = [each.read_bytes() for each in entries]
+    assert len(entries) > 1
+    for entry, content in zip(entries, contents[1:] + contents[:1], strict=True):
+        entry.write_bytes(content)
+    assert [stoker.open(each)[0]["key"] for each in (shard, tmp_path)] == keys
+
+
 def test_a_damaged_index_is_rebuilt(shard, cache):
     stoker.open(shard)
     (index,) = cache.iterdir()

@@ -74,6 +74,8 @@ def test_the_home_folder_is_expanded(shards, monkeypatch):
         ("s-{00..04}.tar", FileNotFoundError, "2 of the 5 .* missing: s-03.tar, s-04.tar"),
         ("s-{0..99999999999}.tar", ValueError, "limit of 1,000,000"),
         ("{{0..999}{0..999}{a..z},b}", ValueError, "limit of 1,000,000"),
+        pytest.param("{a," * 40 + "}" * 40, ValueError, "limit of 32", id="deep"),
+        pytest.param("{0.." + "9" * 5000 + "}", ValueError, "limit of 1,000,000", id="digits"),
         ("{a,b}" * 40, ValueError, "limit of 1,000,000"),
         ("s-{00..02.tar", ValueError, "unbalanced"),
         ("pipe:cat s-00.tar", ValueError, "shell"),

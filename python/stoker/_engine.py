@@ -15,7 +15,13 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._blocks.table import Brought
-from stoker._errors import BadSampleError, StorageError, UndecodableError, UnreadableError
+from stoker._errors import (
+    BadSampleError,
+    StorageError,
+    UndecodableError,
+    UnreadableError,
+    raise_if_out_of_memory,
+)
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField, ViewField
 from stoker._hook import ClipReader, Hook, PythonWork
@@ -226,6 +232,7 @@ class Engine:
             try:
                 rows[slot] = field.parse(raw, self._max_bytes)
             except Exception as error:
+                raise_if_out_of_memory(error)
                 name = self._name(int(loaded.samples[slot]), field.name)
                 loaded.bad[slot] = BadSampleError(f"{name}: not valid {field.column.kind}: {error}")
         return rows

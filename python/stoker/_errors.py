@@ -1,5 +1,7 @@
 """Stoker's exceptions."""
 
+import zlib
+
 
 class BadSampleError(ValueError):
     """A sample's data is damaged, missing or past a limit."""
@@ -31,3 +33,11 @@ class UnreadableError(OSError):
         """That error's arguments."""
         *code, cause = self.args
         return *code, f"{name}: {cause}"
+
+
+def raise_if_out_of_memory(error: Exception) -> None:
+    """For a handler that would blame the data. zlib reports it as it does damage, by a number."""
+    if isinstance(error, MemoryError):
+        raise error
+    if isinstance(error, zlib.error) and str(error).startswith("Error -4 "):
+        raise MemoryError from error

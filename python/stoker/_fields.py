@@ -34,10 +34,18 @@ _INT64 = Row((), np.dtype(np.int64))
 
 # Of the cache's capacity; the rest is left for the dataset's index.
 _ENTRY_POINTS_SHARE = 0.9
+_PIECE_BYTES = 64 << 10
 
 
 def _read_npy(data: bytes) -> NDArray[Any]:
-    array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    try:
+        array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+    except MemoryError as error:
+        # NumPy allocates what the header states, before it finds that the data is shorter.
+        shape, dtype = (getattr(error, name, ()) for name in ("shape", "dtype"))
+        if shape and math.prod(shape) * np.dtype(dtype).itemsize > len(data):
+            raise ValueError("its header states more data than it has") from None
+        raise
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
@@ -50,11 +58,18 @@ _PARSERS: dict[str, Callable[[bytes], Any]] = {
 }
 
 
+def _unzipped(data: bytes, max_bytes: int) -> bytes:
+    """In pieces, since one read would allocate all that it may give."""
+    packed, plain = gzip.GzipFile(fileobj=io.BytesIO(data)), io.BytesIO()
+    while plain.write(packed.read(_PIECE_BYTES)):
+        if plain.tell() > max_bytes:
+            raise ValueError(f"it unpacks to more than max_bytes={max_bytes}")
+    return plain.getvalue()
+
+
 def parse(column: Column, data: bytes, max_bytes: int) -> Any:
     if column.gzipped:
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
-        if len(data) > max_bytes:
-            raise ValueError(f"it unpacks to more than max_bytes={max_bytes}")
+        data = _unzipped(data, max_bytes)
     if column.kind == "text" and not column.of_files:
         # Only in a file is a leading byte order mark no part of the text.
         return data.decode()

@@ -238,6 +238,8 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a state, with its seed and its kind of shuffle. Any
         rank's state serves all, except for a stream."""
+        if state and not isinstance(state, Mapping):
+            raise TypeError(f"a state is the dict from state_dict(), not a {type(state).__name__}")
         if state:
             self._epochs.restore(self._progress, state)
 

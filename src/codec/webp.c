@@ -24,6 +24,7 @@ static stoker_status check_length(stoker_bytes encoded, stoker_error *error) {
 #include "codec/orientation.h"
 #include "codec/strips.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <webp/decode.h>
 #include <webp/demux.h>
@@ -37,8 +38,10 @@ typedef struct frame {
     rectangle place; /* on the canvas */
 } frame;
 
+/* libwebp reports some failed allocations as damage, which could be skipped. So errno is cleared
+ * before each call, and has the last word. */
 static stoker_status explain(VP8StatusCode code, stoker_error *error) {
-    switch (code) {
+    switch (code != VP8_STATUS_OK && errno == ENOMEM ? VP8_STATUS_OUT_OF_MEMORY : code) {
     case VP8_STATUS_OK:
         return STOKER_OK;
     case VP8_STATUS_OUT_OF_MEMORY:
@@ -71,11 +74,14 @@ static int find_orientation(const WebPDemuxer *container) {
 }
 
 static stoker_status read_container(codec_job *job, frame *first, stoker_error *error) {
+    errno = 0;
     WebPDemuxer *const container = WebPDemux(&(WebPData){job->encoded.data, job->encoded.size});
     WebPIterator found;
     if (!container || !WebPDemuxGetFrame(container, 1, &found)) {
         WebPDemuxDelete(container);
-        return FAIL(error, STOKER_BAD_SAMPLE, "the WebP is damaged: its chunks are invalid");
+        return errno == ENOMEM
+                   ? FAIL_NO_MEMORY(error)
+                   : FAIL(error, STOKER_BAD_SAMPLE, "the WebP is damaged: its chunks are invalid");
     }
     *first = (frame){{found.fragment.bytes, found.fragment.size},
                      {found.x_offset, found.y_offset, found.width, found.height}};
@@ -96,6 +102,7 @@ static stoker_status open_webp(codec_job *job, stoker_error *error) {
         return FAIL_NO_MEMORY(error);
     }
     WebPBitstreamFeatures features;
+    errno = 0;
     RETURN_IF_FAILED(
         explain(WebPGetFeatures(job->encoded.data, job->encoded.size, &features), error));
     const bool alpha = features.has_alpha && job->options.mode == STOKER_MODE_UNCHANGED;
@@ -128,6 +135,7 @@ static stoker_status decode_frame(stoker_bytes data, const stoker_image *to, con
     config.output.is_external_memory = 1;
     config.output.u.RGBA = (WebPRGBABuffer){to->pixels, (int)to->stride, size};
     const size_t parts = DIVIDE_UP((size_t)shape.width * (size_t)shape.height, PIXELS_AT_ONCE);
+    errno = 0;
     if (parts > 1) {
         return decode_in_parts(data, parts, &config, space, error);
     }

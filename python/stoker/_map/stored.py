@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from stoker._blocks.storage import Blocked
 from stoker._dataset import name_sample
 from stoker._engine import Engine, one_item
-from stoker._errors import BadSampleError
+from stoker._errors import BadSampleError, raise_if_out_of_memory
 from stoker._fields import Field, parse
 from stoker._files import MEMBER_SIZE_BITS, Members
 from stoker._forking import fork_gate
@@ -227,8 +227,7 @@ class Stored:
     def _parse(self, name: str, column: Column, raw: bytes) -> Any:
         try:
             value = parse(column, raw, self._reader.max_bytes)
-        except MemoryError:
-            raise
         except Exception as error:
+            raise_if_out_of_memory(error)
             raise self.damaged(name, f"not valid {column.kind}: {error}") from None
         return value.item() if isinstance(value, np.integer) else value

@@ -62,7 +62,7 @@ def cached(key: object, is_current: Callable[[Index], bool], build: Callable[[],
 
 def _publish(path: str, built: Index, is_current: Callable[[Index], bool]) -> Index:
     # Mapping what was just written frees the private copy. Another process may have replaced it.
-    found = _load(path) if _cache.publish(path, lambda file: _write(built, file)) else None
+    found = _load(path) if _cache.publish(path, lambda file: _write(built, path, file)) else None
     return found if found and found.facts == built.facts and is_current(found) else built
 
 
@@ -81,13 +81,18 @@ def _padding(position: int) -> int:
     return -position % _ALIGNMENT
 
 
-def _write(index: Index, file: BinaryIO) -> None:
+def _seal(description: bytes, path: str) -> int:
+    """With the file's name, so that one which was copied over another counts as damaged."""
+    return _core.checksum(description, _core.checksum(os.fsencode(os.path.basename(path))))
+
+
+def _write(index: Index, path: str, file: BinaryIO) -> None:
     table = [
         (name, array.dtype.str, len(array), _checksum(_pieces(array)))
         for name, array in index.arrays.items()
     ]
     description = json.dumps({"facts": index.facts, "arrays": table}).encode()
-    file.write(_HEADER.pack(_MAGIC, VERSION, len(description), _core.checksum(description)))
+    file.write(_HEADER.pack(_MAGIC, VERSION, len(description), _seal(description, path)))
     file.write(description)
     for array in index.arrays.values():
         file.write(bytes(_padding(file.tell())))
@@ -106,7 +111,7 @@ def _read(file: BufferedReader) -> Index:
     size = os.fstat(file.fileno()).st_size
     magic, version, length, checksum = _HEADER.unpack(file.read(_HEADER.size))
     text = file.read(min(length, size))
-    if (magic, version, length, checksum) != (_MAGIC, VERSION, len(text), _core.checksum(text)):
+    if (magic, version, length, checksum) != (_MAGIC, VERSION, len(text), _seal(text, file.name)):
         raise ValueError("damaged description")
     description = json.loads(text)
     places = {}

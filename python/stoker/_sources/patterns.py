@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from stoker._sources.names import is_junk
 
 MAX_EXPANSION = 1_000_000
+_DEEPEST_BRACES = 32
+_LONGEST_RANGE = 1024  # Python refuses to read numbers that are a few times as long.
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _SPOILT_URL = re.compile(r"(s3|gs|az|https?):/[^/]")
@@ -137,6 +139,10 @@ def _count_expansions(pattern: str) -> int:
     for token in re.split(r"(\{[^{},]*\}|[{},])", pattern):
         if token == "{":
             levels.append([1])
+            if len(levels) > _DEEPEST_BRACES + 1:
+                raise ValueError(
+                    f"a pattern's braces nest deeper than the limit of {_DEEPEST_BRACES}"
+                )
         elif token == "," and len(levels) > 1:
             levels[-1].append(1)
         elif token == "}" and len(levels) > 1:
@@ -149,6 +155,8 @@ def _count_expansions(pattern: str) -> int:
 
 def _count_range(text: str) -> int:
     if numbers := _NUMBER_RANGE.fullmatch(text):
+        if len(text) > _LONGEST_RANGE:
+            return MAX_EXPANSION + 1
         return abs(int(numbers[2]) - int(numbers[1])) // (int(numbers[3] or 1) or 1) + 1
     if letters := _LETTER_RANGE.fullmatch(text):
         return abs(ord(letters[2]) - ord(letters[1])) + 1

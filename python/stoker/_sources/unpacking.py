@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
 from stoker import _cache
-from stoker._errors import StorageError
+from stoker._errors import StorageError, raise_if_out_of_memory
 from stoker._sources.parallel import Job
 from stoker._sources.remote.windows import Stream, Windows
 from stoker._sources.states import SIZE, States, read_states
@@ -179,6 +179,7 @@ def _read_piece(stream: BinaryIO, shard: str) -> bytes:
     except StorageError as error:
         raise _UnreadableError(error) from None
     except Exception as error:  # each format has exceptions of its own, and some are OSErrors
+        raise_if_out_of_memory(error)
         raise ValueError(f"{shard}: it is truncated or damaged: {error}") from error
 
 

@@ -124,6 +124,6 @@ class Lease:
 
 
 def _terms(found: Found) -> dict[str, Any]:
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, RecursionError):
         return dict(json.loads(found.data))
     return {}

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
+from stoker._errors import raise_if_out_of_memory
 from stoker._files import RECORD_WORD, Strings
 
 VERSION = 1
@@ -106,7 +107,8 @@ def unpack_table(entry: Entry, packed: Any) -> Table:
         raise UnusableError("is damaged")
     try:
         data = zlib.decompressobj().decompress(packed, size + 1)
-    except zlib.error:
+    except zlib.error as error:
+        raise_if_out_of_memory(error)
         raise UnusableError("is damaged") from None
     _require(len(data) == size)
     rows = np.empty(entry.members, MEMBER_ROW)

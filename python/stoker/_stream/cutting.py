@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
+from stoker._errors import raise_if_out_of_memory
 from stoker._files import Strings
 from stoker._sources import strings
 from stoker._sources.tar_listing import (
@@ -53,6 +54,7 @@ class _Unpacker:
             try:
                 plain += stream.decompress(packed, ALWAYS_ALLOWED + 1 - len(plain))
             except Exception as error:  # each format has exceptions of its own
+                raise_if_out_of_memory(error)
                 raise ValueError(f"it is truncated or damaged: {error}") from error
             if len(plain) > ALWAYS_ALLOWED:
                 raise ValueError(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._errors import raise_if_out_of_memory
 from stoker._zarr.compressors import decompress, numcodec
 from stoker._zarr.metadata_array import MAX_CHUNK_BYTES, ZarrArray
 from stoker._zarr.metadata_codecs import Codec, Codecs, Sharding
@@ -57,9 +58,10 @@ class Coder:
             if self._dtype.hasobject:
                 return numcodec(Codec("vlen-bytes")).encode(elements)
             return elements.astype(self._dtype, casting="equiv", copy=False).view(np.uint8)
-        except (ImportError, MemoryError):
+        except ImportError:
             raise
         except Exception as error:  # Each library has its own.
+            raise_if_out_of_memory(error)
             return f"a chunk is damaged: {error or type(error).__name__}"
 
     def _elements(

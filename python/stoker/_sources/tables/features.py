@@ -15,7 +15,7 @@ _LISTS = ("Sequence", "List", "LargeList")
 def of_schema(schema: Any) -> Features:
     try:
         return dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, RecursionError):
         return {}
 
 
