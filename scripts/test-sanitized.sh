@@ -14,7 +14,7 @@ launch=(setarch --addr-no-randomize)
 
 export UBSAN_OPTIONS=print_stacktrace=1
 export ASAN_OPTIONS=allocator_may_return_null=1
-export TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1
+export TSAN_OPTIONS=allocator_may_return_null=1:halt_on_error=1:suppressions="$PWD/scripts/tsan.supp"
 # These have one thread, and take minutes under TSan.
 left_out=()
 [ "$sanitizer" = asan ] || left_out=(--exclude-regex '^(check_kernels|test_jpeg)$')
@@ -31,6 +31,10 @@ ASAN_OPTIONS+=:detect_leaks=0
 # The runtimes guess the size of a loaded module's thread-local block, and now and then wildly.
 ASAN_OPTIONS+=:intercept_tls_get_addr=0
 TSAN_OPTIONS+=:intercept_tls_get_addr=0
+# The sanitizers see neither the blocks nor the atomics of pyarrow's own allocator.
+export ARROW_DEFAULT_MEMORY_POOL=system
+# At a fork pyarrow takes more locks than TSan can follow. The C tests have looked for deadlocks.
+TSAN_OPTIONS+=:detect_deadlocks=0
 # The runtime wraps C++'s throw, which it must find at start-up although Python is C.
 preload="$(gcc -print-file-name="lib$sanitizer.so") $(gcc -print-file-name=libstdc++.so.6)"
 # Capturing descriptors would swallow the report of a sanitizer that ends the process.

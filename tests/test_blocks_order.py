@@ -11,6 +11,7 @@ import pytest
 
 import stoker
 from block_data import blocks_of, in_blocks
+from sanitizing import forks
 
 MIB, GIB = 2**20, 2**30
 
@@ -196,6 +197,7 @@ def test_ctrl_c_ends_a_wait_and_stops_the_load():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@forks
 def test_a_fork_and_a_pickled_loader_begin_afresh():
     loader = stoker.Loader(numbered(20, 10, 100 * MIB), 10, fields=["number"], shuffle=True)
     next(batches := iter(loader))

@@ -11,6 +11,7 @@ import pytest
 
 import stoker
 from samples import labelled_shard, photos, run_python
+from sanitizing import SANITIZED, forks
 from stoker import transforms as T
 
 # One batch of this takes minutes.
@@ -143,7 +144,7 @@ def test_abandoned_loaders_leave_nothing_behind(tmp_path):
 
 
 def test_memory_does_not_grow_with_time(tmp_path):
-    if "san" in os.environ.get("LD_PRELOAD", ""):
+    if SANITIZED:
         pytest.skip("a sanitizer holds on to freed memory")
     code = """
         import logging, sys, stoker
@@ -163,9 +164,8 @@ def test_memory_does_not_grow_with_time(tmp_path):
 
 
 @pytest.mark.parametrize("transform", ["lambda image: image", "None"])
+@forks
 def test_after_a_fork_a_new_pass_works_and_an_old_one_raises(transform):
-    if "san" in os.environ.get("LD_PRELOAD", ""):
-        pytest.skip("after a fork TSan loses new threads, and ASan's allocator may stay locked")
     code = """
         import os, sys, numpy as np, stoker
         data = stoker.open({"image": np.zeros((400, 64, 64, 1), np.uint8)})
@@ -188,7 +188,7 @@ def test_after_a_fork_a_new_pass_works_and_an_old_one_raises(transform):
     assert run_python(code.replace("TRANSFORM", transform)) == "done\n"
 
 
-@pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers cannot fork")
+@forks
 def test_a_fork_during_a_workers_first_import_does_not_hang():
     code = """
         import faulthandler, os, sys, stoker

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import pickle
 import threading
 import weakref
@@ -12,6 +11,7 @@ import pytest
 
 import stoker
 from samples import photos, run_python, write_shard
+from sanitizing import forks
 
 FILES = photos(6, 8, 12)
 
@@ -211,7 +211,7 @@ def test_nothing_that_it_returned_outlives_its_pass():
     assert dropped() is None
 
 
-@pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers cannot fork")
+@forks
 def test_ctrl_c_fork_and_exit(data, tmp_path):
     program = """
         import os, signal, sys, threading, stoker

@@ -1,7 +1,6 @@
 """Remote data gives the batches of local data, in any order, and fetches little else."""
 
 import gc
-import os
 import tarfile
 import threading
 import weakref
@@ -13,6 +12,7 @@ import stoker
 from archives import link, write_tar
 from far_away import eventually, far_away, fetchers, stall
 from samples import labelled_shard, photos, run_python, write_shard
+from sanitizing import forks
 from stoker import transforms as T
 from stoker._remote import ahead
 
@@ -274,7 +274,7 @@ def test_break_stops_the_requests(shards):
     assert all(stop.is_set() for stop in stops)
 
 
-@pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers cannot fork")
+@forks
 def test_ctrl_c_fork_and_exit_during_a_stall(shards):
     code = """
     import os, signal, sys, threading, time, warnings, stoker

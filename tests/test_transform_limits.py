@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import os
 import sys
 import threading
 import time
@@ -13,10 +12,10 @@ from numpy.testing import assert_array_equal
 
 import stoker
 from samples import picture, run_python
+from sanitizing import SANITIZED
 from stoker import transforms as T
 from test_chains import EXAMPLES
 
-SANITIZED = "san" in os.environ.get("LD_PRELOAD", "")
 TILE_SIDE = 8192
 FILTERS = [
     T.GaussianBlur(9, 2),

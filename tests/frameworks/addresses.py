@@ -15,9 +15,9 @@ def record_buffers(monkeypatch):
     """From now on, the core's images are kept in the list, so that no copy can get their place."""
     written, images_of = [], _fields.images_of
 
-    def recording(value, count):
+    def recording(value, *shape):
         written.append(np.frombuffer(value[0], np.uint8))
-        return images_of(value, count)
+        return images_of(value, *shape)
 
     monkeypatch.setattr(_fields, "images_of", recording)
     return written
