@@ -49,7 +49,8 @@ ifndef INSTALLED
 endif
 .PHONY: help demo gallery test test-all lint format fuzz bench bench-kernels clean build environment \
 	frameworks fuzzers test-frameworks test-levels test-asan test-tsan test-neon test-simde \
-	test-clang test-fuzz test-install gpu-check wheel wheel-tools check-installs
+	test-clang test-fuzz test-install gpu-check wheel wheel-tools check-installs soak \
+	build-asan build-tsan coverage
 
 help: ## Print this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -80,14 +81,10 @@ test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD lev
 	scripts/test-levels.sh "$(FRAMEWORKS)/bin/python" -m "" --ignore tests/frameworks \
 		--ignore tests/cuda --ignore tests/cloud $(call leave_out,$(WITHOUT_PIXELS))
 
-test-asan: environment ## The C and Python tests under ASan and UBSan
-	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
-	@scripts/environment.sh "$(VENV)" test
+test-asan: build-asan ## The C and Python tests under ASan and UBSan
 	scripts/test-sanitized.sh asan "$(VENV_PYTHON)" $(call leave_out,bench*)
 
-test-tsan: environment ## The C and Python tests under TSan
-	$(call variant,tsan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=thread)
-	@scripts/environment.sh "$(VENV)" test
+test-tsan: build-tsan ## The C and Python tests under TSan
 	scripts/test-sanitized.sh tsan "$(VENV_PYTHON)" $(call leave_out,$(WITHOUT_THREADS))
 
 test-neon: ## The NEON kernels, under qemu-user
@@ -129,6 +126,15 @@ wheel: wheel-tools ## Build an sdist and a self-contained wheel into dist/
 fuzz: fuzzers ## Run every fuzzer, or TARGETS=fuzz_tar, for SECONDS=60 each, keeping its corpus
 	TARGETS="$(TARGETS)" scripts/fuzz.sh "$(VENV_PYTHON)" build/fuzz/corpus \
 		-max_total_time=$(SECONDS)
+
+soak: build build-asan build-tsan ## Long runs and faults; writes docs/soak.md, or takes ARGS=--help
+	PYTHONPATH="$(CURDIR):$(CURDIR)/python:$(CURDIR)/tests" "$(VENV_PYTHON)" -m soak $(ARGS)
+
+coverage: environment frameworks ## The lines that no test reaches, into build/coverage/*.txt
+	@scripts/environment.sh "$(FRAMEWORKS)" coverage
+	$(call variant,coverage,-DCMAKE_C_COMPILER=gcc -DCMAKE_C_FLAGS=--coverage \
+		-DCMAKE_C_FLAGS_RELEASE=-O1)
+	scripts/coverage.sh "$(FRAMEWORKS)/bin/python" $(ARGS)
 
 lint: environment ## clang-format, clang-tidy, ruff and mypy
 	@scripts/system-packages.sh clang-format clang-tidy $(ARM_PACKAGES)
@@ -173,6 +179,14 @@ frameworks:
 wheel-tools:
 	@scripts/system-packages.sh $(BUILD_PACKAGES)
 	@scripts/environment.sh "$(WHEEL_TOOLS)" build-system wheel $(if $(NVCC),nvjpeg)
+
+build-asan: environment
+	@scripts/environment.sh "$(VENV)" test
+	$(call variant,asan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=$(ASAN))
+
+build-tsan: environment
+	@scripts/environment.sh "$(VENV)" test
+	$(call variant,tsan,-DCMAKE_C_COMPILER=gcc -DSTOKER_SANITIZE=thread)
 
 fuzzers: environment
 	@scripts/system-packages.sh $(CLANG_PACKAGES)

@@ -9,7 +9,7 @@ from typing import Any
 
 from PIL import features
 
-from bench.process import REPOSITORY
+PROJECT = Path(__file__).parents[1] / "pyproject.toml"
 
 PACKAGES = (
     "stoker",
@@ -60,7 +60,7 @@ def _cpu_model() -> str:
 
 
 def _versions() -> dict[str, str]:
-    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads(PROJECT.read_text())["project"]
     versions = {"python": platform.python_version(), "stoker": project.get("version", "checkout")}
     for package in PACKAGES:
         try:

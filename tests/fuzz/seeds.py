@@ -123,6 +123,15 @@ def chunks():
         yield bytes([number % 5, number % 6, number % 4]) + rng.bytes(60)
 
 
+def orientations():
+    for order in "<>":
+        exif = Image.Exif()
+        exif.endian = order
+        exif.update({0x010F: "maker", 0x0112: 6})
+        yield exif.tobytes()
+    yield b'<x tiff:Orientation="6"><tiff:Orientation>3</tiff:Orientation></x>'
+
+
 def main():
     rng = np.random.default_rng(0)
     seeds = {
@@ -133,6 +142,7 @@ def main():
         "fuzz_formats": other_formats(),
         "fuzz_segmentation": segmentations(),
         "fuzz_snappy": snappy_blocks(),
+        "fuzz_orientation": orientations(),
         "fuzz_zarr": chunks(),
         "fuzz_operations": operations(),
     }

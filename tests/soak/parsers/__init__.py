@@ -1,0 +1,1 @@
+"""Seeded mutations of the inputs of the parsers that libFuzzer cannot reach."""
