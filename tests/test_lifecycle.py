@@ -189,6 +189,26 @@ def test_after_a_fork_a_new_pass_works_and_an_old_one_raises(transform):
 
 
 @forks
+def test_a_fork_while_workers_enter_python_does_not_hang():
+    code = """
+        import os, select, signal, sys, numpy as np, stoker
+        sys.setswitchinterval(1e-4)
+        data = stoker.open({"image": np.broadcast_to(np.uint8(0), (10**7, 1, 1, 1))})
+        with stoker.Loader(data, 10**4, transform=lambda a: a, threads=8, prefetch=100) as loader:
+            next(batches := iter(loader))
+            for _ in range(200):
+                if (child := os.fork()) == 0:
+                    os._exit(0)
+                ended = select.select([handle := os.pidfd_open(child)], [], [], 20)[0]
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+                os.close(handle)
+                assert ended
+    """
+    run_python(code)
+
+
+@forks
 def test_a_fork_during_a_workers_first_import_does_not_hang():
     code = """
         import faulthandler, os, sys, stoker

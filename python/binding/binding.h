@@ -45,6 +45,10 @@ extern PyMethodDef cuda_functions[];
 extern PyMethodDef pages_functions[];
 extern PyMethodDef snappy_functions[];
 extern PyMethodDef zarr_functions[];
+extern PyMethodDef gil_functions[];
+
+/* In place of PyGILState_Ensure. */
+PyGILState_STATE enter_python(void);
 
 /* The last step of a type's dealloc. */
 void free_object(PyObject *self);

@@ -18,7 +18,7 @@ typedef struct loan {
 
 static void end_loan(void *context) {
     loan *const self = context;
-    const PyGILState_STATE state = PyGILState_Ensure();
+    const PyGILState_STATE state = enter_python();
     for (Py_ssize_t index = 0; index < self->view_count; index++) {
         PyBuffer_Release(&self->views[index]);
     }

@@ -120,7 +120,7 @@ static stoker_status serve(PyObject *hook, stoker_hook_call *call, stoker_error 
 
 stoker_status run_python_hook(void *context, stoker_hook_call *call, stoker_error *error) {
     *error = (stoker_error){.code = -1, .message = "a worker could not call Python"};
-    const PyGILState_STATE state = PyGILState_Ensure();
+    const PyGILState_STATE state = enter_python();
     const stoker_status status = serve(context, call, error);
     if (PyErr_Occurred()) {
         PyErr_WriteUnraisable(context);

@@ -166,6 +166,7 @@ static bool fill_module(PyObject *module) {
            PyModule_AddFunctions(module, tar_functions) == 0 &&
            PyModule_AddFunctions(module, snappy_functions) == 0 &&
            PyModule_AddFunctions(module, zarr_functions) == 0 &&
+           PyModule_AddFunctions(module, gil_functions) == 0 &&
            PyModule_AddFunctions(module, vouching_functions) == 0 &&
            PyModule_AddFunctions(module, encode_functions) == 0 &&
            PyModule_AddFunctions(module, mixing_functions) == 0 &&

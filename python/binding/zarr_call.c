@@ -72,7 +72,7 @@ static stoker_status run_coder(void *context, bool encode, stoker_bytes bytes,
                                stoker_buffer **result, stoker_error *error) {
     zarr_call *const call = context;
     *error = (stoker_error){.message = "out of memory"};
-    const PyGILState_STATE state = PyGILState_Ensure();
+    const PyGILState_STATE state = enter_python();
     PyObject *const answer =
         PyObject_CallMethod(call->coder, encode ? "encode" : "decode", "y#",
                             bytes.size ? (const char *)bytes.data : "", (Py_ssize_t)bytes.size);
@@ -86,7 +86,7 @@ static stoker_status run_coder(void *context, bool encode, stoker_bytes bytes,
 }
 
 static bool is_interrupted(void *context) {
-    const PyGILState_STATE state = PyGILState_Ensure();
+    const PyGILState_STATE state = enter_python();
     const bool raised = PyErr_CheckSignals() != 0;
     if (raised) {
         keep_exception(context);

@@ -11,6 +11,8 @@ import logging  # noqa: F401
 import os
 import threading
 
+from stoker import _core
+
 FORKED = (
     "this pass began before a fork, and its threads stayed in the parent process; "
     "iterate over the loader afresh"
@@ -52,4 +54,10 @@ class _ForkGate:
         self._entrance.release()
 
 
+# This keeps workers from entering Python at all, so it comes after the gate's wait.
+os.register_at_fork(
+    before=_core.shut_entrance,
+    after_in_parent=_core.open_entrance,
+    after_in_child=_core.open_entrance,
+)
 fork_gate = _ForkGate()
