@@ -23,6 +23,6 @@ ctest --output-on-failure --no-tests=error --parallel 2 --test-dir "$build" || s
 "$python" -m coverage combine --quiet
 "$python" -m coverage report --show-missing --skip-covered >"$build/python.txt"
 "$python" -m gcovr --filter src/ --filter python/binding/ --gcov-ignore-parse-errors all \
-    --txt "$build/c.txt" "$build"
+    --merge-mode-functions separate --txt "$build/c.txt" "$build"
 grep TOTAL "$build/python.txt" "$build/c.txt"
 exit $status

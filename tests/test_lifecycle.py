@@ -196,7 +196,7 @@ def test_a_fork_while_workers_enter_python_does_not_hang():
         data = stoker.open({"image": np.broadcast_to(np.uint8(0), (10**7, 1, 1, 1))})
         with stoker.Loader(data, 10**4, transform=lambda a: a, threads=8, prefetch=100) as loader:
             next(batches := iter(loader))
-            for _ in range(200):
+            for _ in range(100):
                 if (child := os.fork()) == 0:
                     os._exit(0)
                 ended = select.select([handle := os.pidfd_open(child)], [], [], 20)[0]

@@ -84,8 +84,9 @@ def resizing(format, options, pixels, folder, factor):
     expected = pillow_resize(pillow_decode(file), 224, 224)
 
     def work():
+        # With two threads, the peak would depend on how their work happens to overlap.
         data, resize = stoker.open({"image": [file] * 4}), T.Resize((224, 224))
-        with stoker.Loader(data, 2, fields=("image",), transform=resize, threads=2) as loader:
+        with stoker.Loader(data, 2, fields=("image",), transform=resize, threads=1) as loader:
             assert all((images == expected).all() for (images,) in loader)
 
     return work
