@@ -120,6 +120,7 @@ def test_the_manual(tmp_path, monkeypatch):
     model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     names = {"tf": tf, "model": model, "validation_loader": make_loader()}
     smaller = {"{000..146}": "000", "256,": "2,", "epochs=90": "epochs=3"}
+    smaller['output="jax"'] = 'output="tensorflow"'
     for _ in manual.each_sample("docs/jax-tensorflow.md", names, smaller):
         names.setdefault("state", names["loader"].state_dict())
     assert model.history.epoch == [1, 2]
