@@ -168,33 +168,37 @@ static bool cast(const float_kernels *floats, number_run from, stoker_number typ
 enum { PAGE = 4096, RUNS = 4, RUN_VECTORS = 4, RUN = RUN_VECTORS * sizeof(__m256i) };
 
 /* All the loads come first: one that follows a store to the same place in another page waits. */
-ALWAYS_INLINE void stream_runs(const uint8_t *from, size_t stride, uint8_t *to) {
+ALWAYS_INLINE void stream_runs(const uint8_t *from, uint8_t *to) {
     __m256i vectors[RUNS][RUN_VECTORS];
     for (size_t run = 0; run < RUNS; run++) {
         for (size_t part = 0; part < RUN_VECTORS; part++) {
-            vectors[run][part] = _mm256_loadu_si256((const __m256i *)(from + run * stride) + part);
+            vectors[run][part] = _mm256_loadu_si256((const __m256i *)(from + run * PAGE) + part);
         }
     }
     for (size_t run = 0; run < RUNS; run++) {
         for (size_t part = 0; part < RUN_VECTORS; part++) {
-            _mm256_stream_si256((__m256i *)(to + run * stride) + part, vectors[run][part]);
+            _mm256_stream_si256((__m256i *)(to + run * PAGE) + part, vectors[run][part]);
         }
     }
 }
 
-/* The CPU prefetches within each page, so reading several keeps more lines on their way. */
+/* Intel's CPUs prefetch within each page, so reading several keeps more lines on their way. On
+ * AMD's that is four times as slow as going straight through. */
 static void stream(const uint8_t *from, size_t size, uint8_t *to) {
     const size_t pages = (size_t)RUNS * PAGE;
-    const size_t runs = (size_t)RUNS * RUN;
+    const bool by_pages = __builtin_cpu_is("intel");
     size_t done = MIN(size, -(uintptr_t)to % CACHE_LINE);
     memcpy(to, from, done);
-    for (; size - done >= pages; done += pages) {
+    for (; by_pages && size - done >= pages; done += pages) {
         for (size_t at = done; at < done + PAGE; at += RUN) {
-            stream_runs(from + at, PAGE, to + at);
+            stream_runs(from + at, to + at);
         }
     }
-    for (; size - done >= runs; done += runs) {
-        stream_runs(from + done, RUN, to + done);
+    for (; size - done >= CACHE_LINE; done += CACHE_LINE) {
+        for (size_t at = done; at < done + CACHE_LINE; at += sizeof(__m256i)) {
+            _mm256_stream_si256((__m256i *)(to + at),
+                                _mm256_loadu_si256((const __m256i *)(from + at)));
+        }
     }
     memcpy(to + done, from + done, size - done);
 }
