@@ -17,11 +17,11 @@ from stoker._cli.stored import extent_of, holders_of, members_of, pick_samples
 from stoker._cli.values import pick_cheaply, read_values
 from stoker._fields import parse
 from stoker._files import Files, Members
+from stoker._parallel import Job
 from stoker._pillow.formats import open_image
 from stoker._pillow.private import limits, module
 from stoker._ragged import Ragged
 from stoker._source import Column, Indices, Source
-from stoker._sources.parallel import Job
 from stoker._storage import Row, Values
 
 # Most headers end within this. For the others the whole file is read.

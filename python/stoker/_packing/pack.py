@@ -13,7 +13,7 @@ from stoker._cpus import available_cpus
 from stoker._packing.archiving import divide, measure, write_shard
 from stoker._packing.destination import Destination
 from stoker._packing.gathering import Gathered
-from stoker._sources.parallel import Job
+from stoker._parallel import Job
 from stoker._stored_index import format
 from stoker._stored_index.describing import Describer
 from stoker._stored_index.format import Described

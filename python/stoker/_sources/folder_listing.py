@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._parallel import Job
 from stoker._sources import strings
 from stoker._sources.directories import Directory, index_pictures
 from stoker._sources.index import Index, cached, string_arrays
 from stoker._sources.names import is_junk, is_picture, is_video, suffix_of
-from stoker._sources.parallel import Job
 from stoker._sources.states import States, read_states, settle
 
 # Folders that all link to each other can be reached in a factorial number of ways.

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._files import MEMBER, STAMP, Members, Vouching
+from stoker._parallel import Job
 from stoker._source import Column, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import Index, cached
 from stoker._sources.names import kind_of
-from stoker._sources.parallel import Job
 from stoker._sources.states import MODIFIED, SIZE
 from stoker._sources.tar_index import build_index
 from stoker._sources.tar_layout import Layout

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._parallel import Job
 from stoker._remote import RemoteObject
 from stoker._sources import strings
 from stoker._sources.index import Index, fingerprint, string_arrays
 from stoker._sources.names import describe_ignored
-from stoker._sources.parallel import Job
 from stoker._sources.remote.claims import share_out
 from stoker._sources.remote.scanning import SHARDS_AT_ONCE, identify, scan
 from stoker._sources.states import MODIFIED, SIZE, settle, state_of

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from stoker._parallel import Job
 from stoker._sources import strings
-from stoker._sources.parallel import Job
 from stoker._sources.tar_listing import Listing, Mask, Part, count_suffixes, group, shared_with
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from stoker import _cache
 from stoker._errors import StorageError, raise_if_out_of_memory
-from stoker._sources.parallel import Job
+from stoker._parallel import Job
 from stoker._sources.remote.windows import Stream, Windows
 from stoker._sources.states import SIZE, States, read_states
 

@@ -14,9 +14,9 @@ import numpy as np
 from stoker._dataset import Dataset
 from stoker._dataset import open as open_dataset
 from stoker._decode import decode
+from stoker._parallel import Job
 from stoker._pixels import is_pillow
 from stoker._sources.joined import opened_sources
-from stoker._sources.parallel import Job
 from stoker._store import contents, from_stoker
 from stoker._store.inference import infer_schema, is_picture
 from stoker._store.pictures import file_or_pixels

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
+from stoker._parallel import result_of
 from stoker._source import Indices
-from stoker._sources.parallel import result_of
 from stoker._store.values import Values
 from stoker._zarr import shard_key
 from stoker._zarr.metadata import Place, ZarrArray

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from stoker._sources.parallel import Job
+from stoker._parallel import Job
 from stoker._sources.remote.lookup import REQUESTS_AT_ONCE
 from stoker._stored_index import format
 from stoker._stored_index.format import Entry, Extent

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stoker import _core
 from stoker._files import MEMBER, VOUCHER
-from stoker._sources.parallel import Job
+from stoker._parallel import Job
 from stoker._sources.tar_listing import TAG_SHIFT, Listing, Role, make_listing
 from stoker._sources.tar_samples import Samples
 from stoker._sources.tar_shards import Shards

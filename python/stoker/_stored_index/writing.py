@@ -14,8 +14,8 @@ from functools import partial
 from typing import IO
 
 from stoker._cpus import available_cpus
+from stoker._parallel import Job
 from stoker._remote import RemoteObject
-from stoker._sources.parallel import Job
 from stoker._sources.states import MODIFIED, SIZE, state_of
 from stoker._sources.tar_shards import Shards
 from stoker._sources.unpacking import compression_of

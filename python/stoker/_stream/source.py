@@ -12,11 +12,11 @@ import numpy as np
 
 from stoker import _core
 from stoker._files import Streamed
+from stoker._parallel import Job
 from stoker._pinned import PLACE
 from stoker._source import Column, Indices, Source
 from stoker._sources.index import fingerprint
 from stoker._sources.names import describe_ignored, kind_of
-from stoker._sources.parallel import Job
 from stoker._sources.states import SIZE
 from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
 from stoker._sources.tar_listing import SIZE_MASK, TAG_SHIFT, Listing

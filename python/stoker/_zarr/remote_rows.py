@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
+from stoker._parallel import result_of
 from stoker._ragged import Ragged
 from stoker._source import Indices
-from stoker._sources.parallel import result_of
 from stoker._zarr.indexes import Need
 from stoker._zarr.layout import Rows, as_indices, as_ragged, layout_of, rows_for_core
 from stoker._zarr.metadata_array import ZarrArray

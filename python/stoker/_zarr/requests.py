@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from stoker._sources.parallel import result_of
+from stoker._parallel import result_of
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

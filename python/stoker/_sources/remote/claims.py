@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from stoker import _cache
-from stoker._sources.parallel import Job
+from stoker._parallel import Job
 
 Result = TypeVar("Result")
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from stoker._files import Strings
+from stoker._parallel import Job
 from stoker._remote import Bucket, RemoteObject
 from stoker._source import Indices
 from stoker._sources import strings
 from stoker._sources.directories import Directory, index_pictures
 from stoker._sources.index import Index, cached, fingerprint, string_arrays
 from stoker._sources.names import is_junk, is_picture, is_shard, is_table, is_video
-from stoker._sources.parallel import Job
 
 # Hadoop marks the folder "a" with the empty object "a_$folder$".
 _MARKER = "_$folder$"

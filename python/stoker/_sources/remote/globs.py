@@ -9,9 +9,9 @@ import fnmatch
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from stoker._parallel import Job
 from stoker._remote import Bucket, RemoteObject
 from stoker._sources.names import is_junk
-from stoker._sources.parallel import Job
 from stoker._sources.patterns import has_wildcard
 from stoker._sources.remote.folders import Entries
 from stoker._sources.remote.lookup import Location

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from stoker._errors import StorageError
+from stoker._parallel import Job
 from stoker._remote import Bucket, MissingError, RemoteObject
-from stoker._sources.parallel import Job
 
 Location = tuple[Bucket, str]
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from stoker._files import Files
+from stoker._parallel import Job
 from stoker._remote import Bucket, RemoteObject
 from stoker._sources import strings
 from stoker._sources.index import Index
 from stoker._sources.names import ZARR_FILES
-from stoker._sources.parallel import Job
 from stoker._sources.remote.files import RemoteFiles, as_remote_files, name_of, number_buckets
 from stoker._sources.remote.folders import Entries, list_prefix, read_entries
 from stoker._sources.remote.lookup import Location, listing_job

@@ -8,10 +8,10 @@ import numpy as np
 
 from stoker import _core
 from stoker._files import MEMBER, Strings
+from stoker._parallel import Job
 from stoker._remote import RemoteObject
 from stoker._remote.cached import read
 from stoker._sources.index import Index, cached, string_arrays
-from stoker._sources.parallel import Job
 from stoker._sources.remote.windows import Windows
 from stoker._sources.tar_listing import (
     MAGIC_LENGTH,

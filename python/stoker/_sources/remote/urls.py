@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from stoker._errors import StorageError
 from stoker._files import Files
+from stoker._parallel import Job
 from stoker._remote import Bucket, MissingError, RefusedError, RemoteObject, is_url, locate
 from stoker._sources.names import is_picture, is_shard, is_table, is_video, suffix_of
-from stoker._sources.parallel import Job
 from stoker._sources.patterns import (
     Match,
     expand_braces,

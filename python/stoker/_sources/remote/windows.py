@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from threading import Event
 from typing import Any
 
-from stoker._sources.parallel import REQUESTS_AHEAD, Job
+from stoker._parallel import REQUESTS_AHEAD, Job
 
 WINDOW = 4 << 20
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from stoker._files import Strings
+from stoker._parallel import Job
 from stoker._source import Indices
 from stoker._sources.index import Index, cached, fingerprint, string_arrays
-from stoker._sources.parallel import Job
 from stoker._sources.remote.lookup import REQUESTS_AT_ONCE
 from stoker._sources.states import settle
 from stoker._sources.tables import features, formats, trees

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from stoker._files import MEMBER, STAMP, Files, Members
+from stoker._parallel import Job
 from stoker._source import Indices
 from stoker._sources import strings
 from stoker._sources.folder import as_files
 from stoker._sources.index import Index, cached
-from stoker._sources.parallel import Job
 from stoker._sources.states import MODIFIED, SIZE
 from stoker._sources.tables import formats, ipc, linked
 from stoker._sources.tables.blocks import TableBlocks
