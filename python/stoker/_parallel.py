@@ -65,6 +65,15 @@ class Job:
                 self._bar.update(amount)
 
 
+def fulfil(future: Future[Result], task: Callable[[], Result]) -> None:
+    """Runs the task for the future's outcome, unless that was cancelled."""
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(task())
+        except BaseException as failure:
+            future.set_exception(failure)
+
+
 def result_of(future: Future[Result]) -> Result:
     while not future.done():
         wait([future], _POLL_SECONDS)

@@ -13,6 +13,7 @@ import stoker
 from samples import run_python
 from stoker._remote.conditional import ConditionalBucket
 from stoker._store import lease
+from stoker._store.bucket import RemoteBucket
 from stores import SCHEMA, assert_holds, make, rows, use_small_shards
 
 pytestmark = pytest.mark.full
@@ -232,6 +233,22 @@ def test_a_lease_is_renewed(s3, url, proxy, monkeypatch):
         proxy.reset()
         while sum(each.status == 200 for each in proxy.requests("^PUT .*lease")) < 2:
             time.sleep(0.02)
+    assert LEASE not in sizes(s3)
+
+
+def test_ctrl_c_does_not_wait_for_the_check_of_the_server(s3, url, proxy, monkeypatch):
+    check = proxy.fail("stall", match="^PUT .*lease", skip=1)
+
+    def interrupted(self):
+        while not check.hits:
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(RemoteBucket, "fence", interrupted)
+    start = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        reopen(s3, "a")
+    assert time.monotonic() - start < 5
     assert LEASE not in sizes(s3)
 
 

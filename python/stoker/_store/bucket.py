@@ -54,7 +54,8 @@ class RemoteBucket(Destination):
         # Each field's last shard as it was written, so that the next append need not fetch it.
         self._tails: dict[str, bytes] = {}
         self.untidy = self._lease.taken_over
-        self._start(self._lease.check_server)  # Whatever writes first waits for it.
+        # Whatever writes first waits for it.
+        self._start(partial(self._lease.check_server, self._stop))
 
     def add_shards(self, change: Change, threads: int) -> None:
         _, array, rows, values, kept = change

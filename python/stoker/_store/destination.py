@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from stoker._parallel import result_of
+from stoker._parallel import fulfil, result_of
 from stoker._source import Indices
 from stoker._store.values import Values
 from stoker._zarr import shard_key
@@ -103,13 +103,18 @@ class Destination(ABC):
             self._waiting[0][0].done() or self._waiting_bytes + size > _MOST_WAITING_BYTES
         ):
             self._finish_oldest()
+        # Listed before it can begin: a write that outlived `discard` could undo a later commit.
+        future: Future[object] = Future()
+        self._waiting.append((future, size))
+        self._waiting_bytes += size
         try:
-            future = self._pool.submit(task)
-        except RuntimeError:  # Pools end with the main thread, and a writer's thread may go on.
-            task()
-        else:
-            self._waiting.append((future, size))
-            self._waiting_bytes += size
+            self._pool.submit(fulfil, future, task)
+        except RuntimeError:
+            # Pools end with the main thread, and a writer's thread may go on. A pool that was
+            # only refused another thread has queued the task all the same.
+            if future.cancel():
+                self._waiting_bytes -= self._waiting.pop()[1]
+                task()
 
     def _finish(self) -> None:
         while self._waiting:

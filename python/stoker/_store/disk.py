@@ -191,7 +191,7 @@ class Disk(Destination):
         if held:
             try:
                 self._pool.submit(_close_all, held)
-            except RuntimeError:  # The interpreter is exiting.
+            except RuntimeError:  # The interpreter is exiting, or has no more threads.
                 _close_all(held)
 
 
@@ -215,8 +215,10 @@ def _sync(path: str) -> None:
 
 
 def _close_all(descriptors: list[int]) -> None:
-    for descriptor in descriptors:
-        os.close(descriptor)
+    """Each once, even if two threads are given the list."""
+    with suppress(IndexError):
+        while True:
+            os.close(descriptors.pop())
 
 
 def _close_locks() -> None:

@@ -49,8 +49,8 @@ class Lease:
         """Whether it was renewed so lately that, by this machine's clock, it still holds."""
         return time.monotonic() < self._fresh_until
 
-    def check_server(self) -> None:
-        if self._put(None, SECONDS):
+    def check_server(self, stop: threading.Event) -> None:
+        if self._put(None, SECONDS, stop):
             raise StorageError(
                 f"the server of {self._url} ignores conditional writes, so it could not keep two "
                 "writers apart; upgrade it, or write the store on a disk and copy it there"

@@ -15,6 +15,7 @@ import numpy as np
 
 from stoker._errors import StorageError
 from stoker._order import Order
+from stoker._parallel import fulfil
 from stoker._remote import cached
 from stoker._sources.states import MODIFIED, SIZE, state_of
 from stoker._sources.tar_shards import Shards
@@ -90,14 +91,7 @@ class Route:
 def in_background(task: Callable[[], Result]) -> Future[Result]:
     """On a daemon thread, unlike an executor's, so that a stalled server never delays an exit."""
     future: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(task())
-        except BaseException as failure:
-            future.set_exception(failure)
-
-    threading.Thread(target=run, name="stoker-stream", daemon=True).start()
+    threading.Thread(target=fulfil, args=(future, task), name="stoker-stream", daemon=True).start()
     return future
 
 
