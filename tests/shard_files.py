@@ -11,12 +11,16 @@ import numpy as np
 from stoker import _core
 from stoker._ragged import Ragged
 from stoker._zarr import MARK_ATTRIBUTE, new_mark, shard_key, shards_of, write_shards
-from stoker._zarr.metadata import open_node
+from stoker._zarr.metadata import Place, find_node
 
 BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
 CRC = {"name": "crc32c"}
 ZSTD = {"name": "zstd", "configuration": {"level": 1, "checksum": False}}
 MISSING = 2**64 - 1
+
+
+def open_node(folder):
+    return find_node(Place.of(folder))
 
 
 def describe(folder, shape, dtype, file_shape, codecs, fill=0, **attributes):

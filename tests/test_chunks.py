@@ -91,12 +91,12 @@ def test_large_reads_on_threads(tmp_path, shape):
         read_rows(array, range(shape[0]), 3)
 
 
-def test_long_items_and_ragged_values(tmp_path):
+def test_long_items(tmp_path):
     values = some_bytes(30, 200_000)
     array = store_array(tmp_path, values)
     stored = read_rows(array, range(29, -1, -1), 3)
     assert isinstance(stored, Ragged)
-    commit(array, range(30), stored, 30)
+    commit(array, range(30), listed(stored), 30)
     assert listed(read_rows(array, range(30), 3)) == values[::-1]
 
 

@@ -147,8 +147,8 @@ def zarr_write(
     eager: bool,
     /,
 ) -> list[tuple[Buffer | None, int]]:
-    """`values` has dense rows, or an address and a size an item, or is a tuple of bytes. A shard is
-    its position, its path and its old bytes, and becomes its memory and its size."""
+    """`values` has dense rows, or is a tuple of bytes. A shard is its position, its path and its
+    old bytes, and becomes its memory and its size."""
 
 def load_pages(path: bytes, place: int, seed: int, data: memoryview, /) -> bytes:
     """Reads pages of a cache file into `data`. Gives 1 for each that is right, and else 0."""

@@ -3,7 +3,6 @@
 import math
 import pickle
 import random
-import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -184,16 +183,13 @@ def test_a_folder_is_listed_though_a_page_fails_in_every_pass(s3, proxy):
     assert first.hits == 2
 
 
-def test_writing(s3, proxy, tmp_path):
+def test_writing(s3, proxy):
     bucket, _ = locate(s3.url(), s3.options)
     large = DATA * 10
-    (tmp_path / "large").write_bytes(large)
     proxy.fail(503, match="PUT")
-    bucket.put("large", tmp_path / "large")
-    with tempfile.NamedTemporaryFile(dir=tmp_path) as file:
-        file.write(b"small")
-        proxy.fail("drop", match="PUT")
-        bucket.put("small", file)
+    bucket.put("large", large)
+    proxy.fail("drop", match="PUT")
+    bucket.put("small", b"small")
     assert (s3.get("large"), s3.get("small")) == (large, b"small")
 
 

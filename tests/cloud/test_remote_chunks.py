@@ -9,6 +9,7 @@ from shard_files import (
     MISSING,
     edit_index,
     listed,
+    open_node,
     resized,
     shard_path,
     some_bytes,
@@ -17,7 +18,7 @@ from shard_files import (
 )
 from stoker import BadSampleError, StorageError
 from stoker._zarr import pack_shards, read_rows, remote_files, remote_rows, shard_key
-from stoker._zarr.metadata import Place, open_node
+from stoker._zarr.metadata import Place
 from zarr_layouts import by_tensorstore, by_zarr, check_reads
 
 pytestmark = pytest.mark.full

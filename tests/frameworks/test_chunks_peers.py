@@ -11,6 +11,7 @@ from shard_files import (
     ZSTD,
     commit,
     listed,
+    open_node,
     resized,
     sharded,
     some_bytes,
@@ -18,7 +19,6 @@ from shard_files import (
     store_array,
 )
 from stoker._zarr import read_rows
-from stoker._zarr.metadata import open_node
 from zarr_layouts import GZIP, by_tensorstore, by_zarr, check_reads, pick
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore::Warning:zarr")]

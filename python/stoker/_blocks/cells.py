@@ -62,14 +62,18 @@ class Cells:
 
     def take(self, rows: Indices) -> Cells:
         """A copy of these rows, which keeps nothing of the block alive."""
-        values, listed = self.values, rows.tolist()
-        bad = self.failures
-        failures = {new: bad[row] for new, row in enumerate(listed) if row in bad} if bad else {}
+        values, failures = self.values, self.failures_among(rows)
         if isinstance(values, np.ndarray):
             return Cells(values[rows], failures)
         if isinstance(values, Spans):
-            return Cells(Spans.pack([values.view(row) for row in listed]), failures)
-        return Cells([None if row in bad else values[row] for row in listed], failures)
+            return Cells(Spans.pack([values.view(row) for row in rows.tolist()]), failures)
+        bad = self.failures
+        return Cells([None if row in bad else values[row] for row in rows.tolist()], failures)
+
+    def failures_among(self, rows: Indices) -> dict[int, str]:
+        """By their places among these rows."""
+        bad = self.failures
+        return {new: bad[row] for new, row in enumerate(rows.tolist() if bad else ()) if row in bad}
 
     @functools.cached_property
     def memory(self) -> memoryview:

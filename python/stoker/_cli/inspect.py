@@ -15,7 +15,6 @@ from stoker._cli.options import add_data_arguments, open_data, positive
 from stoker._cli.report import Report
 from stoker._cli.stored import named_columns, pick_samples
 from stoker._cli.text import counted, in_bytes, table
-from stoker._files import Members
 
 EXAMPLES = """\
   stoker inspect photos/train
@@ -44,11 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     source = open_data(arguments)._source
-    storages = (column.storage for column in source.columns.values())
-    members = next((each for each in storages if isinstance(each, Members)), None)
     document = {
         "samples": source.size,
-        "shards": None if members is None else len(members.paths),
+        "shards": None if source.shards is None else len(source.shards.paths),
         "fields": [
             census.describe_field(source, column, names, arguments.sample)
             for column, names in named_columns(source).items()

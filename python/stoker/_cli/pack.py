@@ -24,7 +24,7 @@ from stoker._packing.destination import Destination
 from stoker._packing.gathering import Gathered, Labels, gather
 from stoker._packing.pack import Packed, Plan, write_pack
 from stoker._remote import is_url
-from stoker._sources.names import suffix_of
+from stoker._sources.names import first_few, suffix_of
 
 EXAMPLES = """\
   stoker pack imagenet/train shards/train
@@ -34,7 +34,6 @@ EXAMPLES = """\
 
 _DEFAULT_SIZE = "250MB"
 _SEEDS = 1 << 32
-_EXAMPLES_SHOWN = 3
 
 
 def _seed(text: str) -> int:
@@ -148,8 +147,8 @@ def _left_out(found: Gathered) -> list[list[str]]:
     by_reason = defaultdict(list)
     for path, reason in sorted(found.left_out.items()):
         by_reason[reason].append(path)
-    rows = []
-    for reason, paths in by_reason.items():
-        some = ", ".join(paths[:_EXAMPLES_SHOWN]) + (", ..." if paths[_EXAMPLES_SHOWN:] else "")
-        rows.append(["left out", f"{counted(len(paths), 'file')} ({reason}): {some}"])
+    rows = [
+        ["left out", f"{counted(len(paths), 'file')} ({reason}): {first_few(paths)}"]
+        for reason, paths in by_reason.items()
+    ]
     return rows or [["left out", "nothing"]]

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import builtins
 import itertools
-import os
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 from stoker._errors import StorageError
 from stoker._remote import versions
@@ -94,19 +92,11 @@ class Bucket:
             sorted(found["common_prefixes"]),
         )
 
-    def put(self, path: str, file: BinaryIO | bytes | str | os.PathLike[str]) -> None:
-        """Stores all of a file, by way of memory. The object appears whole or not at all."""
+    @relayed
+    def put(self, path: str, data: bytes, stop: threading.Event | None = None) -> None:
+        """The object appears whole or not at all."""
         if not self.can_list:
             raise StorageError(f"cannot write {self.url(path)}: web servers are only read")
-        if isinstance(file, str | os.PathLike):
-            file = Path(file).read_bytes()
-        elif not isinstance(file, bytes):
-            file.seek(0)
-            file = file.read()
-        self._put(path, file)
-
-    @relayed
-    def _put(self, path: str, data: bytes, stop: threading.Event | None = None) -> None:
         self._request(
             "write",
             path,

@@ -38,7 +38,9 @@ Data = NDArray[Any] | list[Any]
 class ColumnSource(Source):
     def __init__(self, given: Mapping[Any, Any], options: StorageOptions = None) -> None:
         data = {name: _accept(name, values) for name, values in given.items()}
-        self.size = _common_length(data)
+        self.size = common_length({name: len(values) for name, values in data.items()})
+        if not self.size:
+            raise ValueError("the columns hold no samples")
         self._keys = data.pop("key", None)
         self.absent: dict[str, str] = {}
         self.classes = None
@@ -107,9 +109,13 @@ def _refuse_gaps(labels: list[Any]) -> None:
         raise ValueError(f"the label in row {row} is None; {_FILL_GAPS}")
 
 
-def _accept(name: object, values: Any) -> Data:
+def check_name(name: object) -> None:
     if not isinstance(name, str) or name == "index":
         raise ValueError(f'a column\'s name must be a string other than "index", not {name!r}')
+
+
+def _accept(name: str, values: Any) -> Data:
+    check_name(name)
     # HDF5 and Dask arrays would be read whole by the conversion below.
     if hasattr(values, "chunks") and hasattr(values, "dtype"):
         raise NotImplementedError(
@@ -153,14 +159,11 @@ def _accept_numbers(name: str, array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _common_length(data: Mapping[str, Data]) -> int:
-    lengths = {name: len(values) for name, values in data.items()}
+def common_length(lengths: Mapping[str, int]) -> int:
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
         raise ValueError(f"the columns differ in length: {listed}")
-    if not any(lengths.values()):
-        raise ValueError("the columns hold no samples")
-    return max(lengths.values())
+    return max(lengths.values(), default=0)
 
 
 def _image_column(values: Data) -> Column | str:

@@ -31,6 +31,7 @@ _DECODED: dict[str, Kind] = {
 
 # A folder that has one of these is a Zarr array or group.
 ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")
+_EXAMPLES = 3
 
 
 def suffix_of(name: str) -> str:
@@ -90,6 +91,11 @@ def shared_folder(paths: Sequence[str]) -> str:
         return ""
     extremes = [tuple(path.split("/")[:-1]) for path in (min(paths), max(paths))]
     return "".join(f"{name}/" for name in extremes[0][: shared_depth(extremes)])
+
+
+def first_few(paths: Sequence[str]) -> str:
+    """For a message."""
+    return ", ".join(paths[:_EXAMPLES]) + (", ..." if len(paths) > _EXAMPLES else "")
 
 
 def describe_ignored(ignored: Mapping[str, int]) -> str:

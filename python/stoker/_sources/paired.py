@@ -12,11 +12,9 @@ from stoker._files import Files
 from stoker._source import IDENTITY, Column, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import fingerprint
-from stoker._sources.names import suffix_of
+from stoker._sources.names import first_few, suffix_of
 from stoker._sources.paired_files import Listed, list_column
 from stoker._sources.paired_names import choose_names
-
-_EXAMPLES = 3
 
 
 def holds_paths(columns: Mapping[Any, Any]) -> bool:
@@ -50,12 +48,10 @@ def _share_out(listed: dict[str, Listed]) -> None:
             )
 
 
-def _some(paths: Sequence[str]) -> str:
-    return ", ".join(sorted(paths)[:_EXAMPLES]) + (", ..." if len(paths) > _EXAMPLES else "")
-
-
 def _refuse_strangers(listed: Mapping[str, Listed]) -> None:
-    held = "; ".join(f"{name!r} has {_some(each.paths)}" for name, each in listed.items())
+    held = "; ".join(
+        f"{name!r} has {first_few(sorted(each.paths))}" for name, each in listed.items()
+    )
     raise ValueError(
         f"no name is in every column: {held}. Names must agree but for the extension and a suffix "
         'that a whole column shares; pick files with a pattern such as "masks/**/*_labelIds.png"'
@@ -64,10 +60,10 @@ def _refuse_strangers(listed: Mapping[str, Listed]) -> None:
 
 def _refuse_unpaired(column: str, files: dict[str, str], others: dict[str, dict[str, str]]) -> None:
     for other, partners in others.items():
-        if lone := [path for name, path in files.items() if name not in partners]:
+        if lone := sorted(path for name, path in files.items() if name not in partners):
             raise ValueError(
                 f"{len(lone):,} of the {len(files):,} files of {column!r} have no partner in "
-                f'{other!r}: {_some(lone)}; pass unpaired="skip" to keep only complete samples'
+                f'{other!r}: {first_few(lone)}; pass unpaired="skip" to keep only complete samples'
             )
 
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from stoker._sources.names import is_junk
+from stoker._sources.names import first_few, is_junk
 
 MAX_EXPANSION = 1_000_000
 _DEEPEST_BRACES = 32
@@ -96,9 +96,8 @@ def has_wildcard(pattern: str) -> bool:
 def refuse_missing(missing: list[str], count: int, text: str, by_wildcard: bool = False) -> None:
     """`text` is what the user wrote for so many paths."""
     if count > 1 and missing:
-        listed = ", ".join(missing[:3]) + (", ..." if len(missing) > 3 else "")
         raise FileNotFoundError(
-            f"{len(missing)} of the {count} paths in {text} are missing: {listed}"
+            f"{len(missing)} of the {count} paths in {text} are missing: {first_few(missing)}"
         )
     if missing:
         raise FileNotFoundError(

@@ -6,7 +6,7 @@ import hashlib
 import os
 import struct
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +28,12 @@ _COARSE_TICK_NS = 2 * _SECOND_NS
 def state_of(status: os.stat_result) -> list[int]:
     numbers = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
     return [(number + 2**63) % 2**64 - 2**63 for number in numbers]
+
+
+def has_changed(status: os.stat_result, state: States | Sequence[int]) -> bool:
+    """By size and time alone, since a new link or owner does no harm to a reader."""
+    now = state_of(status)
+    return any(now[part] != state[part] for part in (SIZE, MODIFIED))
 
 
 def read_states(paths: Iterable[str]) -> States:

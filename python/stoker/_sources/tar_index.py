@@ -18,7 +18,7 @@ from stoker._sources.index import Index, fingerprint, string_arrays
 from stoker._sources.names import describe_ignored
 from stoker._sources.remote.claims import share_out
 from stoker._sources.remote.scanning import SHARDS_AT_ONCE, identify, scan
-from stoker._sources.states import MODIFIED, SIZE, settle, state_of
+from stoker._sources.states import SIZE, has_changed, settle
 from stoker._sources.tar_class_list import name_classes
 from stoker._sources.tar_classes import label_by_folder, one_sample_each
 from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
@@ -135,14 +135,9 @@ def _list(shards: Shards, number: int, sizes: NDArray[np.uint64], job: Job) -> L
         listing = read_listing(name, descriptor, report)
     finally:
         os.close(descriptor)
-    if not shards.objects and _has_changed(shards, number):
+    if not shards.objects and has_changed(os.stat(shards.paths[number]), shards.states[number]):
         raise OSError(f"{name} changed while it was being indexed")
     return listing
-
-
-def _has_changed(shards: Shards, number: int) -> bool:
-    state = state_of(os.stat(shards.paths[number]))
-    return any(state[part] != shards.states[number, part] for part in (SIZE, MODIFIED))
 
 
 _Grouped = tuple[list[Samples], dict[str, Any], dict[str, NDArray[Any]]]

@@ -16,7 +16,7 @@ from typing import IO
 from stoker._cpus import available_cpus
 from stoker._parallel import Job
 from stoker._remote import RemoteObject
-from stoker._sources.states import MODIFIED, SIZE, state_of
+from stoker._sources.states import SIZE, has_changed
 from stoker._sources.tar_shards import Shards
 from stoker._sources.unpacking import compression_of
 from stoker._stored_index import format
@@ -176,8 +176,7 @@ class _Indexer:
             return
         with open(shard.file.url, "rb") as file:
             yield file
-        state = state_of(os.stat(shard.file.url))
-        if any(state[part] != self._states[shard.number, part] for part in (SIZE, MODIFIED)):
+        if has_changed(os.stat(shard.file.url), self._states[shard.number]):
             raise OSError(f"{shard.shown} changed while it was being indexed")
 
     def _download(self, source: RemoteObject, copy: IO[bytes]) -> None:

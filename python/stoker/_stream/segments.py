@@ -17,7 +17,7 @@ from stoker._errors import StorageError
 from stoker._order import Order
 from stoker._parallel import fulfil
 from stoker._remote import cached
-from stoker._sources.states import MODIFIED, SIZE, state_of
+from stoker._sources.states import SIZE, has_changed
 from stoker._sources.tar_shards import Shards
 
 # Saved states rely on these two.
@@ -102,10 +102,10 @@ def read(shards: Shards, shard: int, start: int, end: int, stop: threading.Event
         with open(shards.paths[shard], "rb") as file:
             file.seek(start)
             data = file.read(end - start)
-            state = state_of(os.fstat(file.fileno()))
+            status = os.fstat(file.fileno())
     except OSError as error:
         raise StorageError(error.errno, f"{shards.names[shard]}: {error.strerror}") from None
-    if any(state[part] != shards.states[shard, part] for part in (SIZE, MODIFIED)):
+    if has_changed(status, shards.states[shard]):
         raise StorageError(f"{shards.names[shard]} has changed since it was opened; open it again")
     return memoryview(data)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stoker import _core
+from stoker._forking import FORKED
 from stoker._order import Order
 from stoker._source import Indices
 from stoker._stream import segments
@@ -175,7 +176,4 @@ class Reader:
         if self.stop.is_set():
             raise RuntimeError("the loader is closed")
         if self._process != os.getpid():
-            raise RuntimeError(
-                "this pass began before a fork, and its threads stayed in the parent process; "
-                "iterate over the loader afresh"
-            )
+            raise RuntimeError(FORKED)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,7 +27,6 @@ __all__ = [
     "ZarrGroup",
     "array_of_v3",
     "find_node",
-    "open_node",
 ]
 
 MAX_DEPTH = 16
@@ -86,18 +84,6 @@ class ZarrGroup:
 
 
 Node = ZarrArray | ZarrGroup
-
-
-def open_node(
-    url: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
-) -> Node:
-    place = Place.of(url, storage_options)
-    node = find_node(place)
-    if node is None:
-        raise FileNotFoundError(
-            f"{place.url} is no Zarr array or group: it has no zarr.json, .zarray or .zgroup"
-        )
-    return node
 
 
 def find_node(place: Place, zarr_format: int | None = None, stop: Stop = None) -> Node | None:

@@ -38,7 +38,6 @@ class ZarrArray:
     fill: bytes  # one element: as `dtype` lays it out, or the text's UTF-8, or the bytes
     attributes: Mapping[str, Any] = field(default_factory=dict, hash=False)
     dimension_names: tuple[str | None, ...] | None = None
-    zarr_format: int = 3
     complete: bool = False  # whether a missing chunk is damage, rather than fill
     stamps: bytes = b""  # of a store's shards; see stoker_zarr_stamp in stoker.h
 
@@ -131,7 +130,6 @@ def array_of_v2(
             _fill(document["fill_value"], stored, variable),
             dict(attributes),
             tuple(names) if names else None,
-            zarr_format=2,
         )
         return _checked(array)
 

@@ -11,14 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker import _core
-from stoker._ragged import Ragged
 from stoker._remote.ends import ObjectEnd
 from stoker._zarr.layout import Rows, as_indices, layout_of, rows_for_core, thread_count
 from stoker._zarr.metadata_array import ZarrArray
 from stoker._zarr.requests import Requests
 
 # One a row: an array of the array's type, or for elements of variable size their bytes.
-Values = NDArray[Any] | Ragged | Sequence[bytes]
+Values = NDArray[Any] | Sequence[bytes]
 
 _ANY_SIZE = 1 << 48
 
@@ -87,7 +86,7 @@ def _write(
     layout = layout_of(array)
     if len(values) != len(rows):
         raise ValueError(f"{len(rows)} rows of {array.place.url} got {len(values)} values")
-    given = _items(values) if array.variable else _dense(array, values)
+    given = tuple(map(bytes, values)) if array.variable else _dense(array, values)
     described = layout.for_core("write")
     return _core.zarr_write(
         described, rows_for_core(rows), thread_count(threads), given, kept, shards, eager
@@ -102,19 +101,6 @@ def _dense(array: ZarrArray, values: Values) -> NDArray[np.uint8]:
             f"{dense.dtype} of shape {dense.shape[1:]}"
         )
     return dense.reshape(-1).view(np.uint8)
-
-
-def _items(values: Values) -> NDArray[np.int64] | tuple[bytes, ...]:
-    """What it points to lasts as long as the values do."""
-    if not isinstance(values, Ragged):
-        return tuple(map(bytes, values))
-    edges = np.append(0, values.ends.astype(np.int64))
-    data, sizes = values.rows, np.diff(edges)
-    if data.shape != (data.nbytes,) or not data.flags.c_contiguous:
-        raise ValueError("ragged values must be contiguous bytes")
-    if (sizes < 0).any() or edges[-1] > len(data):
-        raise ValueError("the ends of ragged values must ascend, and lie within their bytes")
-    return np.stack([edges[:-1] + data.ctypes.data, sizes], 1)
 
 
 def _fetch_old(array: ZarrArray, rows: Rows, kept: int, shards: list[int]) -> dict[int, bytes]:

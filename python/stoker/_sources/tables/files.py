@@ -15,7 +15,7 @@ import pyarrow as pa
 from stoker import _core
 from stoker._errors import StorageError
 from stoker._remote import RemoteObject, cached
-from stoker._sources.states import MODIFIED, SIZE, state_of
+from stoker._sources.states import SIZE, has_changed
 from stoker._sources.tar_shards import Shards
 
 # Ranges that are this near each other are fetched by one request.
@@ -69,8 +69,7 @@ class TableFile:
                 self._check(descriptor)
 
     def _check(self, descriptor: int) -> None:
-        now = state_of(os.fstat(descriptor))
-        if (now[SIZE], now[MODIFIED]) != (self.state[SIZE], self.state[MODIFIED]):
+        if has_changed(os.fstat(descriptor), self.state):
             raise StorageError(f"{self.name} has changed since it was opened; open the data again")
 
 

@@ -98,10 +98,8 @@ class MemoryBlocks(TableBlocks):
     def _choose(self, field: TableField, rows: Indices) -> Cells:
         if field not in self._converted:
             self._converted[field] = convert(field, self._rows.chunks(field.path))
-        values, bad = self._converted[field].values, self._converted[field].failures
-        failures = {
-            new: bad[row] for new, row in enumerate(rows.tolist() if bad else ()) if row in bad
-        }
+        whole = self._converted[field]
+        values, failures = whole.values, whole.failures_among(rows)
         if isinstance(values, np.ndarray):
             return Cells(values[rows], failures)
         chosen = spans_at(values, rows) if isinstance(values, Spans) else _Chosen(values, rows)

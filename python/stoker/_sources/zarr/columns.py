@@ -26,8 +26,6 @@ _TRANSPOSE = (
 def column_of(found: Found, as_image: bool) -> Column:
     """With `as_image`, bytes are picture files, and numbers are pixels if they can be."""
     array = found.array
-    if not array.shape:
-        raise ValueError(f"{array.place.url} is a single value, and has no rows")
     kind, row = _form_of(found, as_image)
     if row and row.nbytes > _core.MAX_BYTES:
         raise ValueError(

@@ -11,7 +11,7 @@ import numpy as np
 from stoker._errors import BadSampleError, StorageError
 from stoker._ragged import Ragged
 from stoker._source import Indices, Source
-from stoker._sources.columns import ColumnSource
+from stoker._sources.columns import ColumnSource, check_name, common_length
 from stoker._sources.index import fingerprint
 from stoker._sources.remote.urls import StorageOptions
 from stoker._sources.zarr.chunked import Chunked
@@ -34,7 +34,7 @@ class ZarrSource(Source):
         absent: Mapping[str, str] | None = None,
     ) -> None:
         arrays, others = dict(arrays), dict(others or {})
-        self.size = _common_length(arrays)
+        self.size = _length_of(arrays)
         self._arrays = dict(arrays)
         if _has_named_labels(arrays):
             others["label"] = _strings(arrays.pop("label"), np.arange(self.size))
@@ -125,17 +125,12 @@ class ZarrSource(Source):
             self.classes = tuple(found.feature.classes)
 
 
-def _common_length(arrays: Mapping[str, Found]) -> int:
+def _length_of(arrays: Mapping[str, Found]) -> int:
     for name, found in arrays.items():
-        if not isinstance(name, str) or name == "index":
-            raise ValueError(f'a column\'s name must be a string other than "index", not {name!r}')
+        check_name(name)
         if not found.array.shape:
             raise ValueError(f"{found.array.place.url} is a single value, and has no rows")
-    lengths = {name: found.array.shape[0] for name, found in arrays.items()}
-    if len(set(lengths.values())) > 1:
-        listed = ", ".join(f"{name!r} has {length}" for name, length in lengths.items())
-        raise ValueError(f"the columns differ in length: {listed}")
-    if not found.array.shape[0]:
+    if not common_length({name: found.array.shape[0] for name, found in arrays.items()}):
         raise ValueError(f"{found.array.place.url} holds no samples")
     return found.array.shape[0]
 
