@@ -297,3 +297,10 @@ def test_metadata_that_cannot_be_read_is_refused(tmp_path, change, message):
     (tmp_path / "zarr.json").write_text(json.dumps(ARRAY | change))
     with pytest.raises(ValueError, match=message):
         stoker.open(tmp_path)
+
+
+def test_a_column_may_name_an_array_from_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    stoker.store([{"x": 3}, {"x": 5}], tmp_path / "numbers", fsync=False)
+    data = stoker.open({"y": "~/numbers/x", "z": [7, 8]})
+    assert (data[1]["y"], data[1]["z"]) == (5, 8)

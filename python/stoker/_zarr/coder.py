@@ -62,7 +62,7 @@ class Coder:
             raise
         except Exception as error:  # Each library has its own.
             raise_if_out_of_memory(error)
-            return f"a chunk is damaged: {error or type(error).__name__}"
+            return f"a chunk is damaged: {str(error) or type(error).__name__}"
 
     def _elements(
         self, codecs: Codecs, data: Any, shape: Shape, dtype: np.dtype[Any]

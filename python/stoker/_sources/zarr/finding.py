@@ -72,7 +72,8 @@ def find_arrays(columns: Mapping[Any, Any], options: StorageOptions) -> dict[Any
 def probe(path: str | os.PathLike[str], options: StorageOptions) -> Node | None:
     """None for a pattern, and for whatever else is not Zarr."""
     text = os.fsdecode(path)
-    if os.path.isdir(text) or (is_url(text) and not any(sign in text for sign in "*{")):
+    is_folder = os.path.isdir(os.path.expanduser(text))
+    if is_folder or (is_url(text) and not any(sign in text for sign in "*{")):
         return find_node(Place.of(text, options))
     return None
 
