@@ -21,15 +21,16 @@ ARM_OPTIONS := -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64-qemu.cmake
 EMULATED := test-neon test-simde
 endif
 # The longest first, so that the jobs end together.
-FURTHER_TESTS := test-tsan test-asan test-levels test-frameworks test-fuzz test-install test-clang \
-	$(EMULATED)
+ALL_TESTS := test-frameworks test-tsan test-asan test-levels test test-fuzz test-install test-clang \
+	test-soak $(EMULATED)
 
 # Levels change nothing in these, so only the other tests are repeated at each.
 WITHOUT_PIXELS := tar_* bench* cache *folders coco order lifecycle transform_limits command_* \
+	api_reference blocks* data_edges first_mistakes stored_* table_* video_* zarr_* \
 	data_cache device_absent map* mix ranks read_ahead runs sampling stream turboloader
 # These check arithmetic that shares nothing between threads.
 WITHOUT_THREADS := bench* colour filters geometry effects policies transform_limits command_* \
-	mix ranks runs sampling timm_operations
+	api_reference mix ranks runs sampling table_pages timm_operations
 leave_out = $(foreach name,$(1),--ignore-glob 'tests/test_$(name).py')
 
 # $(call configure,FOLDER,OPTIONS)
@@ -39,6 +40,7 @@ WITH_PYTHON := -DSTOKER_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
 variant = $(call configure,build/$(1),$(WITH_PYTHON) \
 	-DSTOKER_MODULE_FOLDER="$(CURDIR)/build/$(1)/module" $(2)) && ninja -C build/$(1)
 BUILD_WHEEL := "$(WHEEL_TOOLS)/bin/python" scripts/build_wheel.py
+SOAK := PYTHONPATH="$(CURDIR):$(CURDIR)/python:$(CURDIR)/tests" "$(VENV_PYTHON)" -m soak
 CTEST := ctest --output-on-failure --no-tests=error --timeout 600 --parallel 2 --test-dir
 # Quoted, because Stoker itself expands a glob or a brace pattern.
 DATA_OPTION = $(if $(DATA),--data '$(patsubst ~/%,$(HOME)/%,$(DATA))')
@@ -50,7 +52,7 @@ endif
 .PHONY: help demo gallery test test-all lint format fuzz bench bench-kernels clean build environment \
 	frameworks fuzzers test-frameworks test-levels test-asan test-tsan test-neon test-simde \
 	test-clang test-fuzz test-install gpu-check wheel wheel-tools check-installs soak \
-	build-asan build-tsan coverage
+	build-asan build-tsan coverage test-soak
 
 help: ## Print this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-16s %s\n", $$1, $$2}' Makefile
@@ -70,9 +72,10 @@ test: build ## The C and Python tests that need no framework
 	$(CTEST) build
 	"$(VENV_PYTHON)" -m pytest -q
 
-test-all: test frameworks ## Those, and every test-* target below
+test-all: build frameworks ## Those, and every test-* target below
+	@scripts/environment.sh "$(VENV)" test
 	@scripts/system-packages.sh $(CLANG_PACKAGES) $(ARM_PACKAGES) libsimde-dev
-	@$(MAKE) --no-print-directory --jobs $(JOBS) --output-sync=target INSTALLED=1 $(FURTHER_TESTS)
+	@$(MAKE) --no-print-directory --jobs $(JOBS) --output-sync=target INSTALLED=1 $(ALL_TESTS)
 
 test-frameworks: build frameworks ## The Python tests that need frameworks, servers or ../shared/data
 	"$(FRAMEWORKS)/bin/python" -m pytest -q -m full
@@ -109,6 +112,10 @@ test-fuzz: fuzzers ## A short seeded run of every fuzzer
 	rm -rf build/fuzz/short
 	scripts/fuzz.sh "$(VENV_PYTHON)" build/fuzz/short -seed=1 -max_total_time=8
 
+test-soak: build ## A few of the soak's scenarios, small
+	@scripts/environment.sh "$(VENV)" test
+	$(SOAK) --scale 0.05 bad_samples changed_files corrupted_cache failed_allocations
+
 # `build` has optimised the same code, and for every GPU, so this wheel is compiled in haste.
 test-install: build frameworks wheel-tools ## Installing a wheel, and the C library with its example
 	SKBUILD_CMAKE_DEFINE='STOKER_CUDA_ARCHITECTURE=sm_90;CMAKE_C_FLAGS_RELEASE=-O1' \
@@ -128,7 +135,7 @@ fuzz: fuzzers ## Run every fuzzer, or TARGETS=fuzz_tar, for SECONDS=60 each, kee
 		-max_total_time=$(SECONDS)
 
 soak: build build-asan build-tsan ## Long runs and faults; writes docs/soak.md, or takes ARGS=--help
-	PYTHONPATH="$(CURDIR):$(CURDIR)/python:$(CURDIR)/tests" "$(VENV_PYTHON)" -m soak $(ARGS)
+	$(SOAK) $(ARGS)
 
 coverage: environment frameworks ## The lines that no test reaches, into build/coverage/*.txt
 	@scripts/environment.sh "$(FRAMEWORKS)" coverage

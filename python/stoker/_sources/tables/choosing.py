@@ -13,7 +13,7 @@ from stoker._sources.index import Index
 from stoker._sources.names import shared_folder, suffix_of
 
 # How Hugging Face names the files of a split.
-_NUMBERED = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<count>\d{5})[-.]")
+_NUMBERED = re.compile(r"(?P<split>.+)-(?P<number>\d{5})-of-(?P<count>\d{5})[-.]")
 # What `datasets` leaves beside its files after a map, a filter or a shuffle.
 _LEFT_BY_DATASETS = re.compile(r"cache-[0-9a-f]{16}.*\.arrow")
 _SPLIT_WORDS = frozenset(
@@ -157,22 +157,23 @@ def _pattern_for(path: str, other: str) -> str:
 
 def _notes_of_gaps(paths: Sequence[str]) -> list[str]:
     """Also refuses a split that was saved over an older one with another number of files."""
-    splits: dict[tuple[str, str], list[int]] = {}
+    splits: dict[tuple[str, str], list[re.Match[str]]] = {}
     for folder, name in map(os.path.split, dict.fromkeys(paths)):
         if numbered := _NUMBERED.match(name):
-            splits.setdefault((folder or ".", numbered["split"]), []).append(int(numbered["count"]))
+            splits.setdefault((folder or ".", numbered["split"]), []).append(numbered)
     notes = []
-    for (folder, split), counts in splits.items():
+    for (folder, split), names in splits.items():
+        counts = [int(name["count"]) for name in names]
         least, most = min(counts), max(counts)
         if least != most:
             raise ValueError(
                 f"{folder} holds a set of {least} files and one of {most}, of which one may be "
                 f"stale; open one, as in {os.path.join(folder, f'{split}-*-of-{most:05}*')}"
             )
-        if len(counts) > most:
+        if len(names) > (parts := min(len({name["number"] for name in names}), most)):
             raise ValueError(
-                f"{folder} holds {len(counts)} files of a split of {most}, so some may be stale; "
-                "pass a list of those that you want"
+                f"{folder} holds {len(names)} files for {parts} of a split's {most} parts, so some "
+                "may be stale; pass a list of those that you want"
             )
         if len(counts) < most:
             notes.append(f"{folder} holds only {len(counts)} of the {most} files of its split")
