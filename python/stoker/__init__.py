@@ -2,12 +2,13 @@
 
 from stoker import transforms
 from stoker._arrow import Padded, collate
-from stoker._dataset import Dataset, open
+from stoker._dataset import Dataset
 from stoker._decode import decode
 from stoker._encode import encode
 from stoker._errors import BadSampleError, StorageError, StoreLockedError
 from stoker._loader import Loader
 from stoker._mix import mix
+from stoker._open import open
 from stoker._runs import RunShuffle
 from stoker._store.copying import store
 from stoker._store.field import StoreField

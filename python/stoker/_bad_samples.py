@@ -37,15 +37,6 @@ def _put(rows: Rows, slot: int, value: object) -> Rows:
     return rows
 
 
-def _without_bad(loaded: Loaded) -> Loaded:
-    kept = [slot for slot in range(len(loaded.samples)) if slot not in loaded.bad]
-    rows = [
-        field[kept] if isinstance(field, np.ndarray) else [field[slot] for slot in kept]
-        for field in loaded.rows
-    ]
-    return Loaded(loaded.samples[kept], rows, {})
-
-
 class BadSamples:
     """Deals with the bad samples of one pass."""
 
@@ -70,7 +61,7 @@ class BadSamples:
         if self._several_ranks and len(loaded.bad) == len(positions):
             logger.warning("a whole batch is bad; one other sample keeps the ranks in step")
             self._replace(loaded, [0], positions, substitute)
-        return _without_bad(loaded)
+        return loaded.without_bad()
 
     def judge(self, loaded: Loaded, count: int) -> None:
         """Raises or logs the failures among so many samples."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._dataset import name_sample
+from stoker._source import name_sample
 from stoker._engine import Loaded
 from stoker._errors import BadSampleError
 from stoker._fields import Field, Rows

@@ -6,7 +6,7 @@ import functools
 import hashlib
 import operator
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,16 +14,12 @@ from numpy.typing import ArrayLike, NDArray
 from stoker._engine import Engine, one_item
 from stoker._errors import StorageError
 from stoker._fields import Field
+from stoker._labels import read_labels
+from stoker._reading import Reading
 from stoker._recipe import Recipe
-from stoker._source import Column, Indices, Source
-from stoker._sources import open_source
+from stoker._source import Column, Indices, Source, name_sample
 from stoker._split import split_indices
 from stoker._target_arrays import column_for_core
-
-
-def name_sample(source: Source, sample: int, field: str) -> str:
-    key = source.keys(np.array([sample]))[0]
-    return f"field {field!r} of sample {key!r} in {source.locate(sample)}"
 
 
 def _planes_of(bits: NDArray[np.uint8], count: int) -> NDArray[np.uint8]:
@@ -111,9 +107,7 @@ class Dataset:
         self, fractions: Sequence[float], seed: int = 0, stratify: bool = False
     ) -> list[Dataset]:
         """Random parts that share no sample; with `stratify`, each has its share of every label."""
-        from stoker._labels import read_labels
-
-        labels = read_labels(self)[0] if stratify else None
+        labels = read_labels(self._source, self._indices, Reading())[0] if stratify else None
         return [self.subset(part) for part in split_indices(len(self), fractions, seed, labels)]
 
     @functools.cached_property
@@ -153,44 +147,3 @@ class Dataset:
         if column.kind == "image" and self._source.targets.get(name) == "mask":
             return value[:, :, 0] if value.shape[2] == 1 else value
         return value.item() if isinstance(value, np.integer) else value
-
-
-def open(
-    source: Any,
-    *,
-    images: Any = None,
-    unpaired: Literal["raise", "skip"] = "raise",
-    layout: Any = None,
-    io: Literal["pread", "mmap"] = "pread",
-    storage_options: Mapping[str, Any] | None = None,
-    stream: bool = False,
-) -> Dataset:
-    """Opens tar shards, an image folder, a COCO file, Parquet or Arrow files, an Arrow table, a
-    store or other Zarr data, or a dict of columns or of folders. docs/sources.md has the rules.
-
-    `source` is a path or a URL, a glob, a brace pattern or a list of them, or a dict. `layout` says
-    how to read a tar that can be read in two ways. `io="mmap"` reads local shards without a copy,
-    at the price of a crash if one is truncated while in use. `storage_options` overrides the usual
-    credentials and endpoints for URLs; see docs/cloud.md, also for `stream=True`, which reads
-    shards from front to back without an index.
-
-    `images` is the folder of the images that a COCO file or a table names. `unpaired="skip"` leaves
-    out the files that lack a partner in another folder, or the COCO annotations whose image is not
-    listed.
-    """
-    kind = Dataset
-    if stream:
-        from stoker._stream.dataset import Stream
-
-        kind = Stream
-    return kind(
-        open_source(
-            source,
-            images=images,
-            unpaired=unpaired,
-            layout=layout,
-            io=io,
-            storage_options=storage_options,
-            stream=stream,
-        )
-    )

@@ -55,6 +55,16 @@ class Loaded:
     bad: dict[int, BadSampleError]
     mixed: bool = False
 
+    def without_bad(self) -> Loaded:
+        if not self.bad:
+            return self
+        kept = [slot for slot in range(len(self.samples)) if slot not in self.bad]
+        rows = [
+            field[kept] if isinstance(field, np.ndarray) else [field[slot] for slot in kept]
+            for field in self.rows
+        ]
+        return Loaded(self.samples[kept], rows, {})
+
 
 @dataclass
 class Ticket:

@@ -13,6 +13,7 @@ from stoker._dataset import Dataset
 from stoker._engine import Items
 from stoker._order import Order, Schedule, Step
 from stoker._progress import Pass, Progress
+from stoker._reading import Reading
 from stoker._sampling import Shuffle, choose_order, names_its_order, with_runs
 from stoker._source import Indices
 
@@ -23,7 +24,7 @@ _FOUND_TOGETHER = 256
 class IndexedEpochs:
     has_length = True
 
-    def __init__(self, data: Dataset, reading: Mapping[str, Any]) -> None:
+    def __init__(self, data: Dataset, reading: Reading) -> None:
         self._data = data
         self._reading = reading
         self._keeps_shuffle = False

@@ -18,7 +18,7 @@ from stoker._collation import Collator
 from stoker._cpus import available_cpus
 from stoker._cuda.placement import Placement
 from stoker._cuda.transport import STATS, Transport
-from stoker._dataset import name_sample
+from stoker._source import name_sample
 from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
 from stoker._forking import FORKED

@@ -3,43 +3,52 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._dataset import Dataset
+from stoker._blocks.window import Footprint, has_blocks
 from stoker._engine import Loaded
-from stoker._feed import Load, Request
-from stoker._loader import Loader
-from stoker._progress import Pass
+from stoker._feed import Feed, Load, Request
+from stoker._order import Order
+from stoker._reading import Reading
+from stoker._recipe import Recipe
+from stoker._source import Indices, Source
 
 _BATCH_SIZE = 2**16
 
 
-class _LabelLoader(Loader):
-    """Notes the samples that it skips."""
+def read_labels(
+    source: Source, indices: Indices | None, reading: Reading
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """As a loader's first epoch gives them, and which were not bad. Nothing replaces those."""
+    count = source.size if indices is None else len(indices)
+    footprint = Footprint(source, indices) if has_blocks(source) else None
+    order = Order(count, shuffle=False, seed=0, footprint=footprint)
+    bad = reading.bad_samples(count, several_ranks=False)
+    readable = np.ones(count, bool)
 
-    def __init__(self, data: Dataset, **options: Any) -> None:
-        super().__init__(data, _BATCH_SIZE, fields=("label",), distributed=False, **options)
-        self.readable = np.ones(len(data), bool)
+    def mend(positions: Indices, loaded: Loaded, load: Load) -> Loaded:
+        bad.judge(loaded, len(positions))
+        readable[positions[list(loaded.bad)]] = False
+        return loaded.without_bad()
 
-    def _requests(self, current: Pass) -> Iterator[Request]:
-        for step, request in enumerate(super()._requests(current)):
-            yield replace(request, mend=functools.partial(self._mend, step, request))
+    def request(start: int) -> Request:
+        positions = np.arange(start, min(start + _BATCH_SIZE, count))
+        items = order.items(0, positions)
+        items["sample"] = positions if indices is None else indices[positions]
+        return Request(items, mend=functools.partial(mend, positions))
 
-    def _mend(self, step: int, request: Request, loaded: Loaded, load: Load) -> Loaded:
-        self.readable[[step * _BATCH_SIZE + slot for slot in loaded.bad]] = False
-        return request.mend(loaded, load)
-
-
-def read_labels(data: Dataset, **options: Any) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """As a Loader with these options gives them. Also says which it did not skip."""
-    each_once = Dataset(data._source, data._indices)
-    with _LabelLoader(each_once, **options) as loader:
-        read = np.concatenate([batch for (batch,) in loader] or [np.empty(0)])
-    labels: NDArray[Any] = np.zeros((len(data), *read.shape[1:]), read.dtype)
-    labels[loader.readable] = read
-    return labels, loader.readable
+    selection = reading.select(source, ("label",), [Recipe()], None)
+    collator = reading.collator(selection, "numpy", several_views=False)
+    feed = Feed(
+        selection, collator, _BATCH_SIZE, threads=reading.threads, max_bytes=reading.max_bytes
+    )
+    with closing(feed):
+        batches = feed.batches(map(request, range(0, count, _BATCH_SIZE)), order.locality(1))
+        read = np.concatenate([batch for (batch,) in batches] or [np.empty(0)])
+    labels: NDArray[Any] = np.zeros((count, *read.shape[1:]), read.dtype)
+    labels[readable] = read
+    return labels, readable

@@ -12,27 +12,25 @@ from typing import Any, Literal, Self
 from numpy.typing import ArrayLike
 
 from stoker import _core
-from stoker._arguments import number, one_of, whole
-from stoker._bad_samples import BadSamples, OnError
+from stoker._arguments import one_of, whole
+from stoker._bad_samples import OnError
 from stoker._batch_transform import BatchTransform
 from stoker._bundles import bundle_size
 from stoker._cache import parse_size
-from stoker._collation import Collator
 from stoker._cuda.placement import Decode, resolve_placement
 from stoker._dataset import Dataset
 from stoker._engine import Loaded
 from stoker._epochs import IndexedEpochs
 from stoker._feed import Feed, Load, Request
-from stoker._map.collation import MappedCollator
 from stoker._map.selection import MappedSelection
 from stoker._order import Schedule, Step
 from stoker._outputs import OUTPUTS, BatchForm, Output, fit_axes
 from stoker._pixels import dtype_name
 from stoker._progress import Pass, Progress
 from stoker._ranks import confirm_ranks, resolve_ranks
+from stoker._reading import Reading
 from stoker._recipe import Mode, Recipe
 from stoker._sampling import Shuffle, check_full_batches
-from stoker._selection import Selection
 from stoker._stream.dataset import Stream
 from stoker._stream.epochs import StreamEpochs
 from stoker._trainer import require_callback
@@ -41,8 +39,8 @@ from stoker._video.field import require_pyav
 from stoker.transforms._compose import compile_views
 
 
-def _refuse_two_decoders(draft: bool, on_gpu: bool, cached: bool, several_views: bool) -> None:
-    lossy = [name for name, used in (("draft=True", draft), ('decode="gpu"', on_gpu)) if used]
+def _check_decoding(recipe: Recipe, on_gpu: bool, cached: bool, several_views: bool) -> None:
+    lossy = ["draft=True"] * bool(recipe.draft) + ['decode="gpu"'] * on_gpu
     if len(lossy) > 1:
         raise ValueError(f"{' and '.join(lossy)} are two ways to decode; choose one")
     if lossy and cached:
@@ -52,14 +50,12 @@ def _refuse_two_decoders(draft: bool, on_gpu: bool, cached: bool, several_views:
         )
     if lossy and several_views:
         raise ValueError(f"several views share one full-size decode; leave {lossy[0]} out")
-
-
-def _check_clip(clip: object, draft: bool, on_gpu: bool, cached: bool) -> None:
-    if not isinstance(clip, Clip):
-        raise TypeError(f'clip must be like stoker.Clip(16, start="random"), not {clip!r}')
-    for name, used in (("draft=True", draft), ('decode="gpu"', on_gpu), ("cache=", cached)):
-        if used:
-            raise ValueError(f"{name} is for pictures, and does not go with clip=")
+    if recipe.clip is None:
+        return
+    if not isinstance(recipe.clip, Clip):
+        raise TypeError(f'clip must be like stoker.Clip(16, start="random"), not {recipe.clip!r}')
+    if for_pictures := lossy + ["cache="] * cached:
+        raise ValueError(f"{for_pictures[0]} is for pictures, and does not go with clip=")
     require_pyav()
 
 
@@ -108,38 +104,13 @@ class Loader:
         if not isinstance(data, Dataset):
             raise TypeError(f"data must come from stoker.open(), not be a {type(data).__name__}")
         self.dataset = data
-        self._clip = clip
         self.batch_size = whole("batch_size", batch_size, 1)
         self.rank, self.world_size = resolve_ranks(distributed, rank, world_size)
         self._distributed = distributed if rank is None else False
-        self._on_error = one_of("on_error", on_error, ("raise", "skip", "replace"))
-        self._max_bad_share = number("max_bad_share", max_bad_share, 0, 1)
-        cache_bytes = 0 if cache is None else parse_size(cache, "cache")
-        self._placement = placement = resolve_placement(device, decode, output)
-        output = output or ("torch" if placement else "numpy")
-        several_views = isinstance(transform, list | tuple) and len(transform) > 1
-        _refuse_two_decoders(bool(draft), decode == "gpu", bool(cache_bytes), several_views)
-        if clip is not None:
-            _check_clip(clip, bool(draft), decode == "gpu", bool(cache_bytes))
-        reading = {
-            "map": map,
-            "threads": threads,
-            "on_error": on_error,
-            "max_bad_share": max_bad_share,
-            "max_bytes": max_bytes,
-        }
-        self._epochs = (
-            StreamEpochs(data, self.rank, self.world_size, max_bytes, bool(cache_bytes))
-            if isinstance(data, Stream)
-            else IndexedEpochs(data, reading)
-        )
-        order = self._epochs.choose_order(shuffle, seed, weights, samples_per_epoch)
-        self._schedule = Schedule(
-            0, order.length, self.batch_size, self.rank, self.world_size, bool(drop_last)
-        )
-        check_full_batches(self._schedule, self._on_error)
-        self._progress = Progress(order, self.world_size > 1)
-        recipe = Recipe(
+        self._reading = Reading(map, threads, on_error, max_bad_share, max_bytes)
+        self._cache_bytes = 0 if cache is None else parse_size(cache, "cache")
+        self._placement = resolve_placement(device, decode, output)
+        self._recipe = Recipe(
             mode=mode,
             exif=exif,
             max_pixels=max_pixels,
@@ -147,48 +118,14 @@ class Loader:
             dtype=None if dtype is None else dtype_name(dtype),
             channels_last=channels_last,
             draft=draft,
-            packing=placement.packing if placement and not clip else None,
+            packing=self._placement.packing if self._placement and not clip else None,
             clip=clip,
         )
-        self._programs = compile_views(transform, for_clips=clip is not None)
-        fit_axes(self._programs, output, channels_last)
-        views = [replace(recipe, program=program) for program in self._programs]
-        self._selection = (
-            Selection(data._source, fields, views, targets)
-            if map is None
-            else MappedSelection(data._source, fields, views, targets, map)
-        )
-        collator = (Collator if map is None else MappedCollator)(
-            self._selection, one_of("output", output, OUTPUTS), isinstance(transform, list | tuple)
-        )
-        self._form = BatchForm(
-            output,
-            on_gpu=placement is not None,
-            strided=channels_last
-            and any(each.form.channels_first is not False for each in self._programs),
-            views=len(self._programs) if collator.several_views else None,
-            always_full=bool(drop_last),
-        )
-        self._batch_transform = (
-            None
-            if batch_transform is None
-            else BatchTransform(batch_transform, self._selection, collator)
-        )
-        steps = map, batch_transform, placement
-        plain = all(step is None for step in steps) and not self._selection.beside
-        self._feed = Feed(
-            self._selection,
-            collator,
-            self.batch_size,
-            batch_transform=self._batch_transform,
-            threads=threads,
-            prefetch=prefetch,
-            max_bytes=max_bytes,
-            cache_bytes=cache_bytes,
-            placement=placement,
-            bundle_size=bundle_size(self._selection.fields, self.batch_size) if plain else 1,
-        )
-        self.threads, self.prefetch = self._feed.threads, self._feed.prefetch
+        several_views = isinstance(transform, list | tuple) and len(transform) > 1
+        _check_decoding(self._recipe, decode == "gpu", bool(self._cache_bytes), several_views)
+        self._set_up_order(shuffle, seed, weights, samples_per_epoch, bool(drop_last))
+        self._set_up_fields(fields, transform, targets, output)
+        self._set_up_feed(batch_transform, prefetch)
 
     def __len__(self) -> int:
         """The steps of a whole epoch, the same on every rank."""
@@ -259,8 +196,8 @@ class Loader:
         ]
         if isinstance(self._selection, MappedSelection):
             lines.append(f"map: {self._selection.mapper!r}: in Python, on the workers")
-        if self._clip is not None:
-            lines.append(f"clip: {self._clip!r}: decoded by PyAV, on the workers")
+        if self._recipe.clip is not None:
+            lines.append(f"clip: {self._recipe.clip!r}: decoded by PyAV, on the workers")
         if self._placement is not None:
             lines.append(f"device: {self._placement}")
         for program in self._programs:
@@ -276,6 +213,67 @@ class Loader:
         """Stops the workers for good. Batches that were handed over stay valid."""
         self._feed.close()
         self._epochs.close()
+
+    def _set_up_order(
+        self, shuffle: Shuffle, seed: int, weights: Any, length: int | None, drop_last: bool
+    ) -> None:
+        data, reading, ranks = self.dataset, self._reading, (self.rank, self.world_size)
+        self._epochs = (
+            StreamEpochs(data, *ranks, reading.max_bytes, bool(self._cache_bytes))
+            if isinstance(data, Stream)
+            else IndexedEpochs(data, reading)
+        )
+        order = self._epochs.choose_order(shuffle, seed, weights, length)
+        self._schedule = Schedule(0, order.length, self.batch_size, *ranks, drop_last)
+        check_full_batches(self._schedule, reading.on_error)
+        self._progress = Progress(order, self.world_size > 1)
+
+    def _set_up_fields(
+        self,
+        names: Sequence[str] | None,
+        transform: Any,
+        targets: Mapping[str, Any] | None,
+        output: Output | None,
+    ) -> None:
+        output = one_of("output", output or ("torch" if self._placement else "numpy"), OUTPUTS)
+        self._programs = compile_views(transform, for_clips=self._recipe.clip is not None)
+        fit_axes(self._programs, output, self._recipe.channels_last)
+        views = [replace(self._recipe, program=program) for program in self._programs]
+        self._selection = self._reading.select(self.dataset._source, names, views, targets)
+        as_list = isinstance(transform, list | tuple)
+        self._collator = self._reading.collator(self._selection, output, as_list)
+
+    def _set_up_feed(self, batch_transform: Any, prefetch: int | None) -> None:
+        selection, reading = self._selection, self._reading
+        self._batch_transform = None
+        if batch_transform is not None:
+            self._batch_transform = BatchTransform(batch_transform, selection, self._collator)
+        steps = reading.map, batch_transform, self._placement
+        plain = all(step is None for step in steps) and not selection.beside
+        self._feed = Feed(
+            selection,
+            self._collator,
+            self.batch_size,
+            batch_transform=self._batch_transform,
+            threads=reading.threads,
+            prefetch=prefetch,
+            max_bytes=reading.max_bytes,
+            cache_bytes=self._cache_bytes,
+            placement=self._placement,
+            bundle_size=bundle_size(selection.fields, self.batch_size) if plain else 1,
+        )
+        self.threads, self.prefetch = self._feed.threads, self._feed.prefetch
+
+    @property
+    def _form(self) -> BatchForm:
+        planar = any(each.form.channels_first is not False for each in self._programs)
+        return BatchForm(
+            self._collator.output,
+            on_gpu=self._placement is not None,
+            strided=self._recipe.channels_last and planar,
+            views=len(self._programs) if self._collator.several_views else None,
+            always_full=self._schedule.drop_last,
+        )
 
     @property
     def _in_a_pass(self) -> bool:
@@ -299,7 +297,7 @@ class Loader:
         seats = current.order.seats(self.world_size)
         schedule = replace(self._schedule, start=current.start.position, seats=seats)
         share = (schedule.boundary(len(schedule)) - schedule.start) // self.world_size
-        bad = BadSamples(self._on_error, self._max_bad_share, share, self.world_size > 1)
+        bad = self._reading.bad_samples(share, self.world_size > 1)
 
         def mend(step: Step, loaded: Loaded, load: Load) -> Loaded:
             before = bad.count

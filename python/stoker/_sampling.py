@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, Literal
@@ -14,8 +14,10 @@ from stoker._bad_samples import OnError
 from stoker._blocks.memory import WINDOW_BYTES
 from stoker._blocks.window import Footprint, has_blocks
 from stoker._dataset import Dataset
+from stoker._labels import read_labels
 from stoker._mix import WeightedMix
 from stoker._order import Order, Schedule
+from stoker._reading import Reading
 from stoker._runs import RunShuffle, find_runs, has_remote_shards, has_shards
 from stoker._weights import (
     Groups,
@@ -29,20 +31,20 @@ from stoker._weights import (
 Shuffle = bool | Literal["full", "runs"] | RunShuffle | None
 
 
-def _balanced(data: Dataset, shares: Sequence[Share], reading: Mapping[str, Any]) -> Groups:
-    from stoker._labels import read_labels
-
+def _balanced(data: Dataset, shares: Sequence[Share], reading: Reading) -> Groups:
     # A sample whose label is bad is of no class, so nothing may stand in for it.
-    on_error = "raise" if reading["on_error"] == "raise" else "skip"
+    on_error: OnError = "raise" if reading.on_error == "raise" else "skip"
     try:
-        labels, readable = read_labels(data, **{**reading, "on_error": on_error})
+        labels, readable = read_labels(
+            data._source, data._indices, replace(reading, on_error=on_error)
+        )
     except Exception as error:
         error.add_note('while reading every label, for weights="balanced"')
         raise
     return groups_of_classes(shares, labels, readable)
 
 
-def _groups(data: Dataset, weights: Any, reading: Mapping[str, Any]) -> Groups | None:
+def _groups(data: Dataset, weights: Any, reading: Reading) -> Groups | None:
     mixed = data._shares if isinstance(data, WeightedMix) else None
     if weights is None:
         return None if mixed is None else groups_of_shares(mixed)
@@ -109,9 +111,8 @@ def choose_order(
     seed: int,
     weights: Any,
     samples_per_epoch: int | None,
-    reading: Mapping[str, Any],
+    reading: Reading,
 ) -> Order:
-    """`reading` has those options of the loader that decide its labels."""
     if len(data) == 0:
         raise ValueError("the dataset has no samples")
     if shuffle is None:

@@ -186,3 +186,8 @@ class Source(ABC):
     def repair(self) -> bool:
         """Remakes files of ours that were deleted from the cache; true if reading may now work."""
         return False
+
+
+def name_sample(source: Source, sample: int, field: str) -> str:
+    key = source.keys(np.array([sample]))[0]
+    return f"field {field!r} of sample {key!r} in {source.locate(sample)}"

@@ -22,7 +22,7 @@ from stoker._cli.stored import holders_of, members_of, named_columns
 from stoker._cli.values import items_of
 from stoker._collation import Collator
 from stoker._cpus import available_cpus
-from stoker._dataset import name_sample
+from stoker._source import name_sample
 from stoker._engine import Engine, Loaded
 from stoker._errors import BadSampleError, StorageError
 from stoker._feed import Feed, Load, Request

@@ -103,7 +103,7 @@ def _tiles_of_view(
 ) -> Iterator[list[Tile]]:
     """For the picture and then for each second picture, or for each frame, a tile a sample."""
     selection, program = loader._selection, loader._programs[view]
-    if loader._clip:
+    if loader._recipe.clip:
         for frames in zip(*batch[picture][view], strict=True):
             yield list(map(Tile, viewable(frames, program)))
         return

@@ -11,7 +11,7 @@ import numpy as np
 
 from stoker._blocks import Blocked
 from stoker._cli.stored import pick_samples
-from stoker._dataset import name_sample
+from stoker._source import name_sample
 from stoker._engine import ITEM, Engine, Items
 from stoker._fields import Field
 from stoker._source import Column, Indices, Source

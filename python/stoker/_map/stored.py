@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._blocks.storage import Blocked
-from stoker._dataset import name_sample
+from stoker._source import name_sample
 from stoker._engine import Engine, one_item
 from stoker._errors import BadSampleError, raise_if_out_of_memory
 from stoker._fields import Field, parse

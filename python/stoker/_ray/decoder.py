@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stoker import _core
 from stoker._engine import ITEM, Engine, Loaded
 from stoker._errors import BadSampleError
-from stoker._fields import Field, Rows
+from stoker._fields import Field
 from stoker._followers import ViewField
 from stoker._ray.images import Images
 from stoker._recipe import Recipe
@@ -55,12 +55,6 @@ def _items(images: Images, seeding: Seeding | None) -> NDArray[np.void]:
     return items
 
 
-def _good_rows(rows: Rows, good: list[int]) -> Rows:
-    if isinstance(rows, np.ndarray):
-        return rows if len(good) == len(rows) else rows[good]
-    return [rows[slot] for slot in good]
-
-
 class Decoder:
     def __init__(self, views: Sequence[Recipe], threads: int, max_bytes: int) -> None:
         self._views = views
@@ -77,8 +71,8 @@ class Decoder:
             return Loaded(images.rows, [[] for _ in self._views], bad)
         loaded = self._load(images, _items(images, seeding))
         bad |= {int(images.rows[slot]): failure for slot, failure in loaded.bad.items()}
-        good = [slot for slot in range(len(images.rows)) if slot not in loaded.bad]
-        return Loaded(images.rows[good], [_good_rows(rows, good) for rows in loaded.rows], bad)
+        good = loaded.without_bad()
+        return Loaded(images.rows[good.samples], good.rows, bad)
 
     def _load(self, images: Images, items: NDArray[np.void]) -> Loaded:
         engine = self._engine

@@ -58,6 +58,7 @@ class Clip:
 
     def __call__(self, video: File, seed: int = 0) -> NDArray[Any]:
         """The clip of one file, given as its bytes or its path, as TCHW."""
+        # The decoder is built on recipes, which hold clips.
         from stoker._decode import decode_clip
 
         return decode_clip(video, self, seed)
