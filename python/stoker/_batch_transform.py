@@ -12,7 +12,7 @@ from stoker._collation import Collator, is_bfloat16
 from stoker._engine import Engine, Loaded
 from stoker._mixed_fields import Labels, pictures_to_mix
 from stoker._mixing import Mix, mix_images, mix_labels, sides_of
-from stoker._parcels import Parcels, sides_of_parcel
+from stoker._parcels import sides_of_parcel
 from stoker._selection import Selection
 from stoker.transforms._policy.mixing import Mixer
 
@@ -57,15 +57,14 @@ class BatchTransform:
         return Draws(mixes, [leaf for leaf in chosen if isinstance(leaf, BatchCall)], rng)
 
     def values(self, loaded: Loaded, draws: Draws, engine: Engine) -> dict[str, Any]:
-        """The collator's, of a batch that has no bad samples. Parcels are only marked as mixed."""
+        """The collator's, of a batch that has no bad samples."""
         if draws.mixes and not loaded.mixed:
-            for place in self.pictures:
-                self._mix_mended(loaded, place, draws.mixes, engine)
+            if self._selection.fields[self.pictures[0]].packed:
+                loaded.for_gpu_to_mix = self.pictures
+            else:
+                for place in self.pictures:
+                    self._mix_mended(loaded, place, draws.mixes, engine)
         values = self._collator.values(loaded)
-        if draws.mixes:
-            for value in values.values():
-                if isinstance(value, Parcels):
-                    value.mixed = any(value.listed is loaded.rows[each] for each in self.pictures)
         name = self._labels.find(values) if self._labels else None
         if self._labels and name is not None:
             sides = self._sides(loaded, self.pictures[0], engine)
@@ -83,9 +82,6 @@ class BatchTransform:
 
     def _mix_mended(self, loaded: Loaded, place: int, mixes: list[Mix], engine: Engine) -> None:
         field, rows = self._selection.fields[place], loaded.rows[place]
-        if field.packed:
-            self._collator.parcels(field, loaded, rows, as_one=True)
-            return
         images = rows if isinstance(rows, np.ndarray) else self._collator.stack(field, rows, loaded)
         dtype = "bfloat16" if is_bfloat16(field) else images.dtype.name
         loaded.rows[place] = mix_images(

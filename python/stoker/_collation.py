@@ -176,9 +176,7 @@ class Collator:
                 lists = map(_kept_items, rows, kept[view])
                 views.append([self._hand_over(items, False) for items in lists])
             elif column in selection.places:
-                views.append(
-                    self._collate(selection.fields[self._place(column, view)], rows, loaded)
-                )
+                views.append(self._collate(self._place(column, view), rows, loaded))
             else:
                 views.append(rows)
         return views if follows and self.several_views else views[0]
@@ -186,19 +184,20 @@ class Collator:
     def _hand_over(self, value: Any, bfloat16: bool) -> Any:
         return self.convert(value, bfloat16) if isinstance(value, np.ndarray) else value
 
-    def parcels(self, field: Field, loaded: Loaded, rows: Rows, as_one: bool) -> Parcels:
-        """With `as_one`, they must make one array."""
+    def _parcels(self, field: Field, rows: Rows, loaded: Loaded, mixed: bool) -> Parcels:
         target, cast = (
             (field.target, field.cast) if isinstance(field, TargetField) else (None, None)
         )
-        parcels = Parcels(np.asarray(rows), field.collation != "list", target == "mask", cast)
-        if as_one and not parcels.stacked:
+        may_stack = field.collation != "list"
+        parcels = Parcels(np.asarray(rows), may_stack, target == "mask", cast, mixed)
+        if (mixed or field.collation == "array") and not parcels.stacked:
             self._refuse_odd(field, parcels.stand_ins(), loaded)
         return parcels
 
-    def _collate(self, field: Field, rows: Rows, loaded: Loaded) -> Any:
+    def _collate(self, place: int, rows: Rows, loaded: Loaded) -> Any:
+        field = self._selection.fields[place]
         if field.packed:
-            return self.parcels(field, loaded, rows, as_one=field.collation == "array")
+            return self._parcels(field, rows, loaded, place in loaded.for_gpu_to_mix)
         if not isinstance(rows, np.ndarray) and field.collation != "list":
             ragged = field.collation == "either" and _first_odd(rows) is not None
             rows = rows if ragged else self.stack(field, rows, loaded)

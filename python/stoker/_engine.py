@@ -53,7 +53,8 @@ class Loaded:
     samples: NDArray[np.int64]
     rows: list[Rows]
     bad: dict[int, BadSampleError]
-    mixed: bool = False
+    mixed: bool = False  # by the workers
+    for_gpu_to_mix: Sequence[int] = ()  # fields of parcels
 
     def without_bad(self) -> Loaded:
         if not self.bad:

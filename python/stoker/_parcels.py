@@ -27,7 +27,7 @@ class Parcels:
     may_stack: bool
     is_mask: bool  # one of a single channel has no axis for it
     cast: str | None
-    mixed: bool = False
+    mixed: bool
 
     @property
     def stacked(self) -> bool:
