@@ -101,10 +101,18 @@ class Members(Storage):
     def remote(self) -> bool:
         return self.objects is not None
 
-    def holds(self, sample: int) -> bool:
+    @property
+    def member_tags(self) -> tuple[int, ...]:
+        return self.tags
+
+    def tags_of(self, sample: int) -> list[int]:
+        """Of all the sample's members, whichever column each is for."""
         start = self.sample_ends[sample - 1] if sample else 0
-        packed = self.members["size_and_tag"][start : self.sample_ends[sample]].tolist()
-        return any(value >> MEMBER_SIZE_BITS in self.tags for value in packed)
+        members = self.members[start : self.sample_ends[sample]].tolist()
+        return [size_and_tag >> MEMBER_SIZE_BITS for _, size_and_tag in members]
+
+    def holds(self, sample: int) -> bool:
+        return any(tag in self.tags for tag in self.tags_of(sample))
 
     def run_ends(self) -> Indices:
         """As `Source.run_ends`. The same for every column of a source."""
@@ -126,6 +134,7 @@ class Files(Storage):
     objects: Sequence[RemoteObject] | None = None
 
     of_files = True
+    file_a_sample = True
 
     def describe(self, as_image: bool) -> Described:
         if self.remote:
@@ -150,6 +159,10 @@ class Streamed(Storage):
 
     def describe(self, as_image: bool) -> Described:
         return FETCHED, sys.maxsize, ()
+
+    @property
+    def member_tags(self) -> tuple[str, ...]:
+        return self.tags
 
     def holds(self, sample: int) -> bool:
         return self.has_member(sample)

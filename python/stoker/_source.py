@@ -16,8 +16,7 @@ from numpy.typing import NDArray
 from stoker._files import Members
 from stoker._remote import is_url
 from stoker._storage import Dense, Row, Storage
-
-Indices = NDArray[np.int64]
+from stoker._storage import Indices as Indices
 
 # The fields that every dataset has.
 IDENTITY = ("key", "index")
@@ -86,6 +85,10 @@ class Column:
     def of_files(self) -> bool:
         """Whether some of its values are files or members of shards."""
         return any(each.of_files for each in self.storages)
+
+    @property
+    def file_a_sample(self) -> bool:
+        return all(each.file_a_sample for each in self.storages)
 
     @property
     def in_blocks(self) -> bool:

@@ -94,6 +94,16 @@ class Storage(ABC):
         return False
 
     @property
+    def file_a_sample(self) -> bool:
+        """Whether each value is a whole file of the user's, so that only they know its form."""
+        return False
+
+    @property
+    def member_tags(self) -> tuple[object, ...]:
+        """Which members of a sample its value may be, if it is in shards."""
+        return ()
+
+    @property
     def remote(self) -> bool:
         return False
 

@@ -47,9 +47,10 @@ class StoredSamples:
         self._whole_names = layout == "folders"
         if layout is None:
             self._refuse_merged_pictures()
-        storages = (column.storage for column in source.columns.values())
-        self._storage = next(storage for storage in storages if isinstance(storage, Members))
-        counts = np.bincount(self._tags(slice(None)), minlength=len(self._extensions))
+        assert source.shards is not None
+        self._storage = source.shards
+        tags = self._storage.members["size_and_tag"] >> np.uint64(MEMBER_SIZE_BITS)
+        counts = np.bincount(tags.astype(np.uint16), minlength=len(self._extensions))
         self._common = [self._extensions[tag] for tag in np.flatnonzero(counts == source.size)]
         self._pictures = self._picture_extensions(source)
         self._source = copy.copy(source)
@@ -77,16 +78,10 @@ class StoredSamples:
                 members = {extension.lower(): members["image"]}
             yield StoredSample(key, number, members, picture, image)
 
-    def _tags(self, members: slice) -> NDArray[np.uint16]:
-        packed: NDArray[np.uint64] = self._storage.members["size_and_tag"][members]
-        return (packed >> np.uint64(MEMBER_SIZE_BITS)).astype(np.uint16)
-
     def _read_others(self, number: int) -> dict[str, bytes]:
-        ends = self._storage.sample_ends
-        tags = self._tags(slice(ends[number - 1] if number else 0, ends[number]))
         return {
             name: self._data._read(name, self._source.columns[_raw(name)], number)
-            for name in (self._extensions[tag] for tag in tags)
+            for name in (self._extensions[tag] for tag in self._storage.tags_of(number))
             if name not in self._common
         }
 

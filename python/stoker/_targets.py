@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from stoker._files import Files
 from stoker._program import Program
 from stoker._ragged import Ragged
 from stoker._source import Column, Source
@@ -26,7 +25,7 @@ _COMPARED_SAMPLES = 256
 def _target_for(source: Source, name: str, given: Any) -> Target:
     """Where the source made the values, it alone knows their form."""
     column, target = source.column(name), target_of(name, given)
-    if name not in source.targets or all(isinstance(each, Files) for each in column.storages):
+    if name not in source.targets or column.file_a_sample:
         return target
     known = target_of(name, source.targets[name])
     if isinstance(known, Keypoints) and isinstance(target, Keypoints) and not target.relative:

@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from stoker._blocks.storage import Blocked
 from stoker._fields import Field
-from stoker._files import Members, Streamed
 from stoker._recipe import Recipe
 from stoker._source import Column, Indices, Joined, Source
 from stoker._sources.joined import JoinedSource
@@ -63,11 +61,8 @@ def _columns_seen(data: Source, number: int, opened: Source) -> Mapping[str, Col
 
 
 def _same_member(one: Column, other: Column) -> bool:
-    if isinstance(one.storage, Members | Streamed) and isinstance(
-        other.storage, Members | Streamed
-    ):
-        return not set(one.storage.tags).isdisjoint(other.storage.tags)
-    return one is other
+    tags = set(one.storages[0].member_tags)
+    return one is other or not tags.isdisjoint(other.storages[0].member_tags)
 
 
 def _workers_read(column: Column, kinds: tuple[str, ...]) -> bool:
@@ -77,8 +72,8 @@ def _workers_read(column: Column, kinds: tuple[str, ...]) -> bool:
 
 
 def _brought(columns: Mapping[str, Column]) -> list[Column]:
-    blocked = (each for each in columns.values() if isinstance(each.storage, Blocked))
-    return [each for each in dict.fromkeys(blocked) if each.kind in ("array", "object")]
+    distinct = dict.fromkeys(columns.values())
+    return [each for each in distinct if each.in_blocks and each.kind in ("array", "object")]
 
 
 class Opened:

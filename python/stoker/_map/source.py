@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stoker._files import Files
 from stoker._source import Column, Indices, Source
 from stoker._sources.names import names_a_video
 from stoker._storage import Mapped
@@ -20,7 +19,7 @@ def _own_targets(data: Source, given: Mapping[str, Any]) -> dict[str, Any]:
 
     def replaced(name: str, kind: Any) -> bool:
         if name in given:
-            return all(isinstance(each, Files) for each in data.column(name).storages)
+            return data.column(name).file_a_sample
         return bool(boxes) and isinstance(target_of(name, kind), Boxes)
 
     return {name: kind for name, kind in data.targets.items() if not replaced(name, kind)}

@@ -17,7 +17,7 @@ from stoker._source import name_sample
 from stoker._engine import Engine, one_item
 from stoker._errors import BadSampleError, raise_if_out_of_memory
 from stoker._fields import Field, parse
-from stoker._files import MEMBER_SIZE_BITS, Members
+from stoker._files import Members
 from stoker._forking import fork_gate
 from stoker._map.encoded import Encoded
 from stoker._map.inputs import Input, Inputs, Opened
@@ -134,9 +134,7 @@ class Stored:
         if not isinstance(storage, Members):
             return storage.holds(self._number)
         if self._tags is None:
-            start = storage.sample_ends[self._number - 1] if self._number else 0
-            members = storage.members[start : storage.sample_ends[self._number]].tolist()
-            self._tags = {size_and_tag >> MEMBER_SIZE_BITS for _, size_and_tag in members}
+            self._tags = set(storage.tags_of(self._number))
         return not self._tags.isdisjoint(storage.tags)
 
     def value(self, name: str) -> Any:
