@@ -49,6 +49,12 @@ def as_sequence(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
+def doubled_if_one(given: Any) -> Any:
+    """For a pair whose two numbers may be given as one."""
+    values = as_sequence(given)
+    return values * 2 if len(values) == 1 else given
+
+
 def bounds(
     name: str, given: object, least: float = -math.inf, most: float = math.inf
 ) -> tuple[float, float]:

@@ -18,8 +18,8 @@ from stoker._outputs import OUTPUTS, Output, require_packages
 from stoker._parcels import Parcels
 from stoker._selection import Selection
 from stoker._source import Column
-from stoker._target_kinds import Boxes, Keypoints
-from stoker._targets import explain_loose_labels, lengths_of
+from stoker._target_kinds import Keypoints
+from stoker._targets import boxes_among, explain_loose_labels, lengths_of
 
 
 def is_bfloat16(field: Field) -> bool:
@@ -59,9 +59,7 @@ class Collator:
         self.output = output
         self.convert = OUTPUTS[output]
         require_packages(output, any(map(is_bfloat16, selection.fields)))
-        targets = selection.targets.items()
-        self._boxes = next((column for column, kind in targets if isinstance(kind, Boxes)), None)
-        self._columns = [each for each in dict.fromkeys(selection.columns) if each is not None]
+        self._boxes = boxes_among(selection.targets)
         self._named = list(zip(selection.names, selection.columns, strict=True))
         # The columns whose stack, if they have one, is handed over as it is.
         self._plain = {
@@ -92,7 +90,7 @@ class Collator:
     def values(self, loaded: Loaded) -> dict[str, Any]:
         """Each field that was asked for, by its name."""
         kept = [] if self._boxes is None else self._kept_boxes(self._boxes, loaded)
-        values = {column: self._value(column, loaded, kept) for column in self._columns}
+        values = {column: self._value(column, loaded, kept) for column in self._selection.asked}
         return {
             name: self._identity(name, loaded) if column is None else values[column]
             for name, column in self._named

@@ -8,6 +8,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from stoker._ranks import ranks_on_machine
+
+MOST_THREADS = 1024
+
 
 def _affinity(process: int) -> int:
     if hasattr(os, "sched_getaffinity"):
@@ -44,3 +48,7 @@ def available_cpus(ranks: int = 1, root: Path = Path("/")) -> int:
     # A launcher that has bound each rank to fewer CPUs than its own has divided them already.
     share = min(own, _affinity(os.getppid()) / ranks) if ranks > 1 else own
     return max(1, math.ceil(min([share, *(quota / ranks for quota in _quotas(root))])))
+
+
+def default_threads(most: int = MOST_THREADS) -> int:
+    return min(available_cpus(ranks_on_machine()), most)

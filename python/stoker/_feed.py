@@ -15,7 +15,7 @@ from stoker._arguments import whole
 from stoker._batch_transform import BatchTransform, Draws
 from stoker._cache import trim_cache
 from stoker._collation import Collator
-from stoker._cpus import available_cpus
+from stoker._cpus import MOST_THREADS, default_threads
 from stoker._cuda.placement import Placement
 from stoker._cuda.transport import STATS, Transport
 from stoker._source import name_sample
@@ -23,11 +23,9 @@ from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
 from stoker._forking import FORKED
 from stoker._pinned import ANY_ORDER, Locality, Pinned
-from stoker._ranks import ranks_on_machine
 from stoker._selection import Selection
 from stoker._supply import stats_before_supply
 
-MOST_THREADS = 1024
 # By default each thread has this many samples waiting for it: one run.
 _QUEUED_A_THREAD = 16
 _CLIPS_A_THREAD = 3
@@ -89,8 +87,7 @@ class Feed:
         placement: Placement | None = None,
         bundle_size: int = 1,
     ) -> None:
-        if threads is None:
-            threads = min(available_cpus(ranks_on_machine()), MOST_THREADS)
+        threads = default_threads() if threads is None else threads
         self.threads = whole("threads", threads, 1, MOST_THREADS)
         if prefetch is None:
             clips = any(field.recipe and field.recipe.clip for field in selection.fields)

@@ -7,13 +7,8 @@ from typing import Any
 
 from stoker._program import Program
 from stoker._selection import Selection
-from stoker._source import Column
 from stoker._targets import refuse_to_misalign
 from stoker.transforms._policy.mixing import Mixer
-
-
-def _asked(selection: Selection) -> dict[Column, str]:
-    return {column: selection.name_of(column) for column in selection.columns if column is not None}
 
 
 def pictures_to_mix(
@@ -30,7 +25,7 @@ def pictures_to_mix(
             f"{title} needs images of one size, and these would come as a list; end the "
             "transform with one that fixes the size, such as Resize((224, 224))"
         )
-    asked = _asked(selection)
+    asked = selection.asked
     # The boxes are among the targets even if they were not asked for.
     targets = {column: kind for column, kind in selection.targets.items() if column in asked}
     for column, target in targets.items():
@@ -46,7 +41,7 @@ def pictures_to_mix(
 def _default_labels(selection: Selection) -> str | None:
     candidates = {
         column: name
-        for column, name in _asked(selection).items()
+        for column, name in selection.asked.items()
         if column.kind != "image" and column not in selection.targets
     }
     label = selection.source.columns.get("label")

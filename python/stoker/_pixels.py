@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,6 +58,11 @@ def is_tensor(image: object) -> bool:
 
 def is_pillow(image: object) -> bool:
     return "PIL.Image" in sys.modules and isinstance(image, sys.modules["PIL.Image"].Image)
+
+
+def looks_channels_first(shape: Sequence[int]) -> bool:
+    """Whether an array's shape is like that of ToTensor's result."""
+    return len(shape) == 3 and shape[0] in (1, 3) and shape[2] > 4
 
 
 def interleaved(image: Any, channels_first: bool) -> tuple[NDArray[Any], bool]:

@@ -60,7 +60,8 @@ class Selection:
             source.columns.get(name) if name in source.identity else source.column(name)
             for name in self.names
         ]
-        asked: dict[Column, str] = {}
+        # The columns among those, each with its first name.
+        self.asked = asked = dict[Column, str]()
         for name, column in zip(self.names, self.columns, strict=True):
             if column is not None:
                 asked.setdefault(column, name)

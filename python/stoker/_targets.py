@@ -61,6 +61,10 @@ def declared_targets(
     }
 
 
+def boxes_among(targets: Mapping[Column, Target]) -> Column | None:
+    return next((column for column, kind in targets.items() if isinstance(kind, Boxes)), None)
+
+
 def _kind_named(name: str) -> str | None:
     return next(filter(None, map(_KINDS_BY_NAME.get, name.lower().split("."))), None)
 
@@ -133,7 +137,7 @@ def refuse_to_misalign(
     programs: Sequence[Program],
 ) -> None:
     loose = {column: name for column, name in asked.items() if column not in (main, *targets)}
-    boxes = next((column for column, kind in targets.items() if isinstance(kind, Boxes)), None)
+    boxes = boxes_among(targets)
     if main in targets:
         raise ValueError("the image cannot be its own target")
     if boxes is not None:

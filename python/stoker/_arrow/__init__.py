@@ -11,9 +11,8 @@ from stoker._arguments import one_of, whole
 from stoker._arrow.forms import Padded, Reader
 from stoker._arrow.options import ByColumn, Options
 from stoker._arrow.plan import assemble, plan_for
-from stoker._cpus import available_cpus
+from stoker._cpus import default_threads
 from stoker._outputs import OUTPUTS, Output
-from stoker._ranks import ranks_on_machine
 
 __all__ = ["Padded", "collate"]
 
@@ -24,7 +23,7 @@ _MOST_DEFAULT_THREADS = 16
 @functools.cache
 def _default_threads(process: int) -> int:
     """Finding them takes longer than a small table does, so each process does it once."""
-    return min(available_cpus(ranks_on_machine()), _MOST_DEFAULT_THREADS)
+    return default_threads(_MOST_DEFAULT_THREADS)
 
 
 def _take(table: Any) -> _core.ArrowTable:

@@ -16,7 +16,7 @@ from stoker._map.sample import Sample
 from stoker._map.stored import Stored
 from stoker._map.values import Document, keep
 from stoker._selection import Selection
-from stoker._target_kinds import Boxes
+from stoker._targets import boxes_among
 from stoker.transforms._python import takes_rng
 
 Values = dict[str, Any]
@@ -33,10 +33,9 @@ def _merely_carried(name: str, result: Mapping[str, Any], stored: Stored) -> boo
 
 def _boxes_of_planes(selection: Selection) -> int | None:
     """The field of the boxes, if COCO's planes are to follow them."""
-    if all(field.column.content != "object planes" for field in selection.fields):
-        return None
-    boxes = (column for column, kind in selection.targets.items() if isinstance(kind, Boxes))
-    return next((selection.places[column][0] for column in boxes), None)
+    planes = any(field.column.content == "object planes" for field in selection.fields)
+    boxes = boxes_among(selection.targets)
+    return selection.places[boxes][0] if planes and boxes else None
 
 
 class Mapper:

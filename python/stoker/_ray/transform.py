@@ -13,7 +13,7 @@ from stoker import _core
 from stoker._arguments import as_sequence, number, one_of, whole
 from stoker._bad_samples import BadSamples
 from stoker._engine import Loaded
-from stoker._feed import MOST_THREADS
+from stoker._cpus import MOST_THREADS
 from stoker._ray.decoder import Decoder, Seeding
 from stoker._ray.images import Images, to_arrow
 from stoker._ray.runtime import given_cpus, passes_so_far

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import torch
 
 from stoker._arguments import whole
-from stoker._feed import MOST_THREADS
+from stoker._cpus import MOST_THREADS
 from stoker._mix import WeightedMix
 from stoker.torch._orderers import Orderers
 from stoker.torch._passes import Passes

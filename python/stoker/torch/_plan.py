@@ -12,9 +12,7 @@ from typing import Any, Literal
 from torch.utils.data import IterableDataset, default_collate, default_convert
 
 from stoker import _core
-from stoker._cpus import available_cpus
-from stoker._feed import MOST_THREADS
-from stoker._ranks import ranks_on_machine
+from stoker._cpus import default_threads
 from stoker.torch._layout import Layout
 from stoker.torch._steps import Run, Steps
 from stoker.torch._user_code import mentions
@@ -48,7 +46,7 @@ class Plan:
     @property
     def threads(self) -> int:
         """In each process that loads."""
-        total = self._loader.threads or min(available_cpus(ranks_on_machine()), MOST_THREADS)
+        total = self._loader.threads or default_threads()
         return int(-(-total // self._loader.num_workers) if self.route == "workers" else total)
 
     def watch(self) -> Watch:

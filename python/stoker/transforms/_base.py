@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from stoker._arguments import as_sequence, number, whole
 from stoker._hook import default_seed
-from stoker._pixels import as_bfloat16, interleaved
+from stoker._pixels import as_bfloat16, interleaved, looks_channels_first
 from stoker._program import Form, Program
 from stoker._single import run_program
 
@@ -47,7 +47,7 @@ class Transform(ABC):
         """
         shape: Sequence[int] = getattr(image, "shape", ())
         if channels_first is None:
-            channels_first = len(shape) == 3 and shape[0] in (1, 3) and shape[2] > 4
+            channels_first = looks_channels_first(shape)
         pixels, channels_first = interleaved(image, channels_first)
         program = Program(_FORMS[bool(channels_first)], explained=False)
         if channels_first:

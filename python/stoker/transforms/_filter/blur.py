@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from stoker._arguments import as_sequence, bounds
+from stoker._arguments import as_sequence, bounds, doubled_if_one
 from stoker._program import Program
 from stoker.transforms._base import Sometimes, Transform
 from stoker.transforms._counterparts import stands_for_torchvision
@@ -27,8 +27,7 @@ class GaussianBlur(Transform):
                 f"kernel_size must be one number or (width, height), not {kernel_size!r}"
             )
         self.kernel_size = sides[0], sides[-1]
-        sigmas = as_sequence(sigma)
-        self.sigma = bounds("sigma", sigmas * 2 if len(sigmas) == 1 else sigma)
+        self.sigma = bounds("sigma", doubled_if_one(sigma))
         if self.sigma[0] <= 0:
             raise ValueError(f"sigma must be positive, not {sigma!r}")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stoker._arguments import as_sequence, bounds, one_of
+from stoker._arguments import bounds, doubled_if_one, one_of
 from stoker._fill import FillArgument
 from stoker._program import Program, Size
 from stoker.transforms._geometry._style import OpenCVWarp
@@ -15,17 +15,12 @@ Range = float | Sequence[float]
 Ranges = Range | Mapping[str, Range]
 
 
-def _range(name: str, given: Any) -> tuple[float, float]:
-    values = as_sequence(given)
-    return bounds(name, values * 2 if len(values) == 1 else given)
-
-
 def _by_axis(name: str, given: Any, neutral: float) -> dict[str, tuple[float, float]]:
     if not isinstance(given, Mapping):
         given = dict.fromkeys("xy", neutral if given is None else given)
     if not given or not set(given) <= {"x", "y"}:
         raise ValueError(f'the keys of {name} are "x" and "y", not {given!r}')
-    return {axis: _range(name, given.get(axis, neutral)) for axis in "xy"}
+    return {axis: bounds(name, doubled_if_one(given.get(axis, neutral))) for axis in "xy"}
 
 
 class Affine(OpenCVWarp):
@@ -65,7 +60,7 @@ class Affine(OpenCVWarp):
         if any(end % 1 for ends in self.translate_px.values() for end in ends):
             raise ValueError(f"translate_px must be whole numbers, not {translate_px!r}")
         self._in_pixels = translate_px is not None
-        self.rotate = _range("rotate", rotate)
+        self.rotate = bounds("rotate", doubled_if_one(rotate))
         self.shear = _by_axis("shear", shear, 0)
         self.fit_output = bool(fit_output)
         self.keep_ratio = bool(keep_ratio)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from stoker._arguments import as_sequence, bounds, number
+from stoker._arguments import as_sequence, bounds, doubled_if_one, number
 from stoker._fill import Fill, FillArgument
 from stoker._program import Program
 from stoker.transforms._base import Sometimes, Transform
@@ -22,11 +22,6 @@ def _pair(name: str, given: Any, *limits: float) -> tuple[float, float]:
     if len(values) != 2:
         raise ValueError(f"{name} must be two numbers, for x and y, not {given!r}")
     return values[0], values[1]
-
-
-def _one_or_pair(name: str, given: Any, *limits: float) -> tuple[float, float]:
-    values = as_sequence(given)
-    return _pair(name, values * 2 if len(values) == 1 else given, *limits)
 
 
 class _Turning(Transform):
@@ -137,8 +132,8 @@ class ElasticTransform(Transform):
         interpolation: Any = InterpolationMode.BILINEAR,
         fill: FillArgument = 0,
     ) -> None:
-        self.alpha = _one_or_pair("alpha", alpha)
-        self.sigma = _one_or_pair("sigma", sigma, 0, _WIDEST_SIGMA)
+        self.alpha = _pair("alpha", doubled_if_one(alpha))
+        self.sigma = _pair("sigma", doubled_if_one(sigma), 0, _WIDEST_SIGMA)
         self.interpolation = warp_interpolation(interpolation)
         self.fill = Fill(fill)
 

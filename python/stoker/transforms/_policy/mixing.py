@@ -10,7 +10,7 @@ import numpy as np
 from stoker._arguments import number, whole
 from stoker._hook import default_seed
 from stoker._mixing import Mix, mix_images, mix_labels, sides_of
-from stoker._pixels import dtype_name, is_tensor
+from stoker._pixels import dtype_name, is_tensor, looks_channels_first
 from stoker._program import Program
 from stoker.transforms._base import Transform
 from stoker.transforms._compose import Trial
@@ -69,9 +69,7 @@ class Mixer(Transform):
                 f"{type(self).__name__} takes a batch of images with 4 axes, and a label for each"
             )
         if channels_first is None:
-            channels_first = is_tensor(images) or (
-                images.shape[1] in (1, 3) and images.shape[3] > 4
-            )
+            channels_first = is_tensor(images) or looks_channels_first(images.shape[1:])
         weights = mix_labels(
             np.asarray(labels), self.num_classes, mixes, sides_of(images[0], channels_first)
         )
