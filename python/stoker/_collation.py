@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stoker._source import name_sample
 from stoker._engine import Loaded
 from stoker._errors import BadSampleError
 from stoker._fields import Field, Rows
@@ -17,7 +16,7 @@ from stoker._followers import TargetField
 from stoker._outputs import OUTPUTS, Output, require_packages
 from stoker._parcels import Parcels
 from stoker._selection import Selection
-from stoker._source import Column
+from stoker._source import Column, name_sample
 from stoker._target_kinds import Keypoints
 from stoker._targets import boxes_among, explain_loose_labels, lengths_of
 

@@ -18,12 +18,12 @@ from stoker._collation import Collator
 from stoker._cpus import MOST_THREADS, default_threads
 from stoker._cuda.placement import Placement
 from stoker._cuda.transport import STATS, Transport
-from stoker._source import name_sample
 from stoker._engine import Engine, Items, Loaded, Ticket, stats_before_work
 from stoker._errors import StorageError
 from stoker._forking import FORKED
 from stoker._pinned import ANY_ORDER, Locality, Pinned
 from stoker._selection import Selection
+from stoker._source import name_sample
 from stoker._supply import stats_before_supply
 
 # By default each thread has this many samples waiting for it: one run.

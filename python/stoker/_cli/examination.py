@@ -22,7 +22,6 @@ from stoker._cli.stored import holders_of, members_of, named_columns
 from stoker._cli.values import items_of
 from stoker._collation import Collator
 from stoker._cpus import available_cpus
-from stoker._source import name_sample
 from stoker._engine import Engine, Loaded
 from stoker._errors import BadSampleError, StorageError
 from stoker._feed import Feed, Load, Request
@@ -32,7 +31,7 @@ from stoker._followers import TargetField
 from stoker._recipe import Recipe
 from stoker._remote import ChangedError, MissingError
 from stoker._selection import Selection
-from stoker._source import Column, Indices, Source
+from stoker._source import Column, Indices, Source, name_sample
 from stoker._video.clip import Check
 from stoker._video.field import as_frames, require_pyav, video_names
 from stoker.transforms._compose import compile_views

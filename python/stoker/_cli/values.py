@@ -11,10 +11,9 @@ import numpy as np
 
 from stoker._blocks import Blocked
 from stoker._cli.stored import pick_samples
-from stoker._source import name_sample
 from stoker._engine import ITEM, Engine, Items
 from stoker._fields import Field
-from stoker._source import Column, Indices, Source
+from stoker._source import Column, Indices, Source, name_sample
 
 # A look at some samples loads no more blocks than these allow, but at least one.
 _MOST_BLOCKS, _MOST_BYTES = 32, 256 << 20

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._blocks.storage import Blocked
-from stoker._source import name_sample
 from stoker._engine import Engine, one_item
 from stoker._errors import BadSampleError, raise_if_out_of_memory
 from stoker._fields import Field, parse
@@ -23,7 +22,7 @@ from stoker._map.encoded import Encoded
 from stoker._map.inputs import Input, Inputs, Opened
 from stoker._pinned import Pinned
 from stoker._pixels import is_tensor
-from stoker._source import Column, Indices
+from stoker._source import Column, Indices, name_sample
 from stoker._storage import Storage
 
 # Once the map has used a member up to this size, workers read that field before they take the

@@ -12,8 +12,8 @@ import pyarrow as pa
 from stoker import _core
 from stoker._arguments import as_sequence, number, one_of, whole
 from stoker._bad_samples import BadSamples
-from stoker._engine import Loaded
 from stoker._cpus import MOST_THREADS
+from stoker._engine import Loaded
 from stoker._ray.decoder import Decoder, Seeding
 from stoker._ray.images import Images, to_arrow
 from stoker._ray.runtime import given_cpus, passes_so_far

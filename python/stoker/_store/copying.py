@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from stoker._dataset import Dataset
-from stoker._open import open as open_dataset
 from stoker._decode import decode
+from stoker._open import open as open_dataset
 from stoker._parallel import Job
 from stoker._pixels import is_pillow
 from stoker._sources.joined import opened_sources
