@@ -42,7 +42,7 @@ def _read_npy(data: bytes) -> NDArray[Any]:
         array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     except MemoryError as error:
         # NumPy allocates what the header states, before it finds that the data is shorter.
-        shape, dtype = (getattr(error, name, ()) for name in ("shape", "dtype"))
+        shape, dtype = getattr(error, "shape", ()), getattr(error, "dtype", None)
         if shape and math.prod(shape) * np.dtype(dtype).itemsize > len(data):
             raise ValueError("its header states more data than it has") from None
         raise
