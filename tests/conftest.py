@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -24,14 +25,22 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("annotated", "references")
 
 
-@pytest.fixture(autouse=True)
-def isolated(tmp_path_factory, monkeypatch):
-    """Gives each test its own cache, and lets its subprocesses import what it imports."""
+@pytest.fixture(scope="session", autouse=True)
+def isolated_session(tmp_path_factory):
+    """Also covers the fixtures that outlive a test. Subprocesses import what the tests import."""
     import stoker
 
-    monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     folders = (Path(stoker.__file__).parent.parent, REPOSITORY / "tests")
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(map(str, folders)))
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(str, folders))
+    os.environ["STOKER_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("STOKER_CACHE_SIZE", None)
+    return tmp_path_factory.mktemp("caches")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(isolated_session, monkeypatch):
+    # pytest's mktemp lists all the folders so far, which are thousands.
+    monkeypatch.setenv("STOKER_CACHE_DIR", tempfile.mkdtemp(dir=isolated_session))
     for name in LAUNCHER_VARIABLES:
         monkeypatch.delenv(name, raising=False)
 
