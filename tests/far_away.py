@@ -2,7 +2,6 @@
 
 import copy
 import threading
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,10 +47,3 @@ def stall(start, end, stop):
 
 def fetchers():
     return sum(thread.name == "stoker-fetch" for thread in threading.enumerate())
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.005)
-    return condition()

@@ -1,7 +1,6 @@
 """Loader(batch_transform=...): MixUp, CutMix and callables."""
 
 import pickle
-import time
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ import stoker
 from references import assert_same_distribution
 from samples import encode, picture, write_shard
 from stoker import transforms as T
+from waiting import wait_until
 
 COUNT = 6
 NAMES = ("image", "label")
@@ -156,10 +156,7 @@ def test_the_workers_mix_ahead_of_the_consumer():
         assert "batch: MixUp(alpha=1.0" in loader.explain()
         batches = iter(loader)
         next(batches)
-        deadline = time.monotonic() + 30
-        while not loader.stats()["worker_seconds"]["mix"]:
-            assert time.monotonic() < deadline
-            time.sleep(0.001)
+        wait_until(lambda: loader.stats()["worker_seconds"]["mix"])
 
 
 @pytest.mark.parametrize("on_error", ["skip", "replace"])

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from samples import REPOSITORY
+from waiting import wait_until
 
 pytestmark = pytest.mark.full
 
@@ -293,8 +294,7 @@ def test_gpu_memory_is_the_peak_beyond_the_start(monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "pynvml", nvml)
     with gpu.sampling_memory({"uuid": "GPU-0"}) as figures:
-        while readings:
-            time.sleep(0.01)
+        wait_until(lambda: not readings)
     assert figures == {"peak_gpu_bytes": 800}
 
 

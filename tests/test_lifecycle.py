@@ -4,7 +4,6 @@ import gc
 import os
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +12,7 @@ import stoker
 from samples import labelled_shard, photos, run_python
 from sanitizing import SANITIZED, forks
 from stoker import transforms as T
+from waiting import wait_until, workers
 
 # One batch of this takes minutes.
 SLOW_LOADER = """
@@ -27,27 +27,12 @@ loader = stoker.Loader(stoker.open({"image": stored}), 10**5, transform=T.Compos
 """
 
 
+@pytest.fixture
 def worker_count():
-    names = []
-    for task in Path("/proc/self/task").iterdir():
-        try:
-            names.append((task / "comm").read_text())
-        except OSError:
-            continue
-    return names.count("stoker\n")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return condition()
-
-
-@pytest.fixture(autouse=True)
-def no_workers_before():
+    """Leaves out those of earlier tests, whose loaders a failure's traceback may hold."""
     gc.collect()
-    assert eventually(lambda: worker_count() == 0)
+    earlier = workers()
+    return lambda: len(workers() - earlier)
 
 
 def blank(count=1000, **options):
@@ -94,7 +79,7 @@ def test_break_cancels_and_prefetch_bounds_the_work():
     loader = blank(transform=lambda image: calls.append(1) or image, prefetch=3)
     batches = iter(loader)
     next(batches)
-    assert eventually(lambda: len(calls) == 16)
+    wait_until(lambda: len(calls) == 16)
     before = time.process_time()
     time.sleep(0.3)
     assert len(calls) == 16 and time.process_time() - before < 0.1
@@ -102,18 +87,18 @@ def test_break_cancels_and_prefetch_bounds_the_work():
     assert len(list(loader)) == 250 and len(calls) == 1016
 
 
-def test_a_closed_loader_says_so():
+def test_a_closed_loader_says_so(worker_count):
     with blank(threads=3) as loader:
         batches = iter(loader)
         next(batches)
-        assert eventually(lambda: worker_count() == 3)
-    assert eventually(lambda: worker_count() == 0)
+        wait_until(lambda: worker_count() == 3)
+    wait_until(lambda: worker_count() == 0)
     for iterator in (batches, iter(loader)):
         with pytest.raises(RuntimeError, match="closed"):
             next(iterator)
 
 
-def test_a_loader_that_its_callable_refers_to_is_collected():
+def test_a_loader_that_its_callable_refers_to_is_collected(worker_count):
     class Module:
         def __init__(self):
             self.loader = blank(transform=self.step)
@@ -123,29 +108,28 @@ def test_a_loader_that_its_callable_refers_to_is_collected():
 
     assert len(list(Module().loader)) == 250
     gc.collect()
-    assert eventually(lambda: worker_count() == 0)
+    wait_until(lambda: worker_count() == 0)
 
 
-def test_a_callable_may_close_its_own_loader():
+def test_a_callable_may_close_its_own_loader(worker_count):
     loader = blank(transform=lambda image: loader.close() or image)
     with pytest.raises(RuntimeError, match="closed"):
         list(loader)
-    assert eventually(lambda: worker_count() == 0)
+    wait_until(lambda: worker_count() == 0)
 
 
-def test_abandoned_loaders_leave_nothing_behind(tmp_path):
+def test_abandoned_loaders_leave_nothing_behind(tmp_path, worker_count):
     data = stoker.open(labelled_shard(tmp_path / "a.tar", photos(30)))
     descriptors, threads = len(os.listdir("/proc/self/fd")), threading.active_count()
     for _ in range(100):
         next(iter(stoker.Loader(data, 2, transform=T.Resize((8, 8)), threads=3)))
-    assert eventually(lambda: worker_count() == 0)
+    wait_until(lambda: worker_count() == 0)
     assert len(os.listdir("/proc/self/fd")) == descriptors
     assert threading.active_count() <= threads
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer holds on to freed memory")
 def test_memory_does_not_grow_with_time(tmp_path):
-    if SANITIZED:
-        pytest.skip("a sanitizer holds on to freed memory")
     code = """
         import logging, sys, stoker
         from stoker import transforms as T

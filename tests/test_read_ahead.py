@@ -10,11 +10,12 @@ import pytest
 
 import stoker
 from archives import link, write_tar
-from far_away import eventually, far_away, fetchers, stall
+from far_away import far_away, fetchers, stall
 from samples import labelled_shard, photos, run_python, write_shard
 from sanitizing import forks
 from stoker import transforms as T
 from stoker._remote import ahead
+from waiting import wait_until
 
 SIZE = 100_000
 COUNT = 60
@@ -144,8 +145,8 @@ def test_it_reads_ahead_but_only_so_far(shards, short_sighted, uncached):
     with stoker.Loader(data, 2, prefetch=1) as loader:
         waiting = iter(loader)
         assert [next(waiting)["index"][-1] for _ in range(3)][-1] == 5
-        assert eventually(lambda: fetched(objects) > 15 * SIZE)
-    assert eventually(lambda: fetchers() == 0)
+        wait_until(lambda: fetched(objects) > 15 * SIZE)
+    wait_until(lambda: fetchers() == 0)
     assert fetched(objects) < 25 * SIZE
 
 
@@ -167,7 +168,7 @@ def test_pieces_are_let_go(shards, short_sighted, uncached):
     assert 0 < max(held) < COUNT * SIZE
     for _ in loader:
         break
-    assert eventually(lambda: not alive)
+    wait_until(lambda: not alive)
 
 
 def test_pictures_mixes_views_and_cutmix(tmp_path):
@@ -260,7 +261,7 @@ def test_a_stall_holds_back_no_earlier_batch_and_close_ends_it(shards):
     with pytest.raises(RuntimeError, match="the loader is closed"):
         next(waiting)
     assert loader.stats()["fetch_wait_seconds"] > 0
-    assert eventually(lambda: fetchers() == 0)
+    wait_until(lambda: fetchers() == 0)
 
 
 def test_break_stops_the_requests(shards):
@@ -269,7 +270,8 @@ def test_break_stops_the_requests(shards):
     objects[1].before = lambda *request: stops.append(request[2]) or stall(*request)
     loader = stoker.Loader(data, 5)
     for _ in loader:
-        assert eventually(lambda: stops) and not stops[0].is_set()
+        wait_until(lambda: stops)
+        assert not stops[0].is_set()
         break
     assert all(stop.is_set() for stop in stops)
 

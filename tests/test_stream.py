@@ -20,6 +20,7 @@ from samples import encode, photos, picture, write_shard
 from stoker import transforms as T
 from stoker._stream import segments, shelf, windows
 from stoker._stream.epochs import for_any_rank
+from waiting import wait_until
 
 COUNTS = (30, 1, 17, 24, 0, 28)
 TOTAL = sum(COUNTS)
@@ -319,6 +320,4 @@ def test_it_holds_few_windows_and_leaves_no_thread(paths):
     loader.close()
     with pytest.raises(RuntimeError, match="closed"):
         next(batches)
-    while running := [each for each in threading.enumerate() if each.name == "stoker-stream"]:
-        running[0].join(30)
-        assert not running[0].is_alive()
+    wait_until(lambda: all(each.name != "stoker-stream" for each in threading.enumerate()))

@@ -15,6 +15,7 @@ import pytest
 
 import stoker
 from archives import column, labelled, picture, write_files, write_tar
+from waiting import wait_until
 
 
 @pytest.fixture
@@ -154,11 +155,11 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_is_prompt(tmp_path):
     os.close(follower)
     with open(leader, "rb", buffering=0) as terminal:
         assert b"Indexing" in terminal.read(4096)
-        while not list(cache.glob("*.partial")):
-            assert child.poll() is None
+        wait_until(lambda: list(cache.glob("*.partial")))
         child.send_signal(signal.SIGINT)
         start = time.monotonic()
         child.communicate()
-    assert time.monotonic() - start < 1
+    # With room for a busy machine. The soak holds it to a second.
+    assert time.monotonic() - start < 5
     assert child.returncode == -signal.SIGINT
     assert not list(cache.glob("*.partial"))

@@ -1,9 +1,7 @@
 """TurboLoader's API, against Pillow and NumPy."""
 
 import json
-import os
 import pickle
-import sys
 
 import numpy as np
 import pytest
@@ -26,6 +24,7 @@ from samples import (
 )
 from stoker import turboloader
 from stoker.turboloader import ColorSpace, Pipeline, ResizeMethod, TransformConfig
+from waiting import wait_until, workers
 
 COUNT = 70
 PIXELS = picture(20, 30)
@@ -135,14 +134,14 @@ def test_every_way_to_the_next_epoch(shard, calls):
 
 
 def test_start_keeps_an_epoch_and_stop_ends_it(shard):
-    pipeline = Pipeline([shard], num_workers=16)
+    earlier = workers()
+    pipeline = Pipeline([shard], num_workers=2)
     pipeline.next_batch(2)
     pipeline.start()
     assert numbers(pipeline.next_batch(2)) == [2, 3]
-    running = len(os.listdir("/proc/self/task")) if sys.platform == "linux" else None
+    assert workers() - earlier
     pipeline.stop()
-    # A thread that has been joined may be listed for a moment longer.
-    assert running is None or len(os.listdir("/proc/self/task")) < running
+    wait_until(lambda: workers() <= earlier)
     assert pipeline.next_batch(2) == []
 
 

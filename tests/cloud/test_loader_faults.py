@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from cloud_servers import ACCESS_KEY, SECRET_KEY
 
 import stoker
 from samples import encode, labelled_shard, pillow_decode, run_python
+from waiting import wait_until
 
 pytestmark = pytest.mark.full
 
@@ -153,8 +153,7 @@ def test_closing_ends_a_pass_that_stalls(http, proxy, shards, uncached):
     fault = proxy.fail("stall", math.inf)
 
     def close():
-        while not fault.hits:
-            time.sleep(0.01)
+        wait_until(lambda: fault.hits)
         loader.close()
 
     threading.Thread(target=close).start()
@@ -178,8 +177,7 @@ list(stoker.Loader(data, 8))
         child.stdout.readline()
         fault.times = math.inf
         print(file=child.stdin, flush=True)
-    while not any(each.bytes == 9000 for each in proxy.log) and child.poll() is None:
-        time.sleep(0.01)
+    wait_until(lambda: any(each.bytes == 9000 for each in proxy.log))
     child.send_signal(signal.SIGINT)
     assert child.communicate()[1].endswith("KeyboardInterrupt\n")
     assert child.returncode == -signal.SIGINT

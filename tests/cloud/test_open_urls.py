@@ -6,7 +6,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
 import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +21,7 @@ from stoker import _cache
 from stoker._sources.remote import claims, windows
 from stoker.turboloader import Pipeline
 from videos import encode, numbers_in
+from waiting import wait_until
 
 pytestmark = pytest.mark.full
 
@@ -279,12 +279,10 @@ def test_ctrl_c_and_a_suspended_process(http, shards, monkeypatch):
     url = http.url("s-{00..02}.tar")
     stall = http.proxy.fail("stall", match="s-01", skip=1)
     program = f"import stoker; stoker.open({url!r}, storage_options={{'read_timeout': 600}})"
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", program]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as child:
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as child:
         try:
-            while not stall.hits and child.poll() is None:
-                time.sleep(0.02)
+            wait_until(lambda: stall.hits)
             child.send_signal(signal.SIGSTOP)
             monkeypatch.setattr(claims, "_SILENT_SECONDS", 0.3)
             assert len(stoker.open(url)) == 12

@@ -4,9 +4,10 @@ import math
 import signal
 import subprocess
 import sys
-import time
 
 import pytest
+
+from waiting import wait_until
 
 pytestmark = pytest.mark.full
 
@@ -22,12 +23,6 @@ def start(script, url):
     command = [sys.executable, "-c", OPENING + script, url]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     return subprocess.Popen(command, text=True, **pipes)
-
-
-def wait_for(fault, hits, child):
-    while fault.hits < hits:
-        assert child.poll() is None, child.stderr.read()
-        time.sleep(0.01)
 
 
 def test_a_forked_child_works(http, proxy):
@@ -87,7 +82,7 @@ bucket.stat(path).read(0, 4)
     http.put("a-moving", b"data")
     fault = proxy.fail("stall", math.inf, match="/a$", after=2)
     child = start(script, http.put("a", b"data"))
-    wait_for(fault, 10, child)
+    wait_until(lambda: fault.hits >= 10 or child.poll() is not None)
     child.send_signal(signal.SIGINT)
     errors = child.communicate()[1]
     assert child.returncode == -signal.SIGINT and errors.endswith("KeyboardInterrupt\n")

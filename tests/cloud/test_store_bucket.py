@@ -15,6 +15,7 @@ from stoker._remote.conditional import ConditionalBucket
 from stoker._store import lease
 from stoker._store.bucket import RemoteBucket
 from stores import SCHEMA, assert_holds, make, rows, use_small_shards
+from waiting import wait_until
 
 pytestmark = pytest.mark.full
 LEASE = "store/.stoker-writer/lease"
@@ -158,8 +159,7 @@ def test_a_killed_writer_is_taken_over_and_tidied(s3, url, proxy):
         "stoker.Store(sys.argv[1], 'a').append(stores.rows(range(50, 60)))"
     )
     with subprocess.Popen([sys.executable, "-c", code, url]) as writer:
-        while not commit.hits and writer.poll() is None:
-            time.sleep(0.02)
+        wait_until(lambda: commit.hits or writer.poll() is not None)
         writer.kill()
     assert writer.returncode == -signal.SIGKILL
     assert_holds(reopen(s3), range(3))
@@ -231,8 +231,7 @@ def test_a_lease_is_renewed(s3, url, proxy, monkeypatch):
     monkeypatch.setattr(lease, "_RENEWALS", 1000)
     with reopen(s3, "a"):
         proxy.reset()
-        while sum(each.status == 200 for each in proxy.requests("^PUT .*lease")) < 2:
-            time.sleep(0.02)
+        wait_until(lambda: sum(each.status == 200 for each in proxy.requests("^PUT .*lease")) > 1)
     assert LEASE not in sizes(s3)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import stoker
-from far_away import eventually
 from stoker import transforms as T
 from stoker._remote import ahead, cached
 from stoker._remote.fetcher import Fetcher
 from stoker._zarr import metadata_place
+from waiting import wait_until
 from zarr_stores import (
     SCHEMA,
     SHARD_BYTES,
@@ -116,7 +116,7 @@ def test_indexes_are_fetched_before_the_look_that_needs_them(http, proxy, tmp_pa
     monkeypatch.setattr(Fetcher, "needs", noting)
     shards = data._source.columns["image"].storage.shards
     for step in range(19):
-        assert eventually(lambda step=step: len(shards.known()) >= min(step + 7, 20))
+        wait_until(lambda step=step: len(shards.known()) >= min(step + 7, 20))
         next(batches)
     assert not waited_for
 
@@ -150,7 +150,7 @@ def test_closing_ends_the_wait_for_an_index(http, proxy, tmp_path):
     proxy.fail("stall", 1000, match=r"/c\.", seconds=60)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(list, loader)
-        assert eventually(lambda: proxy.requests(r"/c\."))
+        wait_until(lambda: proxy.requests(r"/c\."))
         loader.close()
         with pytest.raises(RuntimeError, match="closed"):
             waiting.result(20)
