@@ -3,14 +3,10 @@
 import numpy as np
 
 import stoker
+from loading import first_batch
 from stoker import transforms as T
 
 KINDS = {"mask": "mask", "boxes": "boxes", "keypoints": "keypoints", "labels": "labels"}
-
-
-def first_batch(data, size, **options):
-    with stoker.Loader(data, size, **options) as loader:
-        return next(iter(loader))
 
 
 def transformed(transform, draws=1, seed=0, targets=None, **sample):
@@ -18,8 +14,7 @@ def transformed(transform, draws=1, seed=0, targets=None, **sample):
     data = stoker.open({name: [value] * draws for name, value in sample.items()})
     declared = {name: kind for name, kind in KINDS.items() if name in sample} | (targets or {})
     options = {"fields": tuple(sample), "transform": transform, "targets": declared, "seed": seed}
-    with stoker.Loader(data, draws, threads=1, **options) as loader:
-        batch = next(iter(loader))
+    batch = first_batch(data, draws, threads=1, **options)
     return [dict(zip(sample, values, strict=True)) for values in zip(*batch, strict=True)]
 
 

@@ -1,3 +1,4 @@
+import importlib
 import os
 import signal
 import tempfile
@@ -51,3 +52,32 @@ def shared_data():
     folder = REPOSITORY.parent / "shared" / "data"
     assert folder.is_dir(), f"the full tests need {folder}"
     return folder
+
+
+@pytest.fixture
+def uncached(monkeypatch):
+    """Otherwise the scan on opening would leave nothing to fetch."""
+    monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
+
+
+@pytest.fixture
+def albumentations():
+    return importlib.import_module("albumentations")
+
+
+@pytest.fixture
+def torch():
+    """Seeded for each test, so that its draws do not depend on the tests before."""
+    module = importlib.import_module("torch")
+    module.manual_seed(0)
+    return module
+
+
+@pytest.fixture
+def v2(torch):
+    return importlib.import_module("torchvision.transforms.v2")
+
+
+@pytest.fixture(params=["transforms", "transforms.v2"], ids=["v1", "v2"])
+def vision(request):
+    return importlib.import_module(f"torchvision.{request.param}")

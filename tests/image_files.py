@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import stoker
+from loading import load_images
 from stoker import transforms as T
 
 MODES = ("RGB", "L", "unchanged")
@@ -124,19 +125,11 @@ def assert_as_pillow(encoded, modes=MODES):
         assert_same(stoker.decode(encoded, mode), by_pillow(encoded, mode))
 
 
-def load(files, transform, **options):
-    """Every file's result, in order."""
-    data = stoker.open({"image": files})
-    options |= {"fields": ("image",), "transform": transform, "threads": 2}
-    with stoker.Loader(data, len(data), **options) as loader:
-        return [image for (images,) in loader for image in images]
-
-
 def assert_crops_match(encoded, mode, draws=6):
     """Crops taken while decoding, against the same draws on the whole image."""
     whole = stoker.decode(encoded, mode)
     height, width, _ = whole.shape
     sizes = [(1, 1), (max(height * 2 // 3, 1), max(width // 3, 1))]
     for crop in [*map(T.RandomCrop, sizes), T.CenterCrop((max(height // 4, 1), width))]:
-        expected = load(np.stack([whole] * draws), crop, mode="unchanged")
-        assert_same(np.stack(load([encoded] * draws, crop, mode=mode)), np.stack(expected))
+        expected = load_images(np.stack([whole] * draws), crop, mode="unchanged")
+        assert_same(np.stack(load_images([encoded] * draws, crop, mode=mode)), np.stack(expected))

@@ -6,11 +6,10 @@ import subprocess
 import tempfile
 import time
 import tomllib
-from pathlib import Path
 
 from loopback import isolated_python
+from samples import REPOSITORY
 
-REPOSITORY = Path(__file__).resolve().parent.parent
 PATIENCE_SECONDS = 280
 # Each job has a network to itself.
 PORT = 29500

@@ -19,6 +19,7 @@ from torchvision import datasets, transforms
 import manual
 import stoker
 from jobs import free_port
+from loading import flat
 from stoker.accelerate import prepare
 from stoker.torch import DataLoader
 
@@ -28,10 +29,6 @@ QUIET = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": 
 def numbers(count, batch_size=4, **options):
     data = stoker.open({"x": np.arange(count)})
     return stoker.Loader(data, batch_size, fields=["x", "key"], output="torch", **options)
-
-
-def flat(batches):
-    return [each for batch in batches for each in batch[0].tolist()]
 
 
 def make_trainer(**options):

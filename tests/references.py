@@ -1,18 +1,18 @@
 """Checks that every family of transforms needs."""
 
+from collections import Counter
+
 import numpy as np
 from numpy.testing import assert_array_equal
 
 import stoker
+from loading import load_images
 from stoker import transforms as T
 
 
-def draws_of(transform, image, count, seed=0):
+def draws_of(transform, image, count):
     """`count` results for one HWC image, each with its own random parameters."""
-    data = stoker.open({"image": np.broadcast_to(image, (count, *image.shape))})
-    options = {"fields": ("image",), "transform": transform, "seed": seed, "threads": 1}
-    with stoker.Loader(data, count, **options) as loader:
-        return next(iter(loader))[0]
+    return load_images(np.broadcast_to(image, (count, *image.shape)), transform, threads=1)
 
 
 def runs_natively(transform):
@@ -27,9 +27,7 @@ def assert_same_distribution(ours, theirs):
     for column, (a, b) in enumerate(zip(ours.T, theirs.T, strict=True)):
         a, b = np.sort(a.round(3)), np.sort(b.round(3))
         both = np.concatenate([a, b])
-        gap = np.searchsorted(a, both, "right") / len(a) - np.searchsorted(b, both, "right") / len(
-            b
-        )
+        gap = np.subtract(*(np.searchsorted(each, both, "right") / len(each) for each in (a, b)))
         assert abs(gap).max() < limit, f"column {column}: means {a.mean()} and {b.mean()}"
 
 
@@ -45,3 +43,45 @@ def assert_parts_equal_the_whole(transform, image, seeds=8):
         crop = T.Pad((-left, -top, right - width, bottom - height))
         part = T.Compose([transform, crop])(image, seed, channels_first=False)
         assert_array_equal(part, whole[top:bottom, left:right])
+
+
+def name_of(transform):
+    return type(transform).__name__
+
+
+def run(transform, image, seed=0):
+    return transform(image, seed, channels_first=False)
+
+
+def fixed(**values):
+    """Ranges that leave nothing to draw."""
+    return {name: (value, value) for name, value in values.items()}
+
+
+def tally(images):
+    return Counter(np.asarray(image).tobytes() for image in images)
+
+
+def assert_same_outcomes(ours, theirs):
+    """Each distinct image must be as frequent in one list as in the other, to 4.5 sigma."""
+    ours, theirs = tally(ours), tally(theirs)
+    for outcome in ours | theirs:
+        counts = ours[outcome], theirs[outcome]
+        assert abs(counts[0] - counts[1]) <= 4.5 * sum(counts) ** 0.5, counts
+    assert (ours - theirs).total() < 1.5 * (len(theirs) * theirs.total()) ** 0.5
+
+
+def greatest_gap(ours, theirs):
+    """The furthest that a distinct image on either side is from all of those on the other."""
+    ours, theirs = (
+        np.array(list({image.tobytes(): image.ravel() for image in side}.values()), np.float32)
+        for side in (ours, theirs)
+    )
+    gaps = np.array([abs(theirs - image).max(1) for image in ours])
+    return max(gaps.min(0).max(), gaps.min(1).max())
+
+
+def places(transform, height, width, count):
+    """What each of many draws makes of an image whose pixels hold their own row and column."""
+    grid = np.stack(np.mgrid[:height, :width], 2).astype(np.uint16)
+    return draws_of(transform, grid, count)

@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 MEAN = [0.485, 0.456, 0.406]
@@ -33,6 +33,17 @@ def to_pillow(array):
 def encode(array, format="JPEG", **options):
     file = io.BytesIO()
     to_pillow(array).save(file, format, **options)
+    return file.getvalue()
+
+
+def oriented(array, orientation, format="JPEG", **options):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    return encode(array, format, exif=exif, **options)
+
+
+def npy(array):
+    np.save(file := io.BytesIO(), array)
     return file.getvalue()
 
 

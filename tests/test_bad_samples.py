@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from samples import labelled_shard, photos, pillow_decode, pillow_resize, write_shard
+from samples import labelled_shard, npy, photos, pillow_decode, pillow_resize, write_shard
 from sanitizing import SANITIZED
 from stoker import _fields
 from stoker import transforms as T
@@ -152,9 +152,7 @@ def test_data_is_never_code(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
-    objects = io.BytesIO()
-    np.save(objects, np.array([Trap()], object))
-    members = {"../../out": {"pkl": pickle.dumps(Trap()), "npy": objects.getvalue()}}
+    members = {"../../out": {"pkl": pickle.dumps(Trap()), "npy": npy(np.array([Trap()], object))}}
     data = stoker.open(write_shard(tmp_path / "a.tar", members))
     assert list(stoker.Loader(data, 1, fields=["pkl"])) == [([members["../../out"]["pkl"]],)]
     with pytest.raises(stoker.BadSampleError, match="not valid npy"):

@@ -54,8 +54,6 @@ FORMS = {
 
 @pytest.fixture(params=FORMS)
 def form(request):
-    if request.param == "bfloat16":
-        pytest.importorskip("ml_dtypes")
     shape, options, tolerance = FORMS[request.param]
     return arrays(**shape), options, tolerance
 
@@ -280,11 +278,8 @@ def test_impossible_arguments_are_named(arguments):
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["MixUp", "CutMix"])
-def test_equals_torchvision_given_its_draws(name):
+def test_equals_torchvision_given_its_draws(torch, v2, name):
     from unittest import mock
-
-    import torch
-    from torchvision.transforms import v2
 
     from stoker._mixing import Mix
 
@@ -306,10 +301,7 @@ def test_equals_torchvision_given_its_draws(name):
 
 @pytest.mark.full
 @pytest.mark.parametrize(("name", "alpha"), [("MixUp", 0.2), ("CutMix", 1.0), ("CutMix", 4.0)])
-def test_draws_are_distributed_as_torchvision_s(name, alpha):
-    import torch
-    from torchvision.transforms import v2
-
+def test_draws_are_distributed_as_torchvision_s(torch, v2, name, alpha):
     def measures(images, labels):
         return labels[0, 0], *box_of(np.asarray(images[0, 0]))
 
@@ -318,7 +310,6 @@ def test_draws_are_distributed_as_torchvision_s(name, alpha):
     theirs = getattr(v2, name)(num_classes=2, alpha=alpha)
     data = stoker.open({"image": images.numpy().transpose(0, 2, 3, 1), "label": labels.numpy()})
     batches = epoch(data, 2, transform=T.ToImage(), batch_transform=theirs)
-    torch.manual_seed(0)
     assert_same_distribution(
         [measures(*batch) for batch in batches],
         [measures(*theirs(images[:2], labels[:2])) for _ in range(800)],
@@ -326,10 +317,7 @@ def test_draws_are_distributed_as_torchvision_s(name, alpha):
 
 
 @pytest.mark.full
-def test_torchvision_s_steps_are_translated_or_given_tensors():
-    import torch
-    from torchvision.transforms import v2
-
+def test_torchvision_s_steps_are_translated_or_given_tensors(torch, v2):
     choice = v2.RandomChoice([v2.MixUp(num_classes=COUNT), v2.CutMix(num_classes=COUNT)])
     assert "Python" not in stoker.Loader(arrays(), 2, batch_transform=choice).explain()
     with pytest.raises(TypeError, match="batch_transform="):

@@ -1,18 +1,16 @@
 """The values of data that is read a block at a time, against the same columns in memory."""
 
-import io
 import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
 
 import stoker
 from block_data import blocks_of, in_blocks
 from command_line import run_json
 from far_away import far_away
-from samples import write_shard
+from samples import encode, write_shard
 from stoker import transforms as T
 
 COUNT = 30
@@ -22,13 +20,7 @@ LABELS = np.arange(COUNT, dtype=np.int16) % 3
 CROP = T.Compose([T.RandomResizedCrop(8), T.RandomHorizontalFlip()])
 
 
-def encoded(pixels, format="PNG"):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, format)
-    return file.getvalue()
-
-
-FILES = [encoded(each) for each in PIXELS]
+FILES = [encode(each, "PNG") for each in PIXELS]
 BOXES = [[[1.0, 1, 6 + box, 9] for box in range(row % 4)] for row in range(COUNT)]
 COLUMNS = {
     "image": FILES,
@@ -93,7 +85,7 @@ def test_batches_are_those_of_columns_in_memory(image, options):
         ("mask", "mask", PIXELS[..., 0]),
         ("mask", "mask", PIXELS[..., 0] > 99),
         ("mask", "mask", PIXELS[..., 0].astype(np.int64)),
-        ("mask", "mask", [encoded(each) for each in PIXELS[..., 0]]),
+        ("mask", "mask", [encode(each, "PNG") for each in PIXELS[..., 0]]),
         ("depth", "image", PIXELS[::-1]),
         ("boxes", "boxes", BOXES),
         ("boxes", "boxes", np.tile([1, 2, 9, 9], (COUNT, 2, 1))),
@@ -196,7 +188,7 @@ def test_a_block_that_cannot_be_read_fails_in_its_turn_and_is_never_skipped():
 
 
 def test_entry_points_are_found_once():
-    photos = [encoded(RANDOM.integers(0, 255, (400, 400, 3), np.uint8), "JPEG") for _ in range(3)]
+    photos = [encode(RANDOM.integers(0, 255, (400, 400, 3), np.uint8)) for _ in range(3)]
     surveyed = []
     for _ in range(2):
         with stoker.Loader(in_blocks({"image": photos}, 2), 3, transform=CROP) as loader:

@@ -6,14 +6,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import stoker
+from loading import load_images
 from samples import photos, picture, pillow_decode, pillow_resize
 from stoker import transforms as T
-
-
-def images(transform, files, **options):
-    data = stoker.open({"image": files})
-    loader = stoker.Loader(data, len(files), fields=["image"], transform=transform, **options)
-    return next(iter(loader))[0]
 
 
 def test_a_callable_gets_an_array_in_the_current_layout():
@@ -31,7 +26,7 @@ def test_steps_around_a_callable_give_the_right_pixels():
     files = photos(5)
     transform = T.Compose([T.Resize((20, 30)), np.invert, T.CenterCrop(10), T.ToImage()])
     expected = [255 - pillow_resize(pillow_decode(file), 20, 30)[5:15, 10:20] for file in files]
-    assert_array_equal(images(transform, files), np.transpose(expected, (0, 3, 1, 2)))
+    assert_array_equal(load_images(files, transform), np.transpose(expected, (0, 3, 1, 2)))
 
 
 def test_a_callable_may_keep_and_change_its_argument():
@@ -44,7 +39,7 @@ def test_a_callable_may_keep_and_change_its_argument():
 
     stored = np.stack([picture(6, 6, seed) for seed in range(4)])
     original = stored.copy()
-    result = images(blacken, stored, threads=1)
+    result = load_images(stored, blacken, threads=1)
     assert_array_equal(stored, original)
     assert_array_equal(kept, result)
     assert not result[:, 0].any()
@@ -56,10 +51,10 @@ def test_rng_is_seeded_by_sample_and_place():
 
     stored = np.zeros((20, 1, 8, 1), np.uint8)
     transform = T.Compose([noise, noise])
-    first = images(transform, stored, threads=1)
-    assert_array_equal(images(transform, stored, threads=3), first)
+    first = load_images(stored, transform, threads=1)
+    assert_array_equal(load_images(stored, transform, threads=3), first)
     assert len(np.unique(first[:, 1:].reshape(40, 8), axis=0)) == 40
-    assert not np.array_equal(images(transform, stored, seed=1), first)
+    assert not np.array_equal(load_images(stored, transform, seed=1), first)
 
 
 def test_pil_hands_over_a_pillow_image():
@@ -71,9 +66,9 @@ def test_pil_hands_over_a_pillow_image():
 
 def test_results_stack_where_their_shapes_agree():
     files = photos(4)
-    assert images(lambda image: image[:8, :8] / 255, files).dtype == np.float32
-    assert images(lambda image: image[:8, :8, 0], files).shape == (4, 8, 8, 1)
-    for result, file in zip(images(lambda image: image, files), files, strict=True):
+    assert load_images(files, lambda image: image[:8, :8] / 255).dtype == np.float32
+    assert load_images(files, lambda image: image[:8, :8, 0]).shape == (4, 8, 8, 1)
+    for result, file in zip(load_images(files, lambda image: image), files, strict=True):
         assert_array_equal(result, pillow_decode(file))
 
 
@@ -84,7 +79,7 @@ def test_a_callables_exception_is_never_a_bad_sample(on_error, kind):
         raise kind("mine")
 
     with pytest.raises(kind, match="mine") as caught:
-        images(fail, photos(3), on_error=on_error)
+        load_images(photos(3), fail, on_error=on_error)
     assert "sample '0'" in caught.value.__notes__[0]
     assert caught.traceback[-1].name == "fail"
 
@@ -95,12 +90,12 @@ def test_a_callables_exception_is_never_a_bad_sample(on_error, kind):
 )
 def test_a_result_that_is_no_image_is_named(result, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        images(lambda image: result, photos(2))
+        load_images(photos(2), lambda image: result)
 
 
 def test_a_callable_may_use_stoker():
     files = photos(6)
-    result = images(lambda image: T.Resize((5, 6))(image), files)
+    result = load_images(files, lambda image: T.Resize((5, 6))(image))
     assert_array_equal(result, [pillow_resize(pillow_decode(file), 5, 6) for file in files])
 
 
@@ -115,7 +110,7 @@ def test_an_overridden_call_is_not_silently_dropped():
 
 def test_stop_iteration_in_a_callable_does_not_end_the_epoch_quietly():
     with pytest.raises(RuntimeError) as caught:
-        images(lambda image: next(iter(())), photos(2))
+        load_images(photos(2), lambda image: next(iter(())))
     assert isinstance(caught.value.__cause__, StopIteration)
 
 
@@ -123,6 +118,6 @@ def test_a_transform_inside_a_callable_draws_for_each_sample_and_call():
     crop = T.RandomCrop(2)
     stored = np.broadcast_to(picture(200, 200), (20, 200, 200, 3))
     twice = lambda image: np.concatenate([crop(image), crop(image)])  # noqa: E731
-    result = images(twice, stored, threads=1)
+    result = load_images(stored, twice, threads=1)
     assert len(np.unique(result.reshape(40, -1), axis=0)) == 40
-    assert_array_equal(images(twice, stored, threads=3), result)
+    assert_array_equal(load_images(stored, twice, threads=3), result)

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from references import runs_natively
+from references import name_of, runs_natively
 from samples import MEAN, STD, encode, picture, pillow_decode, run_python
 from stoker import transforms as T
 
@@ -30,7 +30,7 @@ def test_the_gallery_shows_every_transform():
     assert kinds - shown - UNSHOWN == {"InterpolationMode", "AutoAugmentPolicy"}
 
 
-@pytest.mark.parametrize("transform", EXAMPLES, ids=lambda each: type(each).__name__)
+@pytest.mark.parametrize("transform", EXAMPLES, ids=name_of)
 def test_each_is_native_repeatable_and_leaves_its_input(transform):
     image = picture(110, 130) // 2
     given = image.copy()

@@ -7,12 +7,11 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
-from PIL import Image
 
 import stoker
-from annotated import first_batch
 from coco_files import DOCUMENT, HEIGHT, WIDTH, document, write_coco, write_images, write_json
-from samples import encode, picture, pillow_decode
+from loading import first_batch
+from samples import encode, oriented, picture, pillow_decode
 from stoker import transforms as T
 
 FLIP = T.RandomHorizontalFlip(1)
@@ -227,9 +226,7 @@ def test_a_name_cannot_leave_the_folder(tmp_path, name):
 
 def test_an_image_of_another_size_is_a_bad_sample(tmp_path):
     data = stoker.open(write_coco(tmp_path))
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    (tmp_path / "b.jpg").write_bytes(encode(picture(HEIGHT, WIDTH), exif=exif))
+    (tmp_path / "b.jpg").write_bytes(oriented(picture(HEIGHT, WIDTH), 6))
     (tmp_path / "a.jpg").write_bytes(encode(picture(HEIGHT // 2, WIDTH // 2)))
     with pytest.raises(stoker.BadSampleError, match=r"b\.jpg.*30x20.*20x30.*Loader exif=False"):
         first_batch(data, 3, fields=("boxes",))

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from annotated import first_batch
 from coco_files import HEIGHT, WIDTH, write_coco, write_segmentations
+from loading import first_batch
 from stoker import transforms as T
 
 

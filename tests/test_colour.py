@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageEnhance, ImageOps
 
-from references import assert_parts_equal_the_whole, draws_of
+from references import assert_parts_equal_the_whole, draws_of, name_of
 from samples import MEAN, STD, picture, to_pillow
 from stoker import transforms as T
 
@@ -100,10 +100,6 @@ EVERY = [
     T.RandomChannelPermutation(),
     T.ChannelDropout((1, 2), p=1),
 ]
-
-
-def name_of(transform):
-    return type(transform).__name__
 
 
 def in_dtype(image, dtype):

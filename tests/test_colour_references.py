@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from references import assert_same_distribution, draws_of, runs_natively
+from references import assert_same_distribution, draws_of, fixed, runs_natively
 from samples import picture, to_pillow
 from stoker import transforms as T
 
@@ -18,14 +18,6 @@ IMAGE = np.concatenate([NOISE, NOISE[:3, :, [0, 0, 0]], picture(50, 96) // 2 + 2
 DULL = picture(61, 83) // 3 + 40
 
 
-@pytest.fixture
-def A(monkeypatch):
-    monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
-    import albumentations
-
-    return albumentations
-
-
 def as_floats(image):
     return image.astype(np.float32) / 255
 
@@ -33,10 +25,6 @@ def as_floats(image):
 def gaps(ours, theirs):
     assert ours.dtype == theirs.dtype
     return abs(ours.astype(float) - np.atleast_3d(theirs))
-
-
-def fixed(**values):
-    return {name: (value, value) for name, value in values.items()}
 
 
 TORCHVISION = [
@@ -59,10 +47,7 @@ TORCHVISION = [
 
 
 @pytest.mark.parametrize(("name", "arguments"), TORCHVISION, ids=str)
-def test_pixels_are_torchvisions(name, arguments):
-    import torch
-    from torchvision.transforms import v2
-
+def test_pixels_are_torchvisions(torch, v2, name, arguments):
     ours, theirs = getattr(T, name)(**arguments), getattr(v2, name)(**arguments)
     for image in (IMAGE, DULL, DULL[:, :, :1]):
         assert gaps(ours(image), np.asarray(theirs(to_pillow(image)))).max() == 0
@@ -70,9 +55,8 @@ def test_pixels_are_torchvisions(name, arguments):
         assert gaps(ours(as_floats(image)), theirs(tensor).permute(1, 2, 0).numpy()).max() < 2e-6
 
 
-def test_torchvisions_instances_are_translated():
+def test_torchvisions_instances_are_translated(v2):
     from torchvision import transforms as v1
-    from torchvision.transforms import v2
 
     others = [("RandomChannelPermutation", {}), ("RandomPhotometricDistort", {})]
     for (name, arguments), module in itertools.product(TORCHVISION + others, (v1, v2)):
@@ -94,11 +78,7 @@ PROBE = np.array([[[200, 90, 30], [20, 60, 110], [128, 128, 128], [250, 240, 100
         ("RandomGrayscale", ()),
     ],
 )
-def test_draws_are_torchvisions(name, arguments):
-    import torch
-    from torchvision.transforms import v2
-
-    torch.manual_seed(0)
+def test_draws_are_torchvisions(v2, name, arguments):
     theirs, image = getattr(v2, name)(*arguments), to_pillow(PROBE)
     assert_same_distribution(
         draws_of(getattr(T, name)(*arguments), PROBE, 8000),
@@ -156,24 +136,24 @@ ALBUMENTATIONS = [
 
 
 @pytest.mark.parametrize(("name", "arguments", "for_bytes", "for_floats"), ALBUMENTATIONS, ids=str)
-def test_pixels_are_albumentations(A, name, arguments, for_bytes, for_floats):
-    ours, theirs = (getattr(module, name)(**arguments, p=1) for module in (T, A))
+def test_pixels_are_albumentations(albumentations, name, arguments, for_bytes, for_floats):
+    ours, theirs = (getattr(module, name)(**arguments, p=1) for module in (T, albumentations))
     assert gaps(ours(IMAGE), theirs(image=IMAGE)["image"]).max() <= for_bytes
     if for_floats:
         image = as_floats(IMAGE)
         assert gaps(ours(image), theirs(image=image)["image"]).max() <= for_floats / 255
 
 
-def test_hue_shifts_round_down_as_in_albumentations(A):
+def test_hue_shifts_round_down_as_in_albumentations(albumentations):
     arguments = fixed(hue_shift_limit=-10.3, sat_shift_limit=-20.7, val_shift_limit=20.7)
-    theirs = A.HueSaturationValue(**arguments, p=1)(image=IMAGE)["image"]
+    theirs = albumentations.HueSaturationValue(**arguments, p=1)(image=IMAGE)["image"]
     assert gaps(T.HueSaturationValue(**arguments, p=1)(IMAGE), theirs).max() <= 1
 
 
 @pytest.mark.parametrize("grid", [(8, 8), (3, 5), (1, 1), (7, 4)])
 @pytest.mark.parametrize("limit", [1, 3.7, 40])
-def test_clahe_is_albumentations(A, grid, limit):
-    ours, theirs = (module.CLAHE((limit, limit), grid, p=1) for module in (T, A))
+def test_clahe_is_albumentations(albumentations, grid, limit):
+    ours, theirs = (module.CLAHE((limit, limit), grid, p=1) for module in (T, albumentations))
     for image in (IMAGE, DULL, DULL[:3, :2].copy()):
         grey = image[:, :, :1].copy()
         assert gaps(ours(grey), theirs(image=grey)["image"]).max() == 0
@@ -184,9 +164,9 @@ def test_clahe_is_albumentations(A, grid, limit):
 
 
 @pytest.mark.parametrize("mode", ["blackbody", "cied"])
-def test_illuminants_are_albumentations(A, mode):
+def test_illuminants_are_albumentations(albumentations, mode):
     grey = np.full((1, 1, 3), 0.5, np.float32)
-    theirs = A.PlanckianJitter(mode)
+    theirs = albumentations.PlanckianJitter(mode)
     least, most = theirs.temperature_limit
     lights = np.array([theirs.apply(grey, kelvin)[0, 0] for kelvin in range(least, most + 1, 5)])
     ours = draws_of(T.PlanckianJitter(mode, p=1), grey, 300)[:, 0, 0]
@@ -209,8 +189,8 @@ def test_illuminants_are_albumentations(A, mode):
     ],
     ids=str,
 )
-def test_draws_are_albumentations(A, name, arguments):
-    theirs = getattr(A, name)(**arguments)
+def test_draws_are_albumentations(albumentations, name, arguments):
+    theirs = getattr(albumentations, name)(**arguments)
     theirs.set_random_seed(0)
     assert_same_distribution(
         draws_of(getattr(T, name)(**arguments), PROBE[:, :2], 8000),
@@ -219,10 +199,10 @@ def test_draws_are_albumentations(A, name, arguments):
 
 
 @pytest.mark.parametrize("name", ["RandomSnow", "CLAHE"])
-def test_strengths_are_drawn_as_in_albumentations(A, name):
+def test_strengths_are_drawn_as_in_albumentations(albumentations, name):
     ramp = np.arange(64, 128, dtype=np.uint8).repeat(192).reshape(64, 64, 3)
     image, arguments = (ramp[:, :, :1].copy(), (4, (1, 1))) if name == "CLAHE" else (ramp, ())
-    theirs = getattr(A, name)(*arguments)
+    theirs = getattr(albumentations, name)(*arguments)
     theirs.set_random_seed(0)
     assert_same_distribution(
         draws_of(getattr(T, name)(*arguments), image, 1000).std(axis=(1, 2, 3)),

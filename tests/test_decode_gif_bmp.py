@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 import stoker
-from image_files import MODES, assert_as_pillow, assert_crops_match, load, noise, picture, saved
+from image_files import MODES, assert_as_pillow, assert_crops_match, noise, picture, saved
+from loading import load_images
 from stoker import transforms as T
 
 CLEAR, STOP = 4, 5
@@ -74,7 +75,7 @@ def test_other_kinds_of_gif():
 )
 def test_damage_is_reported_wherever_the_crop_falls(encoded, cause):
     with pytest.raises(stoker.BadSampleError, match=cause):
-        load([encoded], T.CenterCrop(1))
+        load_images([encoded], T.CenterCrop(1))
 
 
 @pytest.mark.parametrize("stored", ["RGB", "RGBA", "P", "L", "1"])

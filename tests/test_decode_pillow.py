@@ -16,12 +16,12 @@ from image_files import (
     assert_crops_match,
     assert_same,
     by_pillow,
-    load,
     noise,
     picture,
     saved,
     tiff,
 )
+from loading import load_images
 
 HEIC_START = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"
 CASES = [
@@ -79,7 +79,7 @@ def test_heic_equals_its_pillow_plugin(tmp_path, monkeypatch):
 def test_heic_without_its_extra_is_never_skipped(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(ImportError, match="`heif` extra"):
-        load([saved(picture(), "PNG"), HEIC_START], None, on_error="skip")
+        load_images([saved(picture(), "PNG"), HEIC_START], None, on_error="skip")
 
 
 @pytest.mark.parametrize(

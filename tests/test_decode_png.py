@@ -20,13 +20,13 @@ from image_files import (
     assert_crops_match,
     assert_same,
     chunk,
-    load,
     noise,
     picture,
     png,
     saved,
     scanlines,
 )
+from loading import load_images
 from stoker import transforms as T
 
 KINDS = [
@@ -157,7 +157,7 @@ def test_damage_is_reported_wherever_the_crop_falls(cause):
     with pytest.raises(stoker.BadSampleError, match=cause):
         stoker.decode(DAMAGED[cause])
     with pytest.raises(stoker.BadSampleError, match=cause):
-        load([DAMAGED[cause]], T.CenterCrop(2))
+        load_images([DAMAGED[cause]], T.CenterCrop(2))
 
 
 def test_every_truncation_and_every_changed_byte_is_reported():

@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 import stoker
-from image_files import MODES, assert_as_pillow, assert_crops_match, by_pillow, load, picture, saved
+from image_files import MODES, assert_as_pillow, assert_crops_match, by_pillow, picture, saved
+from loading import load_images
 from stoker import transforms as T
 
 
@@ -74,9 +75,9 @@ def test_a_large_image_is_decoded_in_parts(lossless):
 def test_damage_below_the_crop_is_reported(lossless):
     encoded = saved(picture(size=(64, 200)), "WEBP", lossless=lossless)
     with pytest.raises(stoker.BadSampleError, match="ends early"):
-        load([encoded[:-1]], T.CenterCrop(2))
+        load_images([encoded[:-1]], T.CenterCrop(2))
     with pytest.raises(stoker.BadSampleError):
-        load([shortened(encoded)], T.CenterCrop(2))
+        load_images([shortened(encoded)], T.CenterCrop(2))
 
 
 def test_stray_bytes_are_accepted():

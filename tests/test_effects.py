@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import stoker
-from references import assert_parts_equal_the_whole, draws_of
+from references import assert_parts_equal_the_whole, draws_of, name_of
 from stoker import transforms as T
 
 WHITES = {"uint8": 255, "uint16": 65535, "float32": 1}
@@ -32,10 +32,6 @@ SCALED = [
     T.RandomRain((-45, 45), 9, 6, blur_value=1, brightness_coefficient=1, p=1),
 ]
 EFFECTS = [*SCALED, T.RandomErasing(1, value="random"), T.GaussianNoise(0, 2, clip=False)]
-
-
-def name_of(transform):
-    return type(transform).__name__
 
 
 def picture(height=37, width=45, channels=3, dtype="uint8"):

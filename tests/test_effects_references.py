@@ -14,23 +14,6 @@ BYTES = np.random.default_rng(0).integers(0, 256, (45, 70, 3), np.uint8)
 IMAGES = [(BYTES, 1), (BYTES / np.float32(255), 1e-5)]
 
 
-@pytest.fixture(scope="module")
-def albumentations():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
-        import albumentations
-    return albumentations
-
-
-@pytest.fixture
-def v2():
-    import torch
-    from torchvision.transforms import v2
-
-    torch.manual_seed(0)
-    return v2
-
-
 def torchvision_draws(transform, image, count):
     import torch
 

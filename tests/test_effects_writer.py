@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-import stoker
+from loading import load_images
 from stoker import transforms as T
 
 NORMALIZE = T.Normalize(0.45, 0.23)
@@ -26,11 +26,7 @@ RECIPES = {
 
 
 def batch_of(images, steps, **options):
-    data = stoker.open({"image": images})
-    with stoker.Loader(
-        data, len(images), fields=("image",), transform=T.Compose(steps), threads=1, **options
-    ) as loader:
-        return next(iter(loader))[0]
+    return load_images(images, T.Compose(steps), threads=1, **options)
 
 
 def apart(steps):

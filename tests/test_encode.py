@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import stoker
+from samples import encode
 from stoker import _encode
 from stoker._encode import encode_images
 
@@ -29,14 +30,6 @@ def picture(height, width, channels, dtype=np.uint8, seed=0):
 
 def opened(file):
     return Image.open(io.BytesIO(file))
-
-
-def by_pillow(pixels, format, **options):
-    file = io.BytesIO()
-    Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(
-        file, format, **options
-    )
-    return file.getvalue()
 
 
 def row_filters(file):
@@ -71,7 +64,7 @@ def test_every_filter_is_chosen_where_it_suits_and_the_size_is_like_pillows():
     pixels = picture(120, 160, 3)
     file = stoker.encode(pixels, "png")
     assert row_filters(file) == {0, 1, 2, 3, 4}
-    assert len(file) < 1.05 * len(by_pillow(pixels, "png"))
+    assert len(file) < 1.05 * len(encode(pixels, "png"))
 
 
 def test_noise_and_rows_of_over_a_mebibyte():
@@ -85,7 +78,7 @@ def test_a_jpeg_has_the_pixels_and_size_of_pillows(channels, quality):
     noise = np.random.default_rng(0).integers(0, 256, (200, 200, channels), np.uint8)
     for pixels in (picture(1, 1, channels), picture(45, 67, channels), noise):
         file = stoker.encode(pixels, "jpeg", quality=quality)
-        expected = by_pillow(pixels, "jpeg", quality=quality or 95)
+        expected = encode(pixels, "jpeg", quality=quality or 95)
         np.testing.assert_array_equal(opened(file), opened(expected))
         assert len(file) == len(expected)
 

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageEnhance, ImageFilter
 
-from references import assert_parts_equal_the_whole, assert_same_distribution, draws_of
+from references import assert_parts_equal_the_whole, assert_same_distribution, draws_of, name_of
 from samples import encode, picture, pillow_decode, to_pillow
 from stoker import transforms as T
 
@@ -197,7 +197,7 @@ def test_jpeg_refuses_other_images():
         T.Enhance(p=1),
         T.Emboss(p=1),
     ],
-    ids=lambda transform: type(transform).__name__,
+    ids=name_of,
 )
 def test_parts_equal_the_whole(transform):
     assert_parts_equal_the_whole(transform, picture(41, 53), seeds=16)

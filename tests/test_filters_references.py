@@ -1,12 +1,10 @@
 """Filters against torchvision and Albumentations."""
 
-import os
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from references import assert_same_distribution, draws_of, runs_natively
+from references import assert_same_distribution, draws_of, fixed, runs_natively
 from samples import picture, to_pillow
 from stoker import transforms as T
 
@@ -14,14 +12,6 @@ pytestmark = pytest.mark.full
 
 IMAGE = picture(75, 90)
 FLOATS = (IMAGE / 255).astype(np.float32)
-
-
-@pytest.fixture(scope="module")
-def albumentations():
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-    import albumentations
-
-    return albumentations
 
 
 def assert_within(ours, theirs, tolerance):
@@ -50,10 +40,7 @@ def impulse(side):
         ("JPEG", (50,), 0),
     ],
 )
-def test_torchvisions_pixels(name, arguments, levels):
-    import torch
-    from torchvision.transforms import v2
-
+def test_torchvisions_pixels(torch, v2, name, arguments, levels):
     ours, theirs = getattr(T, name)(*arguments), getattr(v2, name)(*arguments)
     assert_within(ours(IMAGE), np.asarray(theirs(to_pillow(IMAGE))), levels)
     assert runs_natively(theirs)
@@ -71,18 +58,10 @@ def test_torchvisions_first_version_is_translated_within_the_limits():
     assert not runs_natively(transforms.GaussianBlur(257))
 
 
-def test_torchvisions_sigmas():
-    import torch
-    from torchvision.transforms import v2
-
-    torch.manual_seed(0)
+def test_torchvisions_sigmas(torch, v2):
     blur, image = v2.GaussianBlur(5), impulse(9)
     theirs = [blur(torch.from_numpy(image).permute(2, 0, 1))[0, 4].numpy() for _ in range(500)]
     assert_same_distribution(draws_of(T.GaussianBlur(5), image, 2000)[:, 4], theirs)
-
-
-def fixed(**values):
-    return {name: (value, value) for name, value in values.items()}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from PIL import Image
 
 import stoker
 from annotated import assert_targets_follow, scene, transformed
-from references import assert_parts_equal_the_whole, draws_of
+from references import assert_parts_equal_the_whole, draws_of, name_of, run
 from samples import picture, to_pillow
 from stoker import transforms as T
 
@@ -43,14 +43,6 @@ def warps(interpolation="bilinear", border_mode="constant", fill=0):
 
 
 MOVES = [T.Transpose(1), T.RandomRotate90(), T.D4(), T.RandomGridShuffle((3, 5), 1)]
-
-
-def name_of(transform):
-    return type(transform).__name__
-
-
-def run(transform, image, seed=0):
-    return transform(image, seed, channels_first=False)
 
 
 def ramp(height, width):

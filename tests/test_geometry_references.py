@@ -1,16 +1,14 @@
 """Warps against torchvision and Albumentations."""
 
-import os
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from annotated import scene, transformed
-from references import assert_same_distribution, draws_of, runs_natively
+from references import assert_same_distribution, draws_of, run, runs_natively
 from samples import picture, to_pillow
 from stoker import transforms as T
-from test_geometry import FILTERS, ramp, run
+from test_geometry import FILTERS, ramp
 
 pytestmark = pytest.mark.full
 
@@ -21,29 +19,6 @@ AFFINES = [
     {"degrees": 0, "shear": (16.7, 16.7), "center": (0, 0), "fill": 128},
     {"degrees": 0, "scale": (1.37, 1.37)},
 ]
-
-
-@pytest.fixture(scope="module")
-def torch():
-    import torch
-
-    torch.manual_seed(0)
-    return torch
-
-
-@pytest.fixture(scope="module")
-def v2(torch):
-    from torchvision.transforms import v2
-
-    return v2
-
-
-@pytest.fixture(scope="module")
-def albumentations():
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-    import albumentations
-
-    return albumentations
 
 
 def seeded(transform):

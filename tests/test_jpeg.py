@@ -8,7 +8,8 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import stoker
-from samples import encode, picture, pillow_decode
+from loading import load_images
+from samples import encode, oriented, picture, pillow_decode
 from stoker import transforms as T
 
 
@@ -21,12 +22,6 @@ def path(request, monkeypatch):
 def crop(left, top, right, bottom):
     """Cuts these margins off."""
     return T.Pad((-left, -top, -right, -bottom))
-
-
-def load(files, transform=None, **options):
-    data = stoker.open({"image": files})
-    loader = stoker.Loader(data, len(files), fields=["image"], transform=transform, **options)
-    return next(iter(loader))[0]
 
 
 def scan_start(file):
@@ -52,29 +47,23 @@ def test_any_crop_equals_pillows(path, size):
     for mode in ["RGB"] * 25 + ["L"] * 3:
         (top, bottom), (left, right) = (np.sort(rng.integers(0, side, 2)) for side in size)
         margins = crop(left, top, size[1] - 1 - right, size[0] - 1 - bottom)
-        for file, result in zip(files, load(files, margins, mode=mode), strict=True):
+        for file, result in zip(files, load_images(files, margins, mode=mode), strict=True):
             assert_array_equal(
                 result, pillow_decode(file, mode)[top : bottom + 1, left : right + 1]
             )
 
 
-def oriented(image, orientation, **options):
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    return encode(image, exif=exif, **options)
-
-
 def test_every_orientation_under_a_crop(path):
     files = [oriented(picture(75, 109), n, subsampling=s) for n in range(1, 9) for s in range(3)]
     files.append(encode(picture(75, 109), xmp=b'<x tiff:Orientation="6"/>'))
-    for file, result in zip(files, load(files, crop(19, 3, 8, 33)), strict=True):
+    for file, result in zip(files, load_images(files, crop(19, 3, 8, 33)), strict=True):
         upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
         assert_array_equal(result, upright[3:-33, 19:-8])
 
 
 def test_a_photo_of_many_bands(path):
     files = [encode(picture(900, 1300), subsampling=subsampling) for subsampling in range(3)]
-    for file, result in zip(files, load(files, crop(101, 47, 15, 1)), strict=True):
+    for file, result in zip(files, load_images(files, crop(101, 47, 15, 1)), strict=True):
         assert_array_equal(result, pillow_decode(file)[47:-1, 101:-15])
 
 
@@ -84,7 +73,7 @@ def verdicts(file):
     for margins in (None, crop(0, 0, 120, 120), crop(120, 120, 0, 0)):
         for _ in range(2):
             try:
-                load([file], margins)
+                load_images([file], margins)
                 results.add("decoded")
             except stoker.BadSampleError as error:
                 results.add(str(error).rpartition(": ")[2])
@@ -142,7 +131,7 @@ def test_harmless_oddities_are_accepted(path):
         file.replace(b"\xff\xd1", b"stray bytes here\xff\xd1"),
         file[:-2] + b"\xff\xd3\xff\xd9",
     ]
-    for result in load(odd):
+    for result in load_images(odd):
         assert_array_equal(result, pillow_decode(file))
 
 
@@ -150,19 +139,19 @@ def test_a_file_without_tables_does_not_borrow_the_last_files(path):
     file = encode(picture(16, 16))
     without = file.replace(b"\xff\xdb", b"\xff\xfe")
     with pytest.raises(stoker.BadSampleError, match=r"sample '1'.*Quantization table"):
-        load([file, without], threads=1)
+        load_images([file, without], threads=1)
 
 
 def test_limits(path):
     file = encode(picture(16, 16), progressive=True)
     with pytest.raises(stoker.BadSampleError, match="max_scans=3"):
-        load([file], max_scans=3)
+        load_images([file], max_scans=3)
     plain = encode(picture(16, 16))
     huge = plain.replace(b"\x08\x00\x10\x00\x10", b"\x08\xfd\xe8\xfd\xe8")
     with pytest.raises(stoker.BadSampleError, match="65000x65000 pixels, more than max_pixels"):
-        load([huge])
+        load_images([huge])
     with pytest.raises(stoker.BadSampleError, match="max_pixels=255"):
-        load([plain], max_pixels=255)
+        load_images([plain], max_pixels=255)
 
 
 def smooth(height, width):
@@ -176,7 +165,7 @@ def test_draft_is_near_the_full_decode_and_in_the_same_place(path, side):
     files = [oriented(image, n, quality=95, subsampling=n % 3) for n in range(1, 9)]
     files.append(encode(image[:, :, :1], quality=95))
     steps = T.Compose([crop(5, 0, 0, 3), T.RandomResizedCrop(side, scale=(0.6, 1))])
-    errors = load(files, steps, draft=True).astype(int) - load(files, steps)
+    errors = load_images(files, steps, draft=True).astype(int) - load_images(files, steps)
     assert np.abs(errors).mean((1, 2, 3)).min() > 0
     assert np.abs(errors).mean((1, 2, 3)).max() < {200: 0.9, 100: 1.2, 40: 2}[side]
 
@@ -184,7 +173,8 @@ def test_draft_is_near_the_full_decode_and_in_the_same_place(path, side):
 def test_draft_keeps_twice_the_output():
     files = [encode(picture(399, 500)), encode(picture(900, 900), "PNG")]
     assert_array_equal(
-        load(files, T.Resize((100, 100)), draft=True), load(files, T.Resize((100, 100)))
+        load_images(files, T.Resize((100, 100)), draft=True),
+        load_images(files, T.Resize((100, 100))),
     )
 
 

@@ -1,7 +1,6 @@
 """What a batch holds, and who owns it."""
 
 import gc
-import io
 import json
 import time
 
@@ -11,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from samples import encode, photos, picture, pillow_decode, run_python, write_shard
+from samples import encode, npy, photos, picture, pillow_decode, run_python, write_shard
 from stoker import transforms as T
 
 
@@ -22,14 +21,12 @@ def first(data, **options):
 def test_a_dict_has_every_field_in_its_type(tmp_path):
     files, samples = photos(3), {}
     for index, file in enumerate(files):
-        array = io.BytesIO()
-        np.save(array, np.full(2, index, ">i4"))
         samples[f"s{index}"] = {
             "jpg": file,
             "cls": b"%d" % (index - 1),
             "txt": f"caption {index} é".encode(),
             "json": json.dumps({"n": index}).encode(),
-            "npy": array.getvalue(),
+            "npy": npy(np.full(2, index, ">i4")),
             "bin": bytes(index),
         }
     batch = first(write_shard(tmp_path / "a.tar", samples))

@@ -13,7 +13,7 @@ from PIL import Image
 import manual
 import stoker
 from archives import write_files
-from samples import encode, photos, picture, pillow_decode, write_shard
+from samples import encode, npy, photos, picture, pillow_decode, write_shard
 from stoker import transforms as T
 
 COUNT = 8
@@ -65,9 +65,7 @@ def assert_all_equal(found, expected):
 
 
 def test_it_sees_parsed_values_and_encoded_pictures(tmp_path):
-    npy = io.BytesIO()
-    np.save(npy, np.arange(3, dtype=np.int16))
-    stored = {"jpg": FILES[0], "cls": b"7\n", "txt": "é".encode(), "npy": npy.getvalue()}
+    stored = {"jpg": FILES[0], "cls": b"7\n", "txt": "é".encode(), "npy": npy(np.int16([0, 1, 2]))}
     stored |= {"json.gz": gzip.compress(b'{"a": [1]}'), "bin": b"\0\1", "empty": b""}
     data = stoker.open(write_shard(tmp_path / "one.tar", {"first": stored, "second": stored}))
     seen = []

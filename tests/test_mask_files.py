@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import stoker
-from annotated import first_batch
 from image_files import GREY, INDEXED, assert_same, chunk, noise, png, saved, tiff
+from loading import first_batch
 from stoker import transforms as T
 
 HEIGHT, WIDTH = 9, 13

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
+from loading import flat
 from samples import MEAN, STD, labelled_shard, photos, run_python
 from stoker import transforms as T
 from stoker._cpus import available_cpus
@@ -22,10 +23,6 @@ TRAIN = T.Compose(
 def numbers(count, batch_size=4, **options):
     data = stoker.open({"x": np.arange(count)})
     return stoker.Loader(data, batch_size, **{"fields": ["x"], "shuffle": True, **options})
-
-
-def flat(batches):
-    return [value for (batch,) in batches for value in batch.tolist()]
 
 
 def order_of(epoch, count=20):

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from annotated import first_batch
+from loading import first_batch
 from samples import encode, picture
 from stoker import transforms as T
 

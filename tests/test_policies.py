@@ -1,7 +1,5 @@
 """RandAugment, TrivialAugmentWide, AutoAugment and AugMix."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,8 +9,12 @@ from annotated import scene, transformed
 from references import (
     assert_parts_equal_the_whole,
     assert_same_distribution,
+    assert_same_outcomes,
     draws_of,
+    greatest_gap,
+    name_of,
     runs_natively,
+    tally,
 )
 from samples import picture, to_pillow
 from stoker import transforms as T
@@ -26,33 +28,6 @@ POLICIES = [
     T.AutoAugment("svhn"),
     T.AugMix(10),
 ]
-
-
-def name_of(transform):
-    return type(transform).__name__
-
-
-def tally(images):
-    return Counter(np.asarray(image).tobytes() for image in images)
-
-
-def assert_same_outcomes(ours, theirs):
-    """Each distinct image must be as frequent in one list as in the other, to 4.5 sigma."""
-    ours, theirs = tally(ours), tally(theirs)
-    for outcome in ours | theirs:
-        counts = ours[outcome], theirs[outcome]
-        assert abs(counts[0] - counts[1]) <= 4.5 * sum(counts) ** 0.5, counts
-    assert (ours - theirs).total() < 1.5 * (len(theirs) * theirs.total()) ** 0.5
-
-
-def greatest_gap(ours, theirs):
-    """The furthest that a distinct image on either side is from all of those on the other."""
-    ours, theirs = (
-        np.array(list({image.tobytes(): image.ravel() for image in side}.values()), np.float32)
-        for side in (ours, theirs)
-    )
-    gaps = np.array([abs(theirs - image).max(1) for image in ours])
-    return max(gaps.min(0).max(), gaps.min(1).max())
 
 
 def test_rand_augment_picks_evenly_among_pillow_s_operations():
@@ -216,9 +191,7 @@ def gap_to_torchvision(theirs, image, count):
 
 @pytest.mark.full
 @pytest.mark.parametrize("magnitude", [0, 2, 9, 19, 30])
-def test_each_operation_equals_torchvision_s(magnitude):
-    from torchvision.transforms import v2
-
+def test_each_operation_equals_torchvision_s(v2, magnitude):
     def gap(image, interpolation, fill):
         return gap_to_torchvision(v2.RandAugment(1, magnitude, 31, interpolation, fill), image, 250)
 
@@ -229,9 +202,7 @@ def test_each_operation_equals_torchvision_s(magnitude):
 
 
 @pytest.mark.full
-def test_trivial_augment_has_torchvision_s_outcomes_as_often():
-    from torchvision.transforms import v2
-
+def test_trivial_augment_has_torchvision_s_outcomes_as_often(v2):
     theirs, image = v2.TrivialAugmentWide(4), np.clip(picture(40, 30), 9, 247)
     ours, expected = draws_of(theirs, image, 3000), results_of(theirs, image, 3000)
     assert tally(ours).keys() == tally(expected).keys()
@@ -240,9 +211,7 @@ def test_trivial_augment_has_torchvision_s_outcomes_as_often():
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["imagenet", "cifar10", "svhn"])
-def test_auto_augment_has_torchvision_s_outcomes_as_often(name):
-    from torchvision.transforms import v2
-
+def test_auto_augment_has_torchvision_s_outcomes_as_often(v2, name):
     theirs = v2.AutoAugment(v2.AutoAugmentPolicy(name))
     ours = draws_of(T.AutoAugment(T.AutoAugmentPolicy(name)), IMAGE, 2500)
     assert_array_equal(ours, draws_of(theirs, IMAGE, 2500))
@@ -251,10 +220,7 @@ def test_auto_augment_has_torchvision_s_outcomes_as_often(name):
 
 @pytest.mark.full
 @pytest.mark.parametrize(("fill", "all_ops"), [(None, True), (list(FILL), False)])
-def test_aug_mix_s_operations_equal_torchvision_s(monkeypatch, fill, all_ops):
-    import torch
-    from torchvision.transforms import v2
-
+def test_aug_mix_s_operations_equal_torchvision_s(torch, v2, monkeypatch, fill, all_ops):
     # All of the weight goes to the chain; with our least alpha, to it or to the image.
     monkeypatch.setattr(
         v2.AugMix, "_sample_dirichlet", lambda _, alphas: torch.eye(alphas.shape[1])[-1:]
@@ -265,9 +231,7 @@ def test_aug_mix_s_operations_equal_torchvision_s(monkeypatch, fill, all_ops):
 
 
 @pytest.mark.full
-def test_aug_mix_is_distributed_as_torchvision_s():
-    from torchvision.transforms import v2
-
+def test_aug_mix_is_distributed_as_torchvision_s(v2):
     def measures(images):
         changes = np.array(images, float) - IMAGE
         return np.column_stack([abs(changes).mean((1, 2, 3)), changes.std((1, 2, 3))])

@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from annotated import first_batch, scene, transformed
+from annotated import scene, transformed
+from loading import first_batch
 from samples import MEAN, STD, encode, picture, write_shard
 from stoker import transforms as T
 
@@ -103,9 +104,7 @@ def test_an_array_without_axes_is_a_number():
 
 
 @pytest.mark.full
-def test_torchvisions_presets_for_detection_and_segmentation_are_native():
-    import torch
-    from torchvision.transforms import v2
+def test_torchvisions_presets_for_detection_and_segmentation_are_native(torch, v2):
     from torchvision.tv_tensors import BoundingBoxFormat, Image, Mask
 
     steps = [
@@ -127,9 +126,7 @@ def test_torchvisions_presets_for_detection_and_segmentation_are_native():
 
 
 @pytest.mark.full
-def test_the_advised_wrappers_do_not_switch_torchvisions_steps_off():
-    from torchvision.transforms import v2
-
+def test_the_advised_wrappers_do_not_switch_torchvisions_steps_off(v2):
     invert = type("Invert", (v2.RandomInvert,), {})(1)
     with pytest.raises(ValueError, match=r"T\.PIL\(function, geometric=False\)"):
         transformed(invert, **SEGMENTED)
@@ -139,9 +136,7 @@ def test_the_advised_wrappers_do_not_switch_torchvisions_steps_off():
 
 
 @pytest.mark.full
-def test_albumentations_instances_are_refused_with_a_remedy_that_works():
-    import albumentations
-
+def test_albumentations_instances_are_refused_with_a_remedy_that_works(albumentations):
     flip = albumentations.HorizontalFlip(p=1)
     for step in (flip, albumentations.Compose([flip])):
         with pytest.raises(TypeError, match=r'step\(image=image\)\["image"\]'):
@@ -151,9 +146,7 @@ def test_albumentations_instances_are_refused_with_a_remedy_that_works():
 
 
 @pytest.mark.full
-def test_torchvisions_steps_are_found_deep_inside_a_wrapper():
-    from torchvision.transforms import v2
-
+def test_torchvisions_steps_are_found_deep_inside_a_wrapper(v2):
     class Chain:
         def __init__(self, steps):
             self.steps = steps

@@ -40,11 +40,6 @@ def shards(tmp_path_factory):
 
 
 @pytest.fixture
-def uncached(monkeypatch):
-    monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
-
-
-@pytest.fixture
 def short_sighted(monkeypatch):
     for name, samples in {"LEAD": 6, "STRIDE": 3, "REACH": 12, "MOST_HELD": 25}.items():
         monkeypatch.setattr(ahead, name, samples * SIZE)

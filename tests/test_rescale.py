@@ -74,9 +74,7 @@ def test_impossible_arguments(make, words):
         lambda m: m.RandomApply([m.RandomChoice([m.RandomOrder([m.Pad(3)])])], 1),
     ],
 )
-def test_fixed_parameters_equal_torchvisions(make):
-    from torchvision.transforms import v2
-
+def test_fixed_parameters_equal_torchvisions(v2, make):
     assert runs_natively(make(v2))
     for shape in SHAPES:
         image = picture(*shape)
@@ -87,9 +85,7 @@ def test_fixed_parameters_equal_torchvisions(make):
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["LongestMaxSize", "SmallestMaxSize"])
-def test_sizes_equal_albumentations(name):
-    import albumentations
-
+def test_sizes_equal_albumentations(albumentations, name):
     for shape in [*SHAPES, (5, 2), (10, 4)]:
         image = np.zeros((*shape, 3), np.uint8)
         for side in (25, 101, 512):
@@ -112,9 +108,8 @@ def in_torchvision(transform, sample):
 
 
 @pytest.mark.full
-def test_targets_equal_torchvisions():
+def test_targets_equal_torchvisions(v2):
     from torchvision import tv_tensors
-    from torchvision.transforms import v2
 
     steps = [
         v2.RandomHorizontalFlip(1),
@@ -142,14 +137,10 @@ def test_targets_equal_torchvisions():
         lambda m: m.RandomIoUCrop(),
     ],
 )
-def test_draws_are_distributed_as_torchvisions(make):
-    import torch
-    from torchvision.transforms import v2
-
+def test_draws_are_distributed_as_torchvisions(v2, make):
     def features(result):
         return *result["mask"].shape, len(result["boxes"]), *result["boxes"].sum(0)
 
-    torch.manual_seed(0)
     sample = scene(48, 64)
     theirs = v2.Compose([make(v2), v2.SanitizeBoundingBoxes()])
     ours = T.Compose([make(T), T.SanitizeBoundingBoxes()])

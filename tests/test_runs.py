@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import stoker
+from loading import flat
 from samples import write_hollow_shard
 from stoker._order import Schedule
 
@@ -28,10 +29,6 @@ def data(tmp_path_factory):
 def loader_of(data, batch_size=64, **options):
     options = {"fields": ["index"], "shuffle": "runs", "threads": 1, **options}
     return stoker.Loader(data, batch_size, **options)
-
-
-def flat(batches):
-    return [value for batch in batches for value in batch[0].tolist()]
 
 
 def shares(loader, world_size, batch_size=64, order=None):

@@ -16,6 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
+from loading import flat
 from samples import encode, photos, picture, write_shard
 from stoker import transforms as T
 from stoker._stream import segments, shelf, windows
@@ -55,10 +56,6 @@ def paths(tmp_path_factory):
 def streamed(source, batch_size=8, **options):
     options = {"fields": ["label"], "threads": 1, **options}
     return stoker.Loader(stoker.open(source, stream=True), batch_size, **options)
-
-
-def flat(batches):
-    return [value for batch in batches for value in batch[0].tolist()]
 
 
 def test_in_order_it_gives_what_the_index_gives(paths):

@@ -10,6 +10,7 @@ import pytest
 
 import stoker
 from archives import column, labelled, picture, shade_of, shades, write_tar
+from samples import npy
 
 
 def open_tar(tmp_path, members, **options):
@@ -17,15 +18,13 @@ def open_tar(tmp_path, members, **options):
 
 
 def test_members_are_decoded_by_extension(tmp_path):
-    array = io.BytesIO()
-    np.save(array, np.arange(6).reshape(2, 3))
     pickled = pickle.dumps({"a": 1})
     members = {
         "PNG": picture(7),
         "cls": b"3\n",
         "txt": "é".encode(),
         "meta.json": b'{"a": [1]}',
-        "npy": array.getvalue(),
+        "npy": npy(np.arange(6).reshape(2, 3)),
         "transcript.gz": gzip.compress(b"said"),
         "pyd": pickled,
         "index": b"41",

@@ -9,17 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import stoker
-from annotated import assert_targets_follow, first_batch, scene, transformed
-from samples import MEAN, STD, encode, picture, pillow_decode, write_shard
+from annotated import assert_targets_follow, scene, transformed
+from loading import first_batch
+from samples import MEAN, STD, encode, npy, oriented, picture, pillow_decode, write_shard
 from stoker import transforms as T
 
 FLIP = T.RandomHorizontalFlip(1)
-
-
-def npy(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
 
 
 def palette_png(mask):
@@ -118,9 +113,7 @@ def test_a_fill_that_a_mask_cannot_hold_is_an_error():
 
 
 def test_a_mask_describes_the_upright_image(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    turned = encode(picture(20, 30), exif=exif)
+    turned = oriented(picture(20, 30), 6)
     mask = picture(30, 20, channels=1)
     samples = {
         "good": {"jpg": turned, "seg.png": encode(mask, "PNG")},

@@ -7,18 +7,11 @@ from PIL import Image
 
 import stoker
 from jobs import run_job
+from references import places, runs_natively
 from samples import MEAN, STD, photos, picture
 from stoker import transforms as T
 
 pytestmark = pytest.mark.full
-
-
-@pytest.fixture(params=["v1", "v2"])
-def vision(request):
-    from torchvision import transforms
-    from torchvision.transforms import v2
-
-    return transforms if request.param == "v1" else v2
 
 
 def val_recipe(module):
@@ -27,9 +20,7 @@ def val_recipe(module):
 
 
 @pytest.mark.filterwarnings("ignore:The transform `ToTensor")
-def test_the_val_recipe_equals_torchvisions_bit_for_bit(vision, shared_data):
-    import torch
-
+def test_the_val_recipe_equals_torchvisions_bit_for_bit(torch, vision, shared_data):
     paths = sorted((shared_data / "photos").iterdir())
     reference = val_recipe(vision)
     expected = torch.stack([reference(Image.open(path).convert("RGB")) for path in paths])
@@ -63,16 +54,10 @@ def test_ours_and_the_translation_equal_torchvisions(vision, make):
     assert_array_equal(make(T)(image), expected)
     translated = T.Compose([make(vision)])
     assert_array_equal(translated(image), expected)
-    assert (
-        "Python"
-        not in stoker.Loader(stoker.open({"image": image[None]}), 1, transform=translated).explain()
-    )
+    assert runs_natively(translated)
 
 
-def test_to_image_and_to_dtype_equal_torchvisions():
-    import torch
-    from torchvision.transforms import v2
-
+def test_to_image_and_to_dtype_equal_torchvisions(torch, v2):
     image = picture(16, 48)
     for dtypes in ([torch.float32], [torch.uint16], [torch.float32, torch.uint8]):
         steps = [v2.ToImage(), *(v2.ToDtype(dtype, scale=True) for dtype in dtypes)]
@@ -108,14 +93,10 @@ def test_a_subclass_is_not_taken_for_its_parent(vision):
 
 
 @pytest.mark.parametrize("shape", [(60, 90), (20, 100)])
-def test_random_resized_crop_has_torchvisions_distribution(shape):
-    import torch
+def test_random_resized_crop_has_torchvisions_distribution(torch, shape):
     from torchvision.transforms import RandomResizedCrop
 
-    from test_transforms import places
-
     count = 4000
-    torch.manual_seed(0)
     blank = Image.new("L", shape[::-1])
     theirs = [RandomResizedCrop.get_params(blank, (0.08, 1), (3 / 4, 4 / 3)) for _ in range(count)]
     results = places(T.RandomResizedCrop(100, interpolation="nearest"), *shape, count).astype(int)
@@ -127,9 +108,7 @@ def test_random_resized_crop_has_torchvisions_distribution(shape):
 
 @pytest.mark.parametrize("name", ["float32", "float16", "bfloat16"])
 @pytest.mark.parametrize("channels_last", [False, True])
-def test_torch_output(name, channels_last):
-    import torch
-
+def test_torch_output(torch, name, channels_last):
     data = stoker.open({"image": photos(5), "label": np.arange(5)})
     transform = T.Compose([T.Resize((12, 14)), T.ToTensor()])
     plain = next(iter(stoker.Loader(data, 5, transform=transform)))
@@ -181,8 +160,7 @@ if __name__ == "__main__":
     run_job(script, tmp_path / "meeting")
 
 
-def test_recipes_that_lean_on_torchvisions_types():
-    import torch
+def test_recipes_that_lean_on_torchvisions_types(torch):
     from torchvision import tv_tensors
     from torchvision.transforms import functional, v2
 

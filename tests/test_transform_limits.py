@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import sys
 import threading
 import time
 
@@ -11,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
+from references import name_of
 from samples import picture, run_python
 from sanitizing import SANITIZED
 from stoker import transforms as T
@@ -25,10 +25,6 @@ FILTERS = [
     T.UnsharpMask(p=1),
     T.JPEG(30),
 ]
-
-
-def name_of(transform):
-    return type(transform).__name__
 
 
 @pytest.mark.parametrize("transform", FILTERS, ids=name_of)
@@ -61,7 +57,6 @@ def growth_in_images(shape, transform):
     return float(run_python(code))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.skipif(SANITIZED, reason="sanitizers keep memory")
 @pytest.mark.parametrize(
     ("shape", "transform"),

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import stoker
+from references import places, run
 from samples import MEAN, STD, encode, picture, pillow_decode, pillow_resize
 from stoker import transforms as T
 
@@ -16,10 +17,6 @@ FILTERS = {
     name: getattr(Image.Resampling, name.upper())
     for name in ("nearest", "bilinear", "bicubic", "lanczos", "box", "hamming")
 }
-
-
-def run(transform, image, seed=0):
-    return transform(image, seed, channels_first=False)
 
 
 @pytest.mark.parametrize("name", FILTERS)
@@ -174,13 +171,6 @@ def test_fused_equals_unfused():
             results.append(next(iter(loader))[0])
         for fused, unfused in zip(*results, strict=True):
             assert_array_equal(fused, unfused, str(steps), strict=True)
-
-
-def places(transform, height, width, count):
-    """What each of many draws makes of an image whose pixels hold their own row and column."""
-    grid = np.stack(np.mgrid[:height, :width], 2).astype(np.uint16)
-    data = stoker.open({"image": np.broadcast_to(grid, (count, *grid.shape))})
-    return next(iter(stoker.Loader(data, count, fields=["image"], transform=transform)))[0]
 
 
 def test_random_crop_is_uniform_and_independent_of_the_flip():

@@ -14,6 +14,7 @@ from samples import (
     STD,
     encode,
     labelled_shard,
+    oriented,
     photos,
     picture,
     pillow_decode,
@@ -163,10 +164,8 @@ def test_only_a_seed_repeats_and_only_on_one_rank(shard, monkeypatch):
 
 @pytest.mark.parametrize("decode_jpeg", [False, True])
 def test_samples_whose_members_differ(tmp_path, decode_jpeg):
-    sideways = Image.Exif()
-    sideways[0x0112] = 6
     stored = {
-        "a/0": {"jpg": encode(PIXELS, exif=sideways), "json": b"{not json", "txt": b""},
+        "a/0": {"jpg": oriented(PIXELS, 6), "json": b"{not json", "txt": b""},
         "b/0": {"png": encode(PIXELS, "PNG"), "cls": b"cat", "txt": b"\xff"},
         "c": {"jpg": encode(PIXELS[:, :, 0]), "seg.png": b"mask", "index": b"7", "txt": b"c"},
     }

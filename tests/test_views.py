@@ -6,13 +6,9 @@ from numpy.testing import assert_array_equal
 
 import stoker
 from annotated import scene
+from loading import epoch
 from samples import encode, labelled_shard, photos, pillow_decode
 from stoker import transforms as T
-
-
-def epoch(data, size, **options):
-    with stoker.Loader(data, size, **options) as loader:
-        return list(loader)
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])

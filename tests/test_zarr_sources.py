@@ -11,6 +11,7 @@ import pytest
 
 import stoker
 from command_line import run
+from loading import epoch
 from samples import photos
 from stoker import transforms as T
 from stoker._store.manifest import read_manifest
@@ -19,7 +20,6 @@ from zarr_stores import (
     SCHEMA,
     SHARD_BYTES,
     assert_same_epoch,
-    epoch,
     flip_byte,
     rows_of_photos,
     rows_of_pixels,

@@ -3,6 +3,7 @@
 import numpy as np
 
 import stoker
+from loading import epoch
 from samples import photos
 
 CLASSES = ["ant", "bee", "cat"]
@@ -38,11 +39,6 @@ def write_store(url, rows, schema=None, **options):
     with stoker.create(url, schema or schema_of(rows), fsync=False, **options) as store:
         store.append(rows)
     return url
-
-
-def epoch(data, batch_size=8, **options):
-    with stoker.Loader(data, batch_size, threads=2, **options) as loader:
-        return list(loader)
 
 
 def assert_same_epoch(data, expected, **options):

@@ -51,7 +51,6 @@ class Proxy:
         self._upstream = ("127.0.0.1", upstream_port)
         self._faults = []
         self._lock = threading.Lock()
-        self._closed = threading.Event()
         self._sockets = set()
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self.port = self._listener.getsockname()[1]
@@ -86,7 +85,6 @@ class Proxy:
         return sum(each.bytes for each in self.requests(match))
 
     def close(self):
-        self._closed.set()
         for each in (self._listener, *list(self._sockets)):
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)

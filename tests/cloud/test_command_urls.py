@@ -62,7 +62,7 @@ def test_check_goes_on_past_lost_and_replaced_objects(s3, tmp_path, monkeypatch,
     assert (document["checked"], document["bad"]) == (document["samples"] / 2, [])
 
 
-def test_a_server_that_fails_is_no_bad_sample(s3, monkeypatch):
+def test_a_server_that_fails_is_no_bad_sample(s3):
     s3.put("a.png", picture(0))
     s3.proxy.fail(503, math.inf, match=r"GET .*a\.png")
     document = run_json("check", s3.url(), *options_of(s3, retry_timeout=0.05), status=4)

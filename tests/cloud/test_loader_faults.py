@@ -40,12 +40,6 @@ def shards(pictures, tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def uncached(monkeypatch):
-    """Otherwise the scan on opening would leave nothing to fetch."""
-    monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
-
-
 def open_shards(place, shards, **options):
     place.upload(shards, "data/")
     return stoker.open(place.url(PATTERN), storage_options={**place.options, **options})

@@ -36,10 +36,6 @@ def labels_of(batches):
     return found
 
 
-def sent(proxy):
-    return sum(request.bytes for request in proxy.log)
-
-
 def test_ranks_fetch_their_share_and_states_move_with_the_data(http, folder, monkeypatch):
     monkeypatch.setenv("STOKER_CACHE_SIZE", "0")
     http.upload(folder)
@@ -50,7 +46,7 @@ def test_ranks_fetch_their_share_and_states_move_with_the_data(http, folder, mon
         for rank in range(4):
             http.proxy.reset()
             seen += labels_of(loader_of(remote, shuffle=shuffle, rank=rank, world_size=4))
-            assert SAMPLES * SIZE < sent(http.proxy) < 1.15 * SAMPLES * SIZE
+            assert SAMPLES * SIZE < http.proxy.bytes() < 1.15 * SAMPLES * SIZE
         assert sorted(seen) == list(range(len(local)))
     for first, second, kind in ((remote, local, "runs"), (local, remote, "full")):
         whole = labels_of(loader_of(local, shuffle=kind))
@@ -66,17 +62,17 @@ def test_a_stream_reads_each_byte_once_and_loses_nothing_to_faults(s3, folder):
     s3.upload(folder)
     s3.put("0_stats.json", b"{}")
     data = stoker.open(s3.url(), stream=True, storage_options=s3.options)
-    assert sent(s3.proxy) < 9 << 20
+    assert s3.proxy.bytes() < 9 << 20
     s3.proxy.fail(503, 2, match="1.tar")
     s3.proxy.fail("drop", match="2.tar", after=100_000)
     loader = loader_of(data, shuffle=True)
     first = labels_of(loader)
     assert first == labels_of(loader_of(stoker.open(folder, stream=True), shuffle=True))
     assert sorted(first) == list(range(SHARDS * SAMPLES))
-    assert sent(s3.proxy) < 1.05 * SHARDS * SAMPLES * SIZE
+    assert s3.proxy.bytes() < 1.05 * SHARDS * SAMPLES * SIZE
     s3.proxy.reset()
     assert sorted(labels_of(loader)) == sorted(first)
-    assert sent(s3.proxy) == 0
+    assert s3.proxy.bytes() == 0
     fresh = s3.put("other/0.tar", (folder / "0.tar").read_bytes())
     loader = loader_of(stoker.open(fresh, stream=True, storage_options=s3.options), on_error="skip")
     s3.put("other/0.tar", (folder / "1.tar").read_bytes())

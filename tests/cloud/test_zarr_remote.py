@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import stoker
+from loading import epoch
 from stoker import transforms as T
 from stoker._remote import ahead, cached
 from stoker._remote.fetcher import Fetcher
@@ -16,7 +17,6 @@ from zarr_stores import (
     SCHEMA,
     SHARD_BYTES,
     assert_same_epoch,
-    epoch,
     flip_byte,
     rows_of_photos,
     rows_of_pixels,
@@ -147,7 +147,7 @@ def test_metadata_of_any_size_is_read(http, monkeypatch):
 
 def test_closing_ends_the_wait_for_an_index(http, proxy, tmp_path):
     loader = stoker.Loader(uploaded(http, write_store(tmp_path / "a", PIXELS)), 8)
-    proxy.fail("stall", 1000, match=r"/c\.", seconds=60)
+    proxy.fail("stall", 1000, match=r"/c\.")
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(list, loader)
         wait_until(lambda: proxy.requests(r"/c\."))

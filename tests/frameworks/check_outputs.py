@@ -1,7 +1,6 @@
 """output="jax" and output="tensorflow". test_jax_tensorflow.py runs this file."""
 
 import gc
-import io
 import threading
 
 import jax
@@ -12,7 +11,7 @@ import tensorflow as tf
 from addresses import address, is_among, record_buffers
 
 import stoker
-from samples import MEAN, STD, labelled_shard, photos, write_shard
+from samples import MEAN, STD, labelled_shard, npy, photos, write_shard
 from stoker import transforms as T
 
 TYPES = {"jax": jax.Array, "tensorflow": tf.Tensor}
@@ -105,9 +104,6 @@ def test_other_fields_keep_their_dtypes_or_stay_as_they_are(output):
 
 @each_output
 def test_lists_empty_arrays_and_other_layouts(monkeypatch, tmp_path, output):
-    def npy(array):
-        np.save(file := io.BytesIO(), array)
-        return file.getvalue()
 
     samples = {
         f"{i}": {"jpg": photo, "npy": npy(np.arange(6.0 * i, dtype=">f4").reshape(3, 2 * i).T)}

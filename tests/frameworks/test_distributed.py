@@ -10,8 +10,8 @@ from collections import Counter
 
 import pytest
 
-from jobs import REPOSITORY, declare_entry_points, run_job, torchrun
-from samples import photos
+from jobs import declare_entry_points, run_job, torchrun
+from samples import REPOSITORY, photos
 from watching import describe, recorded
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(600)]

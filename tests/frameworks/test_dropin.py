@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from samples import MEAN, STD, encode, picture
+from samples import MEAN, STD, encode, oriented, picture
 from stoker import transforms as T
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:This DataLoader will create")]
@@ -353,17 +353,16 @@ def test_runs_around_a_python_step_draw_apart():
 
 
 def test_odd_files_are_what_they_are_to_torchvision(tmp_path, monkeypatch, caplog):
-    pixels, exif = picture(40, 60), Image.Exif()
-    exif[0x0112] = 6
+    pixels = picture(40, 60)
     deep = pixels[:, :, 0].astype(np.uint16) * 2
     whole, png = encode(pixels), encode(pixels, "PNG")
     files = {
-        "turned.jpg": encode(pixels, exif=exif),
-        "turned.png": encode(pixels, "PNG", exif=exif),
+        "turned.jpg": oriented(pixels, 6),
+        "turned.png": oriented(pixels, 6, "PNG"),
         "alpha.png": encode(picture(40, 60, 1, 4), "PNG"),
         "cut.jpg": whole[: len(whole) * 3 // 4],
         "endless.png": png[:-12],
-        "turned.tif": encode(pixels, "TIFF", exif=exif),
+        "turned.tif": oriented(pixels, 6, "TIFF"),
         "deep.png": encode(deep, "PNG"),
         "deep.tif": encode(deep, "TIFF"),
         "deep.pgm": encode(deep, "PPM"),

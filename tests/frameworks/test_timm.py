@@ -7,11 +7,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from annotated import scene, transformed
-from references import assert_same_distribution, draws_of, runs_natively
+from references import (
+    assert_same_distribution,
+    assert_same_outcomes,
+    draws_of,
+    greatest_gap,
+    runs_natively,
+)
 from samples import picture, to_pillow
 from stoker import transforms as T
 from stoker.transforms._compose import compile_views
-from test_policies import assert_same_outcomes, greatest_gap
 
 pytestmark = pytest.mark.full
 

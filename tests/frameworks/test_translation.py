@@ -1,7 +1,6 @@
 """Wrappers, presets and tensors: what is translated must do what torchvision does."""
 
 import functools
-import importlib
 
 import numpy as np
 import pytest
@@ -10,20 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import stoker
 import videos
 from annotated import scene, transformed
-from references import draws_of, runs_natively
+from references import assert_same_outcomes, draws_of, greatest_gap, runs_natively
 from samples import picture, to_pillow
 from stoker import transforms as T
 from stoker.transforms._compose import compile_views
-from test_policies import assert_same_outcomes, greatest_gap
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:The transform `ToTensor")]
 
 IMAGE = picture(33, 47)
-
-
-@pytest.fixture(params=["transforms", "transforms.v2"])
-def vision(request):
-    return importlib.import_module(f"torchvision.{request.param}")
 
 
 def notes_of(transform):
@@ -106,9 +99,7 @@ def module_around(transforms):
     return module
 
 
-def test_a_wrapper_that_only_forwards_is_seen_through(vision):
-    import torch
-
+def test_a_wrapper_that_only_forwards_is_seen_through(torch, vision):
     steps = [vision.CenterCrop(20), vision.RandomInvert(1)]
     compose = vision.Compose(steps)
     for wrapper in (
@@ -144,9 +135,7 @@ def test_a_wrapper_that_may_do_more_runs_in_python(vision, kind):
     assert_same_result(vision.Compose([wrapper]))
 
 
-def test_hooks_and_replaced_methods_are_run(vision):
-    import torch
-
+def test_hooks_and_replaced_methods_are_run(torch, vision):
     def invert():
         return vision.RandomInvert(1)
 
@@ -162,9 +151,7 @@ def test_hooks_and_replaced_methods_are_run(vision):
             assert "hooks" in notes_of(make())
 
 
-def test_a_subclass_of_a_container_is_not_taken_for_it(vision):
-    import torch
-
+def test_a_subclass_of_a_container_is_not_taken_for_it(torch, vision):
     class Backwards(torch.nn.Sequential):
         def forward(self, image):
             return self[0](self[1](image))
@@ -219,9 +206,7 @@ def test_a_policy_on_a_uint8_tensor_has_its_edges(vision):
     assert greatest_gap(draws_of(transform, IMAGE, 250), results_of(transform, count=250)) <= 1
 
 
-def test_following_torchvision_changes_no_draw_and_no_other_step():
-    from torchvision.transforms import v2
-
+def test_following_torchvision_changes_no_draw_and_no_other_step(v2):
     def recipe(module):
         crop = module.RandomApply([module.RandomResizedCrop((33, 47)), module.RandomInvert()])
         return T.Compose([T.ToImage(), crop, T.ColorJitter(hue=0.3), T.RandomErasing()])
@@ -242,9 +227,7 @@ def test_a_policy_has_the_thresholds_of_its_version(vision):
         assert greatest_gap(draws_of(policy, levels, 250), results_of(policy, levels, 250)) == 0
 
 
-def test_conversions_depend_on_the_type_as_torchvisions_do(vision):
-    from torchvision.transforms import v2
-
+def test_conversions_depend_on_the_type_as_torchvisions_do(v2, vision):
     to_array = vision.Lambda(lambda tensor: tensor.permute(1, 2, 0).numpy())
     assert_same_result(vision.Compose([vision.PILToTensor(), to_array, vision.ToTensor()]))
     assert_same_result(vision.Compose([vision.Lambda(np.array), vision.ToTensor()]))
@@ -269,10 +252,7 @@ def test_random_containers_have_torchvisions_outcomes_as_often(vision):
         assert_same_outcomes(draws_of(container, image, 600), results_of(container, image, 600))
 
 
-def test_each_step_that_stays_in_python_has_its_reason():
-    import torch
-    from torchvision.transforms import v2
-
+def test_each_step_that_stays_in_python_has_its_reason(torch, v2):
     reasons = {
         "ToDtype may get a Pillow image": v2.ToDtype(torch.float32),
         "Resize may get a tensor, whose nearest": v2.Resize(4, v2.InterpolationMode.NEAREST),
@@ -289,9 +269,7 @@ def test_each_step_that_stays_in_python_has_its_reason():
     assert notes_of(abs) == "Lambda(abs): in Python, since it is Python code"
 
 
-def test_the_fields_of_a_labels_getter_must_follow_the_boxes():
-    from torchvision.transforms import v2
-
+def test_the_fields_of_a_labels_getter_must_follow_the_boxes(v2):
     sample = scene() | {"area": np.arange(3)}
     sample["boxes"][0] = 0, 0, 2, 2
     step = v2.SanitizeBoundingBoxes(5, labels_getter=lambda pair: (pair[1]["area"],))
@@ -301,10 +279,7 @@ def test_the_fields_of_a_labels_getter_must_follow_the_boxes():
     assert result["area"].tolist() == [1, 2]
 
 
-def test_pipelines_for_video():
-    import torch
-    from torchvision.transforms import v2
-
+def test_pipelines_for_video(torch, v2):
     class Crop(v2.RandomCrop):
         pass
 

@@ -1,6 +1,5 @@
 """The samples and claims of docs/from-webdataset.md, beside the real webdataset package."""
 
-import io
 import json
 import pickle
 import re
@@ -8,11 +7,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import manual
 import stoker
-from samples import REPOSITORY, encode, photos, picture, write_shard
+from samples import REPOSITORY, encode, npy, oriented, photos, picture, write_shard
 from stoker import transforms as T
 
 pytestmark = pytest.mark.full
@@ -81,14 +79,11 @@ def test_the_table_of_decoders(wds, decoder):
 
 
 def test_exif_and_other_members(wds):
-    sideways, array = Image.Exif(), io.BytesIO()
-    sideways[0x0112] = 6
-    np.save(array, np.arange(3))
     members = {
-        "jpg": encode(picture(8, 12), exif=sideways),
+        "jpg": oriented(picture(8, 12), 6),
         "txt": "café".encode(),
         "json": json.dumps([1]).encode(),
-        "npy": array.getvalue(),
+        "npy": npy(np.arange(3)),
         "pkl": pickle.dumps({}),
     }
     write_shard("one.tar", {"a": members})

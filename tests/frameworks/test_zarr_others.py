@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import stoker
+from loading import epoch
 from samples import photos
 from stoker import transforms as T
-from zarr_stores import assert_same_epoch, epoch, flip_byte, rows_of_pixels, write_store
+from zarr_stores import assert_same_epoch, flip_byte, rows_of_pixels, write_store
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:::zarr")]
 
