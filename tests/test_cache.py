@@ -163,8 +163,8 @@ def test_saved_state_follows_data_that_moved_but_not_other_data(tmp_path, shard)
         loader.load_state_dict(state)
         assert [labels[0] for (labels,) in loader] == [1, 2]
     other = stoker.open(write_tar(tmp_path / "other.tar", labelled(range(1, 4))))
-    with stoker.Loader(other, 1, fields=("label",)) as loader, pytest.raises(ValueError):
-        loader.load_state_dict(state)
+    with pytest.raises(ValueError, match="fingerprint"):
+        stoker.Loader(other, 1).load_state_dict(state)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import pickle
 import resource
 import signal
 import struct
-import threading
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numcodecs
@@ -251,13 +251,12 @@ def test_reads_during_overwrites_get_whole_versions(tmp_path):
     """The first shard changes, often after its items were measured and before they are read."""
     versions = [some_bytes(8, seed=seed) for seed in range(2)]
     array = store_array(tmp_path, versions[0] + [b""] * 200)
-    writer = threading.Thread(
-        target=lambda: [commit(array, range(8), versions[step % 2], 0) for step in range(30)]
-    )
-    writer.start()
-    while writer.is_alive():
-        items = read_rows(array, range(208), 1)
-        assert [items[row].tobytes() for row in range(8)] in versions
+    with ThreadPoolExecutor(1) as pool:
+        writes = [pool.submit(commit, array, range(8), each, 0) for each in versions * 15]
+        while not writes[-1].done():
+            items = read_rows(array, range(208), 1)
+            assert [items[row].tobytes() for row in range(8)] in versions
+    assert not any(write.exception() for write in writes)
 
 
 def test_no_file_stays_open(tmp_path):

@@ -294,5 +294,5 @@ def test_the_index_is_cached_and_survives_a_move(tmp_path, monkeypatch):
     stoker.Loader(stoker.open(path), 1).load_state_dict(state)
     data = stoker.open(write_json(path, edited("annotations", 2, category_id=18)))
     assert data[0]["labels"].tolist() == [1, 1]
-    with pytest.raises(ValueError, match="data"):
+    with pytest.raises(ValueError, match="the same data"):
         stoker.Loader(data, 1).load_state_dict(state)

@@ -135,5 +135,5 @@ def test_listings_are_cached_and_the_data_can_move(opened, monkeypatch):
     stoker.Loader(stoker.open({"b": "there/b", "a": "there/a"}), 1).load_state_dict(state)
     grown = opened("here/a/x/2.txt here/b/x/2.txt", **columns)
     assert list(pairs(grown)) == ["1", "x/2"]
-    with pytest.raises(ValueError, match="data"):
+    with pytest.raises(ValueError, match="the same data"):
         stoker.Loader(grown, 1).load_state_dict(state)

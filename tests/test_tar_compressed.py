@@ -51,7 +51,7 @@ def test_the_cache_may_be_deleted_mid_run(tmp_path):
     assert labels == list(range(8))
 
 
-def test_a_dataset_can_be_sent_to_another_process(tmp_path):
+def test_a_dataset_can_be_pickled(tmp_path):
     data = stoker.open(write_tar(tmp_path / "a.tgz", labelled([3, 4]), "w:gz"))
     assert shades(pickle.loads(pickle.dumps(data))) == [3, 4]
 

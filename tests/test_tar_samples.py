@@ -90,7 +90,7 @@ def test_a_sample_that_lost_its_picture_stays_and_is_loud(tmp_path):
     write_tar(tmp_path / "b.tar", labelled(range(3, 6)) | {"lost.cls": b"1"})
     data = stoker.open(tmp_path)
     assert len(data) == 7
-    with pytest.raises(Exception, match=r"(?s)(?=.*b\.tar)(?=.*lost)"):
+    with pytest.raises(stoker.BadSampleError, match=r"'lost' in .*b\.tar"):
         list(stoker.Loader(data, 7, fields=("image",)))
 
 

@@ -240,7 +240,7 @@ def test_headers_and_members_across_windows(http, tmp_path, monkeypatch):
     for name, data, message in (
         ("cut.tar", whole[:30_000], "truncated"),
         ("zip.tar", b"PK\x03\x04" * 999, "a zip file"),
-        ("nothing.tar", b"", ""),
+        ("nothing.tar", b"", "0 bytes"),
     ):
         with pytest.raises(ValueError, match=f"{name}.*{message}"):
             stoker.open(http.put(name, data))

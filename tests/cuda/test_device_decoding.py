@@ -9,8 +9,7 @@ from on_device import FINISH, TRAIN, assert_same, both, labelled
 from PIL import Image
 
 import stoker
-from image_files import exif
-from samples import encode, photos, picture
+from samples import encode, oriented, photos, picture
 from stoker import transforms as T
 
 pytestmark = pytest.mark.full
@@ -41,18 +40,21 @@ def assert_close(actual, expected, real):
             assert apart.max() <= MOST_DIFFERENCE * real, key
 
 
-def oriented(count):
+def in_every_orientation(count):
     images = [picture(70 + 3 * index, 99 - index, index) for index in range(count)]
     files = [
-        encode(image, exif=exif(index % 8 + 1), subsampling=index % 3, quality=90)
+        oriented(image, index % 8 + 1, subsampling=index % 3, quality=90)
         for index, image in enumerate(images)
     ]
+    assert stoker.decode(files[5]).shape == np.rot90(images[5]).shape
     return stoker.open({"image": files})
 
 
 @pytest.mark.parametrize("name", FRAMINGS)
 def test_framing_in_every_orientation(gpu, name):
-    actual, expected, stats = both(oriented(24), 7, "gpu", transform=T.Compose(FRAMINGS[name]))
+    actual, expected, stats = both(
+        in_every_orientation(24), 7, "gpu", transform=T.Compose(FRAMINGS[name])
+    )
     assert_close(actual, expected, gpu)
     assert stats["gpu_decoded"] == 24
 
@@ -60,7 +62,7 @@ def test_framing_in_every_orientation(gpu, name):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("name", ["train", "flips around", "lanczos"])
 def test_the_kernel_is_exact_on_the_decoders_pixels(gpu, name, dtype):
-    data = oriented(16)
+    data = in_every_orientation(16)
     (whole,) = stoker.Loader(data, 16, fields=("image",), device="cuda", decode="gpu")
     decoded = stoker.open({"image": [image.cpu().numpy() for image in whole[0]]})
     transform = T.Compose([*FRAMINGS[name], *FINISH, T.RandomErasing(value="random")])
