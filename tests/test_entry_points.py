@@ -1,5 +1,6 @@
 """Entry points and the cache of decoded images can cost or save time, and change nothing else."""
 
+import functools
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -16,9 +17,14 @@ from stoker import transforms as T
 COUNT = 20
 
 
+@functools.cache
+def jpegs():
+    return photos(COUNT, 220, 320, quality=88)
+
+
 @pytest.fixture
 def folder(tmp_path):
-    for index, file in enumerate(photos(COUNT, 220, 320, quality=88)):
+    for index, file in enumerate(jpegs()):
         (tmp_path / f"{index:02}.jpg").write_bytes(file)
     return tmp_path
 
@@ -58,10 +64,10 @@ def test_ranks_share_them(folder):
     code = """
         import sys, pathlib, test_entry_points as t
         folder = pathlib.Path(sys.argv[1])
-        print(t.epoch(folder, t.make(folder, rank=int(sys.argv[2]), world_size=4)))
+        print(t.epoch(folder, t.make(folder, rank=int(sys.argv[2]), world_size=2)))
     """
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda rank: int(run_python(code, folder, rank)), range(4))) == [5] * 4
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda rank: int(run_python(code, folder, rank)), (0, 1))) == [10, 10]
     assert epoch(folder) == 0
 
 

@@ -62,7 +62,8 @@ def test_every_orientation_under_a_crop(path):
 
 
 def test_a_photo_of_many_bands(path):
-    files = [encode(picture(900, 1300), subsampling=subsampling) for subsampling in range(3)]
+    image = picture(900, 1300)
+    files = [encode(image, subsampling=subsampling) for subsampling in range(3)]
     for file, result in zip(files, load_images(files, crop(101, 47, 15, 1)), strict=True):
         assert_array_equal(result, pillow_decode(file)[47:-1, 101:-15])
 

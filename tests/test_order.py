@@ -1,5 +1,6 @@
 """Reproducibility, exactly once, epochs, ranks and resuming."""
 
+import hashlib
 import itertools
 import json
 import os
@@ -63,19 +64,23 @@ def test_world_size_changes_nothing(shard):
         assert pixels_by_label(train(data, 4, rank=rank, world_size=3)) == expected[rank::3]
 
 
-def test_the_simd_level_changes_nothing(shard):
+def digest_of(shard):
+    return hashlib.sha256(
+        b"".join(images for _, images in train(stoker.open(shard), 8))
+    ).hexdigest()
+
+
+def test_the_simd_level_changes_nothing(shard, monkeypatch):
+    expected = digest_of(shard)
     code = """
-        import hashlib, sys, stoker, test_order
-        digest = hashlib.sha256()
-        for _, images in test_order.train(stoker.open(sys.argv[1]), 8):
-            digest.update(images)
-        print(stoker._core.simd_level(), digest.hexdigest())
+        import sys, stoker, test_order
+        print(stoker._core.simd_level(), test_order.digest_of(sys.argv[1]))
     """
-    plain = run_python(code, shard, env={**os.environ, "STOKER_SIMD": "c"}).split()
-    assert plain[0] == "c"
-    assert run_python(code, shard).split()[1] == plain[1]
+    monkeypatch.setenv("STOKER_SIMD", "c")
+    assert run_python(code, shard).split() == ["c", expected]
+    monkeypatch.setenv("STOKER_SIMD", "mmx")
     with pytest.raises(AssertionError, match="STOKER_SIMD=mmx is not a level"):
-        run_python(code, shard, env={**os.environ, "STOKER_SIMD": "mmx"})
+        run_python("import stoker; stoker._core.simd_level()")
 
 
 def test_neighbouring_seeds_and_epochs_are_unrelated():

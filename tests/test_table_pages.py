@@ -101,7 +101,7 @@ def test_levels_may_be_packed_as_polars_writes_them(levels, whole):
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 @pytest.mark.parametrize("nullable", [False, True])
 def test_damaged_pages_give_an_error_or_no_other_bytes_than_pyarrow(
-    tmp_path, monkeypatch, in_place, version, nullable
+    tmp_path, monkeypatch, in_place, uncached, version, nullable
 ):
     monkeypatch.setattr(catalogue, "settle", lambda _: None)
     monkeypatch.setattr(parquet_blobs, "_LEAST_BYTES", 0)

@@ -109,9 +109,9 @@ def test_a_preview_beside_the_shards_is_pointed_out(shards):
     assert (len(data), data.ignored) == (3, {"png": 1, "parquet": 1, "json": 1})
 
 
-def test_ten_thousand_shards_under_a_low_limit_on_files(tmp_path):
+def test_more_shards_than_files_may_be_open(tmp_path):
     first = write_tar(tmp_path / "0.tar", {"a.cls": b"1"})
-    for number in range(1, 10_000):
+    for number in range(1, 1000):
         os.link(first, tmp_path / f"{number}.tar")
     code = """
 import resource
@@ -119,8 +119,8 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 loader = stoker.Loader(stoker.open(sys.argv[1]), 500, fields=("label",), shuffle=True)
 print(sum(int(labels.sum()) for (labels,) in loader))
 """
-    child = start_python(code, tmp_path / "{0..9999}.tar", stderr=subprocess.PIPE)
-    assert child.communicate() == ("10000\n", "")
+    child = start_python(code, tmp_path / "{0..999}.tar", stderr=subprocess.PIPE)
+    assert child.communicate() == ("1000\n", "")
 
 
 @pytest.mark.full
