@@ -2,9 +2,9 @@
 #ifndef STOKER_ENGINE_ASSIGNMENT_H
 #define STOKER_ENGINE_ASSIGNMENT_H
 
+#include "base/pool.h"
 #include "codec/jpeg/store.h"
 #include "engine/image_cache.h"
-#include "engine/pool.h"
 #include "source/column.h"
 
 typedef struct assigned_column {

@@ -1,5 +1,6 @@
 #include "engine/batch.h"
 
+#include "base/buffer.h"
 #include "base/status.h"
 
 #include <stdlib.h>
@@ -144,8 +145,8 @@ stoker_status destination_claim_parcel(destination where, stoker_value form,
     }
     stoker_buffer *const list = batch->stacks[where.field].value.buffer;
     const size_t size = planned->payload + ROUND_UP(planned->payload_size, PARCEL_ALIGNMENT);
-    *head = (parcel_head *)crates_claim(buffer_crates(list), &batch->lock, *where.parcel_memory,
-                                        size, batch->count);
+    *head = (parcel_head *)crates_claim(&list->crates, &batch->lock, *where.parcel_memory, size,
+                                        batch->count);
     if (!*head) {
         return FAIL(error, STOKER_NO_MEMORY, "out of pinned memory");
     }

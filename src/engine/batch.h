@@ -3,10 +3,10 @@
 #define STOKER_ENGINE_BATCH_H
 
 #include "base/latch.h"
+#include "base/pool.h"
 #include "engine/mixer.h"
 #include "engine/parcel.h"
 #include "engine/phase.h"
-#include "engine/pool.h"
 #include "kernel/kernels.h"
 
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* Encoding many images at once. */
+#include "base/buffer.h"
 #include "base/status.h"
 #include "base/team.h"
 #include "codec/jpeg/writer.h"
 #include "codec/png/writer.h"
-#include "engine/pool.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
+#include "base/depot.h"
 #include "check.h"
-#include "engine/depot.h"
 
 #include <pthread.h>
 #include <string.h>

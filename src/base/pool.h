@@ -1,8 +1,8 @@
 /* Buffers for batches. A pool counts its loans and lives until the last has come back. */
-#ifndef STOKER_ENGINE_POOL_H
-#define STOKER_ENGINE_POOL_H
+#ifndef STOKER_BASE_POOL_H
+#define STOKER_BASE_POOL_H
 
-#include "engine/crate.h"
+#include "stoker.h"
 
 typedef struct pool pool;
 
@@ -20,11 +20,5 @@ uint64_t pool_bytes(pool *self);
 
 /* Contents undefined. NULL if memory is short. */
 stoker_buffer *pool_lend(pool *self, size_t size);
-
-/* A buffer that belongs to no pool. */
-stoker_buffer *buffer_create(size_t size);
-
-/* The crates of the parcels that a buffer lists. They are released with it. */
-crate *_Atomic *buffer_crates(stoker_buffer *buffer);
 
 #endif

@@ -1,7 +1,7 @@
-#include "engine/depot.h"
+#include "base/depot.h"
 
+#include "base/buffer.h"
 #include "base/numbers.h"
-#include "engine/buffer.h"
 
 #include <time.h>
 

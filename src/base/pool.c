@@ -1,7 +1,7 @@
-#include "engine/pool.h"
+#include "base/pool.h"
 
-#include "engine/buffer.h"
-#include "engine/depot.h"
+#include "base/buffer.h"
+#include "base/depot.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

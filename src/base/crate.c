@@ -1,12 +1,11 @@
-#include "engine/crate.h"
+#include "base/crate.h"
 
 #include "base/numbers.h"
-#include "engine/parcel.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SMALLEST_CRATE = 64 << 10, USUAL_CRATE = 4 << 20, GAP = PARCEL_ALIGNMENT };
+enum { SMALLEST_CRATE = 64 << 10, USUAL_CRATE = 4 << 20, GAP = CACHE_LINE };
 
 struct crate {
     crate *older;

@@ -1,7 +1,7 @@
 /* The process's own pool, behind stoker_buffer_lend. Unlike an engine's, it serves any mix of
  * sizes and has no owner to close it, so it frees what has lain unused for some seconds. */
-#ifndef STOKER_ENGINE_DEPOT_H
-#define STOKER_ENGINE_DEPOT_H
+#ifndef STOKER_BASE_DEPOT_H
+#define STOKER_BASE_DEPOT_H
 
 #include "stoker.h"
 

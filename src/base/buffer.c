@@ -1,4 +1,4 @@
-#include "engine/buffer.h"
+#include "base/buffer.h"
 
 #include "base/numbers.h"
 
@@ -33,14 +33,6 @@ void buffer_free(stoker_buffer *buffer) {
     } else {
         free(buffer);
     }
-}
-
-stoker_buffer *buffer_create(size_t size) {
-    return buffer_allocate(size, false);
-}
-
-crate *_Atomic *buffer_crates(stoker_buffer *buffer) {
-    return &buffer->crates;
 }
 
 uint8_t *stoker_buffer_data(const stoker_buffer *buffer) {
