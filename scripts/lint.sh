@@ -21,11 +21,28 @@ tidy() {
         sed '/^[0-9]* warnings* generated\.$/d'
 }
 
+# one_way FOLDER: prints the includes of a folder of C that reach a folder of src that it may not.
+one_way() {
+    local allowed all
+    case $1 in
+    src/cuda) allowed='engine|transform|codec|source|kernel|base' ;;
+    src/engine) allowed='transform|codec|source|kernel|base' ;;
+    src/transform | src/codec | src/source) allowed='kernel|base' ;;
+    src/kernel | src/order) allowed=base ;;
+    *) allowed= ;;
+    esac
+    all=$(basename --multiple src/* | paste --serial --delimiters '|')
+    ! grep -rnP "^\s*#\s*include\s*[<\"]([^>\"]*(\.\.|src)/)?(?!(${1##*/}|$allowed)/)($all)/" "$1"
+}
+
 elsewhere=/arm/
 [ "$(uname -m)" = x86_64 ] || elsewhere='/arm/\|/x86/'
 command -v nvcc >/dev/null || elsewhere+='\|/cuda/'
 
 failed=()
+for folder in src/* include python/binding; do
+    one_way "$folder" || failed+=("the includes of $folder, which must point one way")
+done
 clang-format --dry-run --Werror "${sources[@]}" || failed+=(clang-format)
 "$tools/ruff" check . || failed+=("ruff check")
 "$tools/ruff" format --check . || failed+=("ruff format")
