@@ -87,15 +87,15 @@ static stoker_status claim_floats(destination where, stoker_shape shape, float *
     return STOKER_OK;
 }
 
-stoker_status boxes_write(annotation given, trail taken, destination where, workspace *space,
-                          stoker_error *error) {
+stoker_status boxes_write(box_list given, const stoker_target *options, trail taken,
+                          destination where, workspace *space, stoker_error *error) {
+    const stoker_shape shape = {(int32_t)given.count, BOX_COLUMNS, 1, STOKER_FLOAT32};
     box_list boxes;
     float *rows = NULL;
-    RETURN_IF_FAILED(boxes_read(given, &boxes, &space->scratch, error));
-    RETURN_IF_FAILED(follow_boxes(taken, boxes, &boxes, space, error));
-    RETURN_IF_FAILED(claim_floats(where, given.stored.shape, &rows, error));
+    RETURN_IF_FAILED(follow_boxes(taken, given, &boxes, space, error));
+    RETURN_IF_FAILED(claim_floats(where, shape, &rows, error));
     for (size_t index = 0; index < boxes.count; index++) {
-        box_to(boxes.boxes[index], given.options->format, unit_of(given.options, taken.to),
+        box_to(boxes.boxes[index], options->format, unit_of(options, taken.to),
                rows + index * BOX_COLUMNS);
     }
     return STOKER_OK;

@@ -15,8 +15,8 @@ typedef struct annotation {
 /* Checks the boxes, and clips them to the image. */
 stoker_status boxes_read(annotation given, box_list *boxes, arena *memory, stoker_error *error);
 
-stoker_status boxes_write(annotation given, trail taken, destination where, workspace *space,
-                          stoker_error *error);
+stoker_status boxes_write(box_list given, const stoker_target *options, trail taken,
+                          destination where, workspace *space, stoker_error *error);
 
 stoker_status keypoints_write(annotation given, trail taken, destination where, workspace *space,
                               stoker_error *error);

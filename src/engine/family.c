@@ -10,6 +10,7 @@ typedef struct family {
     size_t slot;
     picture shared;
     stoker_shape stored_shape; /* of the image, which a draft does not change */
+    box_list *boxes;           /* one a field, and set for those of boxes; NULL if there are none */
 } family;
 
 static bool is_view(const family *self, size_t field) {
@@ -61,20 +62,39 @@ static stoker_status fetch_annotation(const family *self, size_t field, annotati
     return image_align(&fetched->stored, &self->images->space.scratch, error);
 }
 
-/* A view's job. Its boxes come first, since a crop may be drawn from them. */
-static stoker_status prepare_view(family *self, size_t view, pipeline_job *job, annotation *boxes,
-                                  stoker_error *error) {
-    *job = job_for(self, view, &self->shared);
+/* Boxes come before any pixels, since a crop may be drawn from them. */
+static stoker_status read_boxes(family *self, stoker_error *error) {
+    arena *const memory = &self->images->space.scratch;
+    for (size_t field = self->task->field + 1; field < self->field_count; field++) {
+        const stoker_field *const target = &self->fields[field];
+        if (target->kind != STOKER_FIELD_BOXES || !is_view(self, target->leader)) {
+            continue;
+        }
+        if (!self->boxes) {
+            self->boxes = arena_allocate(memory, self->field_count, sizeof *self->boxes);
+        }
+        if (!self->boxes) {
+            return FAIL_NO_MEMORY(error);
+        }
+        annotation given;
+        RETURN_IF_FAILED(fetch_annotation(self, field, &given, error));
+        RETURN_IF_FAILED(boxes_read(given, &self->boxes[field], memory, error));
+    }
+    return STOKER_OK;
+}
+
+/* Of several fields of boxes, the first is the one that crops and masks go by. */
+static pipeline_job begin_view(family *self, size_t view) {
+    pipeline_job job = job_for(self, view, &self->shared);
     for (size_t field = view + 1; field < self->field_count; field++) {
-        job->followed |= follows(self, field, view);
+        job.followed |= follows(self, field, view);
         if (follows(self, field, view) && self->fields[field].kind == STOKER_FIELD_BOXES &&
-            !job->boxes.boxes) {
-            RETURN_IF_FAILED(fetch_annotation(self, field, boxes, error));
-            RETURN_IF_FAILED(boxes_read(*boxes, &job->boxes, &self->images->space.scratch, error));
+            !job.boxes.boxes) {
+            job.boxes = self->boxes[field];
         }
     }
     turn_to(self, view);
-    return STOKER_OK;
+    return job;
 }
 
 static stoker_status check_same_sides(stoker_shape target, stoker_shape image,
@@ -119,30 +139,29 @@ static stoker_status run_picture(const family *self, size_t field, box_list boxe
         self->images, &job, taken, error);
 }
 
-static stoker_status run_annotation(const family *self, size_t field, annotation *given,
-                                    trail taken, stoker_error *error) {
+static stoker_status run_annotation(const family *self, size_t field, trail taken,
+                                    stoker_error *error) {
     const stoker_field *const target = &self->fields[field];
-    annotation fetched = *given;
-    turn_to(self, field);
-    if (fetched.options != &target->target) {
-        RETURN_IF_FAILED(fetch_annotation(self, field, &fetched, error));
+    const destination where = errand_destination(self->task, field, self->slot);
+    workspace *const space = &self->images->space;
+    if (target->kind == STOKER_FIELD_BOXES) {
+        turn_to(self, field);
+        return boxes_write(self->boxes[field], &target->target, taken, where, space, error);
     }
-    return (target->kind == STOKER_FIELD_BOXES ? boxes_write : keypoints_write)(
-        fetched, taken, errand_destination(self->task, field, self->slot), &self->images->space,
-        error);
+    annotation given;
+    RETURN_IF_FAILED(fetch_annotation(self, field, &given, error));
+    return keypoints_write(given, taken, where, space, error);
 }
 
 static stoker_status run_view(family *self, size_t view, stoker_error *error) {
-    pipeline_job job;
-    annotation boxes = {0};
+    const pipeline_job job = begin_view(self, view);
     trail taken;
-    RETURN_IF_FAILED(prepare_view(self, view, &job, &boxes, error));
     RETURN_IF_FAILED(pipeline_run(self->images, &job, &taken, error));
     for (size_t field = view + 1; job.followed && field < self->field_count; field++) {
         if (follows(self, field, view)) {
             RETURN_IF_FAILED(self->fields[field].kind < STOKER_FIELD_BOXES
                                  ? run_picture(self, field, job.boxes, taken, error)
-                                 : run_annotation(self, field, &boxes, taken, error));
+                                 : run_annotation(self, field, taken, error));
         }
     }
     return STOKER_OK;
@@ -161,10 +180,8 @@ static stoker_status share_decode(family *self, stoker_error *error) {
     rectangle around = {0};
     for (size_t view = first; view < self->field_count; view++) {
         if (is_view(self, view)) {
-            pipeline_job job;
-            annotation boxes;
+            const pipeline_job job = begin_view(self, view);
             rectangle region;
-            RETURN_IF_FAILED(prepare_view(self, view, &job, &boxes, error));
             RETURN_IF_FAILED(pipeline_region(self->images, &job, &region, error));
             around = view == first ? region : rectangle_around(around, region);
         }
@@ -205,6 +222,7 @@ stoker_status family_run(const errand *task, size_t slot, picture_input input,
                                   &self.images->codecs, space, error));
     self.stored_shape = self.shared.opened.shape;
     RETURN_IF_FAILED(check_annotated_sides(&self, input.annotated_sides, error));
+    RETURN_IF_FAILED(read_boxes(&self, error));
     RETURN_IF_FAILED(share_decode(&self, error));
     const arena_mark kept = arena_now(&space->scratch);
     for (size_t view = task->field; view < self.field_count; view++) {

@@ -5,6 +5,7 @@
 #include "check.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 enum {
     SAMPLES = 40,
@@ -147,6 +148,38 @@ static void check_batch(stoker_engine *engine) {
     stoker_batch_release(batch);
 }
 
+static stoker_status parse_box(void *context, stoker_hook_call *call, stoker_error *error) {
+    atomic_fetch_add((atomic_size_t *)context, 1);
+    const stoker_image row = {
+        (uint8_t *)call->encoded.data, sizeof *boxes, {1, 4, 1, STOKER_FLOAT32}};
+    return stoker_hook_reply(call, &row, false, error);
+}
+
+/* Views of a file share one decode, and so are each planned twice. */
+static void check_boxes_are_parsed_once(stoker_engine_options options, stoker_field *fields,
+                                        stoker_column *columns) {
+    const stoker_strided_image pixels = {
+        image[0][0], {HEIGHT, WIDTH, 3, STOKER_UINT8}, sizeof *image, 3, 1};
+    stoker_buffer *file = NULL;
+    stoker_error error;
+    CHECK(stoker_encode(&pixels, 1, &(stoker_encode_options){0}, &file, &error) == STOKER_OK);
+    stoker_bytes files[SAMPLES];
+    for (size_t sample = 0; sample < SAMPLES; sample++) {
+        files[sample] = (stoker_bytes){stoker_buffer_data(file), stoker_buffer_size(file)};
+    }
+    columns[PIXELS].kind = STOKER_COLUMN_VALUES;
+    columns[PIXELS].values = (stoker_values){files, NULL};
+    fields[BOXES].target.parsed = fields[A_VIEW + BOXES].target.parsed = true;
+    atomic_size_t parsed = 0;
+    options.hook = (stoker_hook){parse_box, &parsed};
+    stoker_engine *engine = NULL;
+    CHECK(stoker_engine_create(&options, &engine, &error) == STOKER_OK);
+    check_batch(engine);
+    CHECK(parsed == (size_t)2 * (SAMPLES - 1));
+    stoker_engine_destroy(engine);
+    stoker_buffer_release(file);
+}
+
 int main(void) {
     stoker_operation steps[2][COUNT_OF(operations)];
     stoker_field fields[FIELDS];
@@ -162,6 +195,7 @@ int main(void) {
     CHECK(stoker_engine_create(&options, &engine, &error) == STOKER_OK);
     check_batch(engine);
     stoker_engine_destroy(engine);
+    check_boxes_are_parsed_once(options, fields, columns);
 
     fields[MASK].leader = BOXES;
     CHECK(stoker_engine_create(&options, &engine, &error) == STOKER_INVALID);
