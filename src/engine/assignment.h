@@ -32,13 +32,13 @@ static inline bool field_has_leader(const stoker_field *field) {
     return field->kind >= STOKER_FIELD_VIEW;
 }
 
-/* Whether its column holds pixels, or files of them. */
 /* An image is the first of its own views. */
 static inline bool field_is_view_of(const stoker_field *fields, size_t field, size_t image) {
     return field == image ||
            (fields[field].kind == STOKER_FIELD_VIEW && fields[field].leader == image);
 }
 
+/* Whether its column holds pixels, or files of them. */
 static inline bool field_is_decoded(const stoker_field *field) {
     return field->kind == STOKER_FIELD_IMAGE ||
            (field->kind >= STOKER_FIELD_PAIRED && field->kind <= STOKER_FIELD_MASKS &&

@@ -2,7 +2,7 @@
 #ifndef STOKER_ENGINE_CLIP_H
 #define STOKER_ENGINE_CLIP_H
 
-#include "engine/worker.h"
+#include "engine/errand.h"
 
 /* Makes the errand's field, and the views that it leads. */
 stoker_status clip_run(const errand *task, size_t slot, picture_input video, stoker_error *error);

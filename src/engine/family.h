@@ -2,7 +2,7 @@
 #ifndef STOKER_ENGINE_FAMILY_H
 #define STOKER_ENGINE_FAMILY_H
 
-#include "engine/worker.h"
+#include "engine/errand.h"
 
 /* After a failure, the slot's outcome names the field. */
 stoker_status family_run(const errand *task, size_t slot, picture_input input, stoker_error *error);
