@@ -36,7 +36,7 @@ int orientation_from_exif(stoker_bytes exif) {
             (type == TYPE_SHORT || type == TYPE_LONG) &&
             read_number(entry + 4, 4, big_endian) == 1) {
             const uint32_t value = read_number(entry + 8, type == TYPE_SHORT ? 2 : 4, big_endian);
-            return value >= 1 && value <= 8 ? (int)value : 1;
+            return value >= 1 && value <= LAST_ORIENTATION ? (int)value : 1;
         }
         place += TIFF_ENTRY;
     }
@@ -61,7 +61,7 @@ int orientation_from_xmp(stoker_bytes xmp) {
         const int attribute = digit_after(rest, "tiff:Orientation=\"");
         const int value = attribute >= 0 ? attribute : digit_after(rest, "tiff:Orientation>");
         if (value >= 0) {
-            return value >= 1 && value <= 8 ? value : 1;
+            return value >= 1 && value <= LAST_ORIENTATION ? value : 1;
         }
     }
     return 0;
@@ -100,55 +100,14 @@ static stoker_image upside_down(const stoker_image *image) {
     return (stoker_image){image_row(image, image->shape.height - 1), -image->stride, image->shape};
 }
 
-/* Copies `moved` bytes of every pixel but the last, whose surplus would land outside. */
-ALWAYS_INLINE void copy_column(const uint8_t *from, ptrdiff_t stride, uint8_t *to, int32_t count,
-                               size_t size, size_t moved) {
-#pragma GCC unroll 4
-    for (int32_t row = 0; row < count - 1; row++) {
-        memcpy(to + (size_t)row * size, from + row * stride, moved);
-    }
-    memcpy(to + (size_t)(count - 1) * size, from + (count - 1) * stride, size);
-}
-
-/* One move of four bytes beats two that make three. It reads into the next column, so the last
- * column does without. */
-ALWAYS_INLINE void transpose_sized(stoker_image from, stoker_image to, size_t size) {
-    const int32_t last = from.shape.width - 1;
-    for (int32_t x = 0; x < last; x++) {
-        copy_column(from.pixels + (size_t)x * size, from.stride, image_row(&to, x),
-                    from.shape.height, size, size == 3 ? 4 : size);
-    }
-    copy_column(from.pixels + (size_t)last * size, from.stride, image_row(&to, last),
-                from.shape.height, size, size);
-}
-
-static void transpose(stoker_image from, stoker_image to) {
-    const size_t size = shape_pixel_bytes(from.shape);
-    if (size == 1) {
-        transpose_sized(from, to, 1);
-    } else if (size == 2) {
-        transpose_sized(from, to, 2);
-    } else if (size == 3) {
-        transpose_sized(from, to, 3);
-    } else if (size == 4) {
-        transpose_sized(from, to, 4);
-    } else {
-        transpose_sized(from, to, size);
-    }
-}
-
-/* The strip becomes columns of `upright`. A band's rows stay in the cache while it is read. */
 static void place_columns(const stoker_image *strip, int32_t top, const stoker_image *upright,
                           bool mirrored) {
-    enum { BAND = 32 };
-    for (int32_t done = 0; done < strip->shape.height;) {
-        const int32_t count = MIN(strip->shape.height - done, BAND);
-        const stoker_image band = image_rows(strip, done, count);
-        const int32_t left = mirrored ? upright->shape.width - top - done - count : top + done;
-        transpose(mirrored ? upside_down(&band) : band,
-                  image_view(upright, (rectangle){left, 0, count, upright->shape.height}));
-        done += count;
-    }
+    const int32_t count = strip->shape.height;
+    const int32_t left = mirrored ? upright->shape.width - top - count : top;
+    const stoker_image rows = mirrored ? upside_down(strip) : *strip;
+    const stoker_image columns =
+        image_view(upright, (rectangle){left, 0, count, upright->shape.height});
+    kernels_get()->warp.transpose(&rows, &columns);
 }
 
 static void place_rows(const stoker_image *strip, int32_t top, const stoker_image *upright,

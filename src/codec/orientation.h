@@ -4,6 +4,8 @@
 
 #include "base/image.h"
 
+enum { LAST_ORIENTATION = 8 };
+
 /* From EXIF data, with or without its "Exif" prefix. 0 if that names none; 1 if it is invalid. */
 int orientation_from_exif(stoker_bytes exif);
 

@@ -3,8 +3,6 @@
 #include "codec/mode.h"
 #include "codec/orientation.h"
 
-enum { LAST_ORIENTATION = 8 };
-
 typedef struct clip {
     const errand *task;
     size_t slot;

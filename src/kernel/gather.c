@@ -68,6 +68,8 @@ void transpose_c(const stoker_image *from, const stoker_image *to) {
     const size_t size = shape_pixel_bytes(from->shape);
     if (size == 1) {
         transpose_pixels(*from, *to, 1, 1);
+    } else if (size == 2) {
+        transpose_pixels(*from, *to, 2, 2);
     } else if (size == 3) {
         transpose_pixels(*from, *to, 3, 4);
     } else if (size == 4) {

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-enum { LAST_ORIENTATION = 8 };
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const stoker_bytes input = {data, size};
     const int from_exif = orientation_from_exif(input);
