@@ -45,4 +45,9 @@ static inline uint64_t random_below(random_stream *stream, uint64_t bound) {
     return (uint64_t)(((__uint128_t)random_bits(stream) * bound) >> 64);
 }
 
+/* Uniform from one to the other, both included. They are at most INT32_MAX apart. */
+static inline int32_t random_between(random_stream *stream, int32_t least, int32_t most) {
+    return least + (int32_t)random_below(stream, (uint64_t)(most - least) + 1);
+}
+
 #endif

@@ -9,7 +9,7 @@ enum { HEIGHT, WIDTH, IS_RANDOM, MODE, FILL };
 /* How much of what is missing goes before the image. Both are negative for a crop. */
 static int32_t leading(int32_t missing, random_stream *random) {
     if (random) {
-        const int32_t length = (int32_t)random_below(random, (uint64_t)abs(missing) + 1);
+        const int32_t length = random_between(random, 0, abs(missing));
         return missing < 0 ? -length : length;
     }
     /* Padding rounds down, and cropping rounds half to even. */

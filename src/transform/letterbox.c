@@ -13,7 +13,7 @@ static const double greys[STOKER_INT32 + 1] = {
 static int32_t room_before(int32_t spare, const double *shares, random_stream *random) {
     const int32_t least = (int32_t)(spare * shares[0]);
     const int32_t most = MAX((int32_t)(spare * shares[1]), least);
-    return least + (int32_t)random_below(random, (uint64_t)(most - least) + 1);
+    return random_between(random, least, most);
 }
 
 static stoker_status draw(const stoker_operation *operation, random_stream *random, plan *drawn,

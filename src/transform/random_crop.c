@@ -27,8 +27,8 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
                     "pad_if_needed=True, or resize first",
                     height, width, shape.height, shape.width);
     }
-    const int32_t top = (int32_t)random_below(random, (uint64_t)(shape.height - height) + 1);
-    const int32_t left = (int32_t)random_below(random, (uint64_t)(shape.width - width) + 1);
+    const int32_t top = random_between(random, 0, shape.height - height);
+    const int32_t left = random_between(random, 0, shape.width - width);
     plan_crop(drawn, (rectangle){left, top, width, height});
     return STOKER_OK;
 }

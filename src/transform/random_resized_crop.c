@@ -30,9 +30,9 @@ static rectangle choose(const double *arguments, stoker_shape shape, random_stre
         const double width = nearbyint(sqrt(area * ratio));
         const double height = nearbyint(sqrt(area / ratio));
         if (width >= 1 && width <= shape.width && height >= 1 && height <= shape.height) {
-            const uint64_t top = random_below(random, (uint64_t)(shape.height - height) + 1);
-            const uint64_t left = random_below(random, (uint64_t)(shape.width - width) + 1);
-            return (rectangle){(int32_t)left, (int32_t)top, (int32_t)width, (int32_t)height};
+            const int32_t top = random_between(random, 0, shape.height - (int32_t)height);
+            const int32_t left = random_between(random, 0, shape.width - (int32_t)width);
+            return (rectangle){left, top, (int32_t)width, (int32_t)height};
         }
     }
     return fallback(arguments, shape);

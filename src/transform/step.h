@@ -66,7 +66,7 @@ typedef struct step {
      * too), the nearest filter, and `mask_fill` as its fill. */
     interpolation filter;
     channel_numbers fill;
-    const double *mask_fill; /* set by plan_draw */
+    const double *mask_fill; /* set by route_draw */
 
     union {
         struct {

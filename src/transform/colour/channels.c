@@ -133,7 +133,7 @@ static stoker_status draw_dropout(const stoker_operation *operation, random_stre
     curve *curves;
     RETURN_IF_FAILED(draw_order(drawn, random, &order, error));
     RETURN_IF_FAILED(plan_curves(drawn, &curves, error));
-    const int32_t count = least + (int32_t)random_below(random, (uint64_t)(most - least) + 1);
+    const int32_t count = random_between(random, least, most);
     for (int32_t index = 0; index < count; index++) {
         curves[order[index]] = (curve){fill_levels, {operation->arguments[2]}};
     }

@@ -97,7 +97,8 @@ bool strip_next(strip *self, const stoker_image *image) {
     return true;
 }
 
-void strip_store(const strip *self, const stoker_image *image) {
+/* Stores its planes at its place in a dense image of 3 channels, or the first in one of 1. */
+static void strip_store(const strip *self, const stoker_image *image) {
     const stoker_image to = image_view(image, self->part);
     if (to.shape.channels == 3) {
         /* A strip of a dense image has no gaps. */

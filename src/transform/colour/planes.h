@@ -28,9 +28,6 @@ typedef struct strip {
 /* Loads the strip after `self->part`, which starts as all zeros. False after the last. */
 bool strip_next(strip *self, const stoker_image *image);
 
-/* Stores its planes at its place in a dense image of 3 channels, or the first in one of 1. */
-void strip_store(const strip *self, const stoker_image *image);
-
 /* From 0 to 1, whatever the dtype. */
 typedef struct colour {
     float levels[3];

@@ -91,7 +91,7 @@ static stoker_status drop_pixels(const step *self, rectangle given, stoker_image
 static int32_t draw_whole(const double *bounds, int32_t limit, random_stream *random) {
     const double most = floor(MIN(bounds[1], limit));
     const double least = floor(MIN(bounds[0], most));
-    return (int32_t)least + (int32_t)random_below(random, (uint64_t)(most - least + 1));
+    return random_between(random, (int32_t)least, (int32_t)most);
 }
 
 static int32_t draw_side(const stoker_operation *operation, size_t index, int32_t side,
@@ -108,8 +108,8 @@ static rectangle draw_hole(const stoker_operation *operation, stoker_shape shape
     rectangle hole;
     hole.height = draw_side(operation, HEIGHTS, shape.height, random);
     hole.width = draw_side(operation, WIDTHS, shape.width, random);
-    hole.top = (int32_t)random_below(random, (uint64_t)(shape.height - hole.height) + 1);
-    hole.left = (int32_t)random_below(random, (uint64_t)(shape.width - hole.width) + 1);
+    hole.top = random_between(random, 0, shape.height - hole.height);
+    hole.left = random_between(random, 0, shape.width - hole.width);
     return hole;
 }
 

@@ -39,9 +39,9 @@ static rectangle draw_rectangle(const stoker_operation *operation, random_stream
         const double height = rint(sqrt(area * ratio));
         const double width = rint(sqrt(area / ratio));
         if (height < shape.height && width < shape.width) {
-            const uint64_t top = random_below(random, (uint64_t)(shape.height - height + 1));
-            const uint64_t left = random_below(random, (uint64_t)(shape.width - width + 1));
-            return (rectangle){(int32_t)left, (int32_t)top, (int32_t)width, (int32_t)height};
+            const int32_t top = random_between(random, 0, shape.height - (int32_t)height);
+            const int32_t left = random_between(random, 0, shape.width - (int32_t)width);
+            return (rectangle){left, top, (int32_t)width, (int32_t)height};
         }
     }
     return (rectangle){0};

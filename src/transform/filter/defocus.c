@@ -39,7 +39,7 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
     if (least > most || most > LARGEST_RADIUS) {
         return FAIL(error, STOKER_INVALID, "a disc's radius cannot be from %d to %d", least, most);
     }
-    const int32_t radius = least + (int32_t)random_below(random, (uint64_t)(most - least) + 1);
+    const int32_t radius = random_between(random, least, most);
     const int32_t half = MAX(radius, SMALL_RADIUS);
     profile soft;
     profile_opencv(&soft, operation_uniform(operation, SIGMA, random),

@@ -241,7 +241,7 @@ static stoker_status draw(const stoker_operation *operation, random_stream *rand
     if (shape.channels != 1 && shape.channels != 3) {
         return FAIL(error, STOKER_INVALID, "JPEG needs 1 or 3 channels, not %d", shape.channels);
     }
-    const int32_t quality = least + (int32_t)random_below(random, (uint64_t)(most - least) + 1);
+    const int32_t quality = random_between(random, least, most);
     return plan_append_with(drawn, &jpeg_step, shape, &quality, sizeof quality, error);
 }
 

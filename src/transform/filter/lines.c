@@ -132,6 +132,6 @@ stoker_status window_draw(const stoker_operation *operation, size_t index, rando
     if (least < 3 || least > most) {
         return FAIL(error, STOKER_INVALID, "a filter's size cannot be from %d to %d", least, most);
     }
-    *side = least + 2 * (int32_t)random_below(random, (uint64_t)(most - least) / 2 + 1);
+    *side = least + 2 * random_between(random, 0, (most - least) / 2);
     return STOKER_OK;
 }
