@@ -68,22 +68,45 @@ static stoker_status open_path(const char *root, stoker_strings paths, uint64_t 
     return *descriptor < 0 ? fail_with_errno(error, "open") : STOKER_OK;
 }
 
-stoker_status read_range(int descriptor, uint64_t offset, size_t size, arena *memory,
-                         stoker_bytes *bytes, stoker_error *error) {
-    uint8_t *const data = arena_allocate(memory, size, 1);
-    if (!data) {
-        return FAIL_NO_MEMORY(error);
+/* Takes so many bytes off the front of two pieces. */
+static void advance_pieces(struct iovec pieces[2], size_t bytes) {
+    if (bytes >= pieces[0].iov_len) {
+        bytes -= pieces[0].iov_len;
+        pieces[0] = pieces[1];
+        pieces[1] = (struct iovec){NULL, 0};
     }
-    for (size_t done = 0; done < size;) {
-        const ssize_t count = pread(descriptor, data + done, size - done, (off_t)(offset + done));
+    if (bytes > 0) {
+        pieces[0] =
+            (struct iovec){(uint8_t *)pieces[0].iov_base + bytes, pieces[0].iov_len - bytes};
+    }
+}
+
+stoker_status read_pieces(int descriptor, uint64_t offset, struct iovec first, struct iovec second,
+                          stoker_error *error) {
+    for (struct iovec pieces[] = {first, second}; pieces[0].iov_len > 0;) {
+        const ssize_t count =
+            pieces[1].iov_len > 0
+                ? preadv(descriptor, pieces, COUNT_OF(pieces), (off_t)offset)
+                : pread(descriptor, pieces[0].iov_base, pieces[0].iov_len, (off_t)offset);
         if (count == 0) {
             return FAIL(error, STOKER_STORAGE, "the file was truncated after it was opened");
         }
         if (count < 0 && errno != EINTR) {
             return fail_with_errno(error, "read");
         }
-        done += (size_t)MAX(count, 0);
+        offset += (size_t)MAX(count, 0);
+        advance_pieces(pieces, (size_t)MAX(count, 0));
     }
+    return STOKER_OK;
+}
+
+stoker_status read_range(int descriptor, uint64_t offset, size_t size, arena *memory,
+                         stoker_bytes *bytes, stoker_error *error) {
+    uint8_t *const data = arena_allocate(memory, size, 1);
+    if (!data) {
+        return FAIL_NO_MEMORY(error);
+    }
+    RETURN_IF_FAILED(read_into(descriptor, offset, data, size, error));
     *bytes = (stoker_bytes){data, size};
     return STOKER_OK;
 }

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 enum { MOST_OPEN_BLOCKS = 64 };
 
@@ -27,6 +28,15 @@ typedef struct open_blocks {
 size_t open_blocks_share(size_t workers);
 void open_blocks_close(open_blocks *open);
 void open_block_close(struct open_block *place);
+
+/* Fills the two pieces, of which the second may be empty, from the bytes at an offset. */
+stoker_status read_pieces(int descriptor, uint64_t offset, struct iovec first, struct iovec second,
+                          stoker_error *error);
+
+static inline stoker_status read_into(int descriptor, uint64_t offset, void *to, size_t size,
+                                      stoker_error *error) {
+    return read_pieces(descriptor, offset, (struct iovec){to, size}, (struct iovec){0}, error);
+}
 
 /* Reads so many bytes into the arena. */
 stoker_status read_range(int descriptor, uint64_t offset, size_t size, arena *memory,

@@ -1,44 +1,11 @@
 #include "source/zarr/file.h"
 
 #include "base/status.h"
-#include "source/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
-
-/* Takes so many bytes off the front of two pieces. */
-static void advance_pieces(struct iovec pieces[2], size_t bytes) {
-    if (bytes >= pieces[0].iov_len) {
-        bytes -= pieces[0].iov_len;
-        pieces[0] = pieces[1];
-        pieces[1] = (struct iovec){NULL, 0};
-    }
-    if (bytes > 0) {
-        pieces[0] =
-            (struct iovec){(uint8_t *)pieces[0].iov_base + bytes, pieces[0].iov_len - bytes};
-    }
-}
-
-stoker_status zarr_file_read(const zarr_file *self, uint64_t offset, struct iovec first,
-                             struct iovec second, stoker_error *error) {
-    for (struct iovec pieces[] = {first, second}; pieces[0].iov_len > 0;) {
-        const ssize_t count =
-            pieces[1].iov_len > 0
-                ? preadv(self->descriptor, pieces, COUNT_OF(pieces), (off_t)offset)
-                : pread(self->descriptor, pieces[0].iov_base, pieces[0].iov_len, (off_t)offset);
-        if (count == 0) {
-            return FAIL(error, STOKER_STORAGE, "the file was truncated after it was opened");
-        }
-        if (count < 0 && errno != EINTR) {
-            return fail_with_errno(error, "read");
-        }
-        offset += (size_t)MAX(count, 0);
-        advance_pieces(pieces, (size_t)MAX(count, 0));
-    }
-    return STOKER_OK;
-}
 
 static stoker_status parse_index(zarr_file *self, const grid *array, const index_key *key,
                                  stoker_bytes bytes, stoker_error *error) {
@@ -58,10 +25,10 @@ static stoker_status read_index(zarr_file *self, const grid *array, const index_
         return FAIL_NO_MEMORY(error);
     }
     const bool settled = index_key_is_settled(key);
-    const struct iovec whole = {stoker_buffer_data(buffer), place.size};
-    stoker_status status = zarr_file_read(self, place.offset, whole, (struct iovec){0}, error);
+    uint8_t *const bytes = stoker_buffer_data(buffer);
+    stoker_status status = read_into(self->descriptor, place.offset, bytes, place.size, error);
     if (status == STOKER_OK) {
-        status = parse_index(self, array, key, (stoker_bytes){whole.iov_base, place.size}, error);
+        status = parse_index(self, array, key, (stoker_bytes){bytes, place.size}, error);
     }
     if (status == STOKER_OK && settled) {
         shard_index_keep(self->index);

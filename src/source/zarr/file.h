@@ -2,9 +2,8 @@
 #ifndef STOKER_SOURCE_ZARR_FILE_H
 #define STOKER_SOURCE_ZARR_FILE_H
 
+#include "source/files.h"
 #include "source/zarr/index_cache.h"
-
-#include <sys/uio.h>
 
 /* All zeros is a closed one, and a missing one. */
 typedef struct zarr_file {
@@ -35,9 +34,5 @@ stoker_status zarr_file_locate(const zarr_file *self, const grid *array, size_t 
 
 /* What a chunk that is not there comes to. */
 stoker_status zarr_allow_missing(const grid *array, stoker_error *error);
-
-/* Fills the two pieces, of which the second may be empty, from the bytes at an offset. */
-stoker_status zarr_file_read(const zarr_file *self, uint64_t offset, struct iovec first,
-                             struct iovec second, stoker_error *error);
 
 #endif

@@ -1,12 +1,12 @@
 #include "source/zarr/grid.h"
 
 #include "base/status.h"
+#include "base/stopwatch.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 
-enum { KEY_BYTES = STOKER_CHUNK_MAX_AXES * 21, ASKING_MILLISECONDS = 50 };
+enum { KEY_BYTES = STOKER_CHUNK_MAX_AXES * 21, ASKING_NS = 50 * 1000 * 1000 };
 
 static bool count_chunks(grid *self) {
     const stoker_zarr_array *const array = self->array;
@@ -91,17 +91,15 @@ typedef struct asking_loop {
     stoker_zarr_hook hook;
     team_task task;
     void *context;
-    int64_t asked; /* 0 before the caller's first part */
+    uint64_t asked; /* 0 before the caller's first part */
 } asking_loop;
 
 static bool is_cancelled(asking_loop *loop) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    const int64_t now = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    const uint64_t now = monotonic_ns();
     if (loop->asked == 0) {
         loop->asked = now;
     }
-    if (now - loop->asked < ASKING_MILLISECONDS) {
+    if (now - loop->asked < ASKING_NS) {
         return false;
     }
     loop->asked = now;

@@ -46,8 +46,8 @@ static stoker_status move_window(maker *self, stoker_range wanted, stoker_error 
         return FAIL_NO_MEMORY(error);
     }
     self->in_window = (stoker_range){wanted.offset, size};
-    const struct iovec whole = {stoker_buffer_data(self->window), size};
-    return zarr_file_read(&self->old, wanted.offset, whole, (struct iovec){0}, error);
+    return read_into(self->old.descriptor, wanted.offset, stoker_buffer_data(self->window), size,
+                     error);
 }
 
 /* Gives the stored chunk that begins at a row, of which the rows below `end` are wanted. It lasts

@@ -159,8 +159,8 @@ static stoker_status read_waiting(reader *self, stoker_error *error) {
         }
     }
     uint8_t *const run = stoker_buffer_data(self->run);
-    const stoker_status status = zarr_file_read(
-        &self->file, first->range.offset, (struct iovec){run, size}, (struct iovec){0}, error);
+    const stoker_status status =
+        read_into(self->file.descriptor, first->range.offset, run, size, error);
     RETURN_IF_FAILED(blame(self, (stretch){first->picked.from, last->picked.to}, status, error));
     for (const visit *chunk = first; chunk <= last; chunk++) {
         const uint8_t *const stored = run + (chunk->range.offset - first->range.offset);
@@ -192,7 +192,8 @@ static stoker_status read_and_sum(const reader *self, stoker_range range, uint8_
     for (size_t done = 0; done < size; done += RUN_BYTES) {
         const struct iovec piece = {to + done, MIN(size - done, RUN_BYTES)};
         const struct iovec ending = {stored, done + piece.iov_len == size ? sizeof stored : 0};
-        RETURN_IF_FAILED(zarr_file_read(&self->file, range.offset + done, piece, ending, error));
+        RETURN_IF_FAILED(
+            read_pieces(self->file.descriptor, range.offset + done, piece, ending, error));
         sum = self->array->chunk.table->crc32c(sum, to + done, piece.iov_len, NULL);
     }
     return chunk_check_sum(sum, stored, error);
@@ -206,8 +207,8 @@ static stoker_status read_rows_alone(const reader *self, const visit *chunk, sto
         const pick first = picks_at(&job->rows, left.from);
         const size_t count = picks_run(&job->rows, left);
         const uint64_t offset = chunk->range.offset + (first.row - chunk->first_row) * row_bytes;
-        const struct iovec rows = {job->to + first.slot * row_bytes, count * row_bytes};
-        RETURN_IF_FAILED(zarr_file_read(&self->file, offset, rows, (struct iovec){0}, error));
+        uint8_t *const to = job->to + first.slot * row_bytes;
+        RETURN_IF_FAILED(read_into(self->file.descriptor, offset, to, count * row_bytes, error));
         left.from += count;
     }
     return STOKER_OK;
