@@ -1,17 +1,10 @@
 /* Parses the input as an archive, whole and in the smallest pieces, and compares the results. */
+#include "../c/check.h"
 #include "stoker.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { BLOCK = 512, CHECKSUM_AT = 148, CHECKSUM_SIZE = 8 };
-
-static void require(bool condition) {
-    if (!condition) {
-        abort();
-    }
-}
 
 /* No mutation keeps a checksum right, so a block whose checksum starts with '!' is given one. */
 static void mend_checksums(uint8_t *archive, size_t size) {
@@ -32,9 +25,9 @@ static stoker_status feed_in_pieces(stoker_tar *tar, stoker_bytes archive, stoke
     stoker_status status = STOKER_OK;
     while (status == STOKER_OK && stoker_tar_wanted(tar).size > 0) {
         const stoker_range wanted = stoker_tar_wanted(tar);
-        require(wanted.offset + wanted.size <= archive.size);
+        CHECK(wanted.offset + wanted.size <= archive.size);
         uint8_t *const piece = malloc(wanted.size);
-        require(piece);
+        CHECK(piece);
         memcpy(piece, archive.data + wanted.offset, wanted.size);
         status = stoker_tar_feed(tar, wanted.offset, (stoker_bytes){piece, wanted.size}, error);
         free(piece);
@@ -48,12 +41,12 @@ static void check_groups(stoker_strings names) {
         .text = malloc(names.ends[names.count - 1] + 1),
         .ends = malloc(names.count * sizeof *groups.ends),
     };
-    require(groups.numbers && groups.text && groups.ends);
+    CHECK(groups.numbers && groups.text && groups.ends);
     for (int part = STOKER_TAR_PART_NAME; part <= STOKER_TAR_PART_SUFFIX; part++) {
         stoker_error error;
-        require(stoker_tar_group(names, (stoker_tar_part)part, &groups, &error) == STOKER_OK);
+        CHECK(stoker_tar_group(names, (stoker_tar_part)part, &groups, &error) == STOKER_OK);
         for (uint64_t i = 0; i < names.count; i++) {
-            require(groups.numbers[i] < groups.count && groups.numbers[i] <= i);
+            CHECK(groups.numbers[i] < groups.count && groups.numbers[i] <= i);
         }
     }
     free(groups.numbers);
@@ -62,14 +55,14 @@ static void check_groups(stoker_strings names) {
 }
 
 static void check_listings(stoker_tar_listing one, stoker_tar_listing other, size_t size) {
-    require(one.names.count == other.names.count);
+    CHECK(one.names.count == other.names.count);
     for (uint64_t i = 0; i < one.names.count; i++) {
         const stoker_member member = one.members[i];
         const uint64_t role = member.size_and_tag >> STOKER_MEMBER_SIZE_BITS;
-        require(role <= STOKER_TAR_FOLDER);
-        require(member.offset + (member.size_and_tag - (role << STOKER_MEMBER_SIZE_BITS)) <= size);
-        require(memcmp(&member, &other.members[i], sizeof member) == 0);
-        require(one.names.ends[i] == other.names.ends[i]);
+        CHECK(role <= STOKER_TAR_FOLDER);
+        CHECK(member.offset + (member.size_and_tag - (role << STOKER_MEMBER_SIZE_BITS)) <= size);
+        CHECK(memcmp(&member, &other.members[i], sizeof member) == 0);
+        CHECK(one.names.ends[i] == other.names.ends[i]);
     }
     if (one.names.count > 0) {
         check_groups(one.names);
@@ -78,7 +71,7 @@ static void check_listings(stoker_tar_listing one, stoker_tar_listing other, siz
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint8_t *const archive = malloc(size + 1);
-    require(archive);
+    CHECK(archive);
     memcpy(archive, data, size);
     mend_checksums(archive, size);
     stoker_error error;
@@ -87,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (stoker_tar_create(size, &whole, &error) == STOKER_OK &&
         stoker_tar_create(size, &pieces, &error) == STOKER_OK) {
         const stoker_bytes bytes = {archive, size};
-        require(stoker_tar_feed(whole, 0, bytes, &error) == feed_in_pieces(pieces, bytes, &error));
+        CHECK(stoker_tar_feed(whole, 0, bytes, &error) == feed_in_pieces(pieces, bytes, &error));
         check_listings(stoker_tar_list(whole), stoker_tar_list(pieces), size);
     }
     stoker_tar_destroy(whole);
