@@ -151,6 +151,25 @@ static void check_leaf(const builder *self, stoker_leaf leaf) {
     stoker_buffer_release(twice.buffer);
 }
 
+/* The input as the format of a table without chunks, whose items are bytes if it has any. */
+static void try_format(stoker_bytes text, stoker_leaf leaf) {
+    char *const format = calloc(text.size + 1, 1);
+    CHECK(format);
+    struct ArrowSchema bytes = {.format = "C"};
+    struct ArrowSchema *child = &bytes;
+    const struct ArrowSchema schema = {memcpy(format, text.data, text.size), .n_children = 1,
+                                       .children = &child};
+    const stoker_collation collation = {&schema, NULL, 0, &leaf, 1, 1};
+    for (leaf.depth = 0; leaf.depth < 2; leaf.depth++) {
+        stoker_collated result;
+        stoker_error error;
+        (void)stoker_collate(&collation, &result, &error);
+        CHECK(result.bytes.size == 0);
+        stoker_buffer_release(result.buffer);
+    }
+    free(format);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const uint32_t path[MOST_DEPTH + 1];
     static const uint64_t fill = 0x0101010101010101;
@@ -161,6 +180,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     leaf.fill = draw(&self) % 4 < 3 ? &fill : NULL;
     leaf.size = draw(&self);
     leaf.sized = leaf.size > 0 && leaf.size < 3;
+    try_format((stoker_bytes){data, size}, leaf);
     draw_array(&self, 0, draw(&self) % 8);
     for (leaf.depth = 0; leaf.depth <= self.path_depth; leaf.depth++) {
         check_leaf(&self, leaf);

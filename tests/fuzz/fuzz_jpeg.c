@@ -3,6 +3,7 @@
  * falls. */
 #include "../c/jpeg_reference.h"
 #include "codec/decoder.h"
+#include "codec/jpeg/plain.h"
 
 enum { MOST_PIXELS = 1 << 18 };
 
@@ -43,6 +44,19 @@ static bool may_overflow(const crew *team, const scan *image) {
     return overflows;
 }
 
+/* What a GPU is given in the file's place has the file's pixels. */
+static void check_plain_copy(const frame *header, const stoker_image *expected, arena *memory) {
+    const plain_jpeg plain = plain_jpeg_of(header);
+    const size_t size = plain_jpeg_size(&plain);
+    uint8_t *const copy = arena_allocate(memory, size, 1);
+    CHECK(copy);
+    plain_jpeg_write(&plain, copy);
+    stoker_image decoded;
+    CHECK(reference_decode((stoker_bytes){copy, size}, memory, &decoded));
+    CHECK(shape_equal(decoded.shape, expected->shape));
+    CHECK(same_pixels(&decoded, expected, shape_rectangle(expected->shape)));
+}
+
 static void compare(crew *team, stoker_bytes file, random_stream *random, workspace *space) {
     arena *const memory = &space->scratch;
     scan *const image = scan_create(file, MOST_PIXELS, memory);
@@ -57,6 +71,9 @@ static void compare(crew *team, stoker_bytes file, random_stream *random, worksp
     stoker_image whole;
     stoker_image part;
     CHECK(reference_decode(file, memory, &expected));
+    if (plain_jpeg_possible(&image->header)) {
+        check_plain_copy(&image->header, &expected, memory);
+    }
     const rectangle all = shape_rectangle(expected.shape);
     const rectangle region = random_rectangle(random, all.width, all.height);
     CHECK(own_decode(team, image, 1, all, memory, &whole));

@@ -65,7 +65,8 @@ static stoker_operation next_operation(stoker_bytes *input, double *arguments) {
     for (size_t index = 0; index < count; index++) {
         arguments[index] = next_argument(type->signature[MIN(index, letters - 1)], input);
     }
-    return (stoker_operation){.name = type->name, .arguments = arguments, .argument_count = count};
+    const size_t nested = type->draw ? 0 : (size_t)next_byte(input) % MOST_OPERATIONS;
+    return (stoker_operation){type->name, arguments, count, .nested = nested};
 }
 
 /* Floats go a little past black and white; in an image of ODD_HEIGHT, some are not even finite. */

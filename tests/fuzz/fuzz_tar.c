@@ -69,6 +69,25 @@ static void check_listings(stoker_tar_listing one, stoker_tar_listing other, siz
     }
 }
 
+/* As a stream lists an archive of unknown size: from any block, and only as far as it has bytes. */
+static void check_part(stoker_bytes archive) {
+    const size_t start = archive.data[0] % (archive.size / BLOCK) * BLOCK;
+    const stoker_bytes part = {archive.data + start, archive.size - start};
+    stoker_error error;
+    stoker_tar *tar = NULL;
+    CHECK(stoker_tar_create(INT64_MAX, &tar, &error) == STOKER_OK);
+    CHECK(stoker_tar_begin_at(tar, start, &error) == STOKER_OK);
+    if (stoker_tar_feed(tar, start, part, &error) == STOKER_OK &&
+        stoker_tar_end_here(tar, &error) == STOKER_OK) {
+        const stoker_tar_listing listing = stoker_tar_list(tar);
+        for (uint64_t i = 0; i < listing.names.count; i++) {
+            const uint64_t offset = listing.members[i].offset;
+            CHECK(offset == 0 || (offset > start && offset <= archive.size));
+        }
+    }
+    stoker_tar_destroy(tar);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint8_t *const archive = malloc(size + 1);
     CHECK(archive);
@@ -82,6 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         const stoker_bytes bytes = {archive, size};
         CHECK(stoker_tar_feed(whole, 0, bytes, &error) == feed_in_pieces(pieces, bytes, &error));
         check_listings(stoker_tar_list(whole), stoker_tar_list(pieces), size);
+        check_part(bytes);
     }
     stoker_tar_destroy(whole);
     stoker_tar_destroy(pieces);

@@ -1,6 +1,6 @@
 /* The input chooses a layout. Its other bytes are tried as a chunk and as a shard, and then as
  * changes to a sound chunk and a sound shard, with their checksums repaired. Shards are also put
- * into a file, and read as an engine's worker reads them. */
+ * into a file, read as the reader and as an engine's worker read them, and rewritten. */
 #include "../c/check.h"
 #include "source/zarr/compression.h"
 #include "source/zarr/index.h"
@@ -198,6 +198,72 @@ static void put_shard(stoker_bytes shard) {
     CHECK(ftruncate(descriptor, (off_t)shard.size) == 0);
 }
 
+/* Gives the checksum of all the array's items, or 0 after a failure. */
+static uint64_t read_all(const grid *array, const stoker_zarr_fetched *fetched) {
+    const uint64_t *const extents = array->array->extents;
+    const size_t item_size = array->chunk.variable ? sizeof(uint64_t) : array->chunk.item_size;
+    const size_t size = extents[0] * extents[1] * extents[2] * item_size;
+    const stoker_zarr_rows rows = {.count = extents[0]};
+    uint8_t *const to = malloc(MAX(size, 1));
+    stoker_buffer *items = NULL;
+    stoker_error error;
+    uint64_t sum = 0;
+    if (stoker_zarr_read(array->array, rows, fetched, 1, to, &items, &error) == STOKER_OK) {
+        sum = stoker_checksum((stoker_bytes){to, size}, 0);
+    }
+    if (items) {
+        sum = stoker_checksum((stoker_bytes){stoker_buffer_data(items), stoker_buffer_size(items)},
+                              sum);
+    }
+    stoker_buffer_release(items);
+    free(to);
+    return sum;
+}
+
+/* What is read from a shard's file is what its chunks give when they are fetched. */
+static void try_reader(const grid *array, stoker_bytes shard) {
+    stoker_range ranges[1 << AXES];
+    stoker_zarr_index index = {.file_size = shard.size, .bytes = shard, .ranges = ranges};
+    stoker_error error;
+    put_shard(shard);
+    const uint64_t sum = read_all(array, NULL);
+    if (sum == 0) {
+        return;
+    }
+    CHECK(stoker_zarr_parse_index(array->array, &index, &error) == STOKER_OK);
+    uint64_t numbers[2];
+    stoker_bytes chunks[2];
+    stoker_zarr_fetched fetched = {numbers, chunks, 0};
+    for (uint64_t number = 0; number < array->chunks[0]; number++) {
+        const stoker_range range = ranges[number * array->chunks_in_file / array->in_file[0]];
+        numbers[fetched.count] = number;
+        chunks[fetched.count] = (stoker_bytes){shard.data + range.offset, range.size};
+        fetched.count += range.size > 0;
+    }
+    CHECK(read_all(array, &fetched) == sum);
+}
+
+/* Replacing the first row keeps the shard's others, if it is sound and laid out as a store's. */
+static void try_writer(const grid *array, stoker_bytes given) {
+    static const uint8_t zeros[sizeof(uint64_t) * MOST_SIDE * MOST_SIDE];
+    stoker_zarr_shard shard = {.old = copy_of(given)};
+    const stoker_zarr_writing writing = {.rows = {.count = 1},
+                                         .dense = zeros,
+                                         .kept = array->array->extents[0],
+                                         .shards = &shard,
+                                         .shard_count = 1};
+    stoker_error error;
+    if (stoker_zarr_write(array->array, &writing, 1, &error) == STOKER_OK) {
+        stoker_range ranges[1 << AXES];
+        const stoker_bytes made = {stoker_buffer_data(shard.made), shard.size};
+        stoker_zarr_index index = {.file_size = made.size, .bytes = made, .ranges = ranges};
+        CHECK(stoker_zarr_parse_index(array->array, &index, &error) == STOKER_OK);
+        CHECK(index.rows >= writing.kept);
+        stoker_buffer_release(shard.made);
+    }
+    free((void *)shard.old.data);
+}
+
 /* Each row's chunk must be the one that the index lists. Then the file changes under a worker
  * that has checked it, which sees that only in its next round. */
 static void try_lookup(const grid *array, stoker_bytes shard, stoker_bytes later) {
@@ -248,6 +314,9 @@ static void try_as_worker(layout *chosen, bool is_store, stoker_bytes changes) {
     const stoker_bytes changed = {made[1], lay_out_shard(&array, changes, made[1])};
     try_lookup(&array, sound, changed);
     try_lookup(&array, changed, changes);
+    try_reader(&array, changed);
+    try_writer(&array, changed);
+    try_writer(&array, changes);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -4,22 +4,21 @@ import io
 import re
 import sys
 import tarfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from samples import encode, picture
 
 
 def jpegs():
-    exif = Image.Exif()
-    exif[0x0112] = 6
     choices = (
         {"quality": 100},
         {"quality": 30, "optimize": True},
-        {"restart_marker_blocks": 2, "exif": exif},
+        {"restart_marker_blocks": 2, "exif": turned()},
         {"progressive": True},
     )
     for seed, options in enumerate(choices):
@@ -39,12 +38,33 @@ def saved(format, modes, **options):
         yield file.getvalue()
 
 
+def turned():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return exif.tobytes()
+
+
+def pngs():
+    """Each colour type, and each form in which a text chunk can name an orientation."""
+    yield from saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"))
+    yield from saved("PNG", ("RGB",), exif=turned())
+    texts = {
+        "Raw profile type exif": f"\nexif\n{len(turned())}\n{turned().hex()}\n",
+        "XML:com.adobe.xmp": '<x tiff:Orientation="6"/>',
+    }
+    adders = (PngImagePlugin.PngInfo.add_text, PngImagePlugin.PngInfo.add_itxt)
+    for (keyword, text), add, packed in product(texts.items(), adders, (False, True)):
+        info = PngImagePlugin.PngInfo()
+        add(info, keyword, text, zip=packed)
+        yield from saved("PNG", ("L",), pnginfo=info)
+
+
 def other_formats():
     yield from saved("GIF", ("P", "L"))
     yield from saved("GIF", ("P",), interlace=False)
     yield from saved("BMP", ("P", "RGB", "RGBA"))
     yield from saved("WEBP", ("RGB", "RGBA"))
-    yield from saved("WEBP", ("RGBA",), lossless=True)
+    yield from saved("WEBP", ("RGBA",), lossless=True, exif=turned())
 
 
 def tars():
@@ -121,6 +141,16 @@ def chunks():
     rng = np.random.default_rng(0)
     for number in range(60):
         yield bytes([number % 5, number % 6, number % 4]) + rng.bytes(60)
+    for codecs in (1, 4):  # laid out as a store's, and so also rewritten
+        yield bytes([2, codecs, 10, 5, 1, 2, 0, 2]) + rng.bytes(60)
+
+
+def values():
+    """Labels, and a header for each kind of target with the numbers to fill its shape."""
+    yield from (b"7", b"\xef\xbb\xbf-0012\r\n", b"9223372036854775806")
+    targets = [(9, 12, 3, 0), (9, 12, 1, 5), (9, 12, 2, 0), (2, 4, 1, 2), (2, 3, 1, 2)]
+    for kind, shape in enumerate(targets):
+        yield bytes([2, kind, 8, 9, 12, 3, 0, *shape]) + np.float32([1, 2, 7, 8]).tobytes()
 
 
 def orientations():
@@ -138,12 +168,14 @@ def main():
         "fuzz_jpeg": jpegs(),
         "fuzz_entry_points": (file + rng.bytes(64) for file in jpegs()),
         "fuzz_tar": tars(),
-        "fuzz_png": saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA")),
+        "fuzz_png": pngs(),
         "fuzz_formats": other_formats(),
         "fuzz_segmentation": segmentations(),
         "fuzz_snappy": snappy_blocks(),
         "fuzz_orientation": orientations(),
         "fuzz_zarr": chunks(),
+        "fuzz_values": values(),
+        "fuzz_arrow": (b"+w:12", b"w:3", b"tsu:UTC"),
         "fuzz_operations": operations(),
     }
     for target, inputs in seeds.items():
