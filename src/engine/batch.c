@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+static_assert((int)PARCEL_ALIGNMENT == CACHE_LINE, "crates hold parcels at that alignment");
+
 /* A larger batch leaves the last-level cache before its consumer comes for it. */
 enum { LEAST_STREAMED = 16 << 20 };
 

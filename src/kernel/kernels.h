@@ -161,7 +161,7 @@ KERNEL_FAMILIES(DECLARE_FAMILY, neon)
 void filter_horizontal_c(const filter_axis *axis, const stoker_image *from, const stoker_image *to);
 void filter_vertical_c(const filter_axis *axis, const stoker_image *from, const stoker_image *to);
 void mirror_c(const stoker_image *from, const stoker_image *to); /* any dtype */
-void split_planes_c(const stoker_image *from, uint8_t *planes);  /* any dtype */
+void split_planes_c(const stoker_image *from, uint8_t *planes);
 void look_up_c(const lookup_table *table, const stoker_image *from, write_target to);
 unstuffed unstuff_c(const uint8_t *from, size_t size, uint8_t *to);
 

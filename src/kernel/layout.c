@@ -25,29 +25,18 @@ void mirror_c(const stoker_image *from, const stoker_image *to) {
     }
 }
 
-ALWAYS_INLINE void split_sized(const stoker_image *from, uint8_t *planes, size_t size) {
+void split_planes_c(const stoker_image *from, uint8_t *planes) {
     const size_t width = (size_t)from->shape.width;
     const size_t channels = (size_t)from->shape.channels;
-    const size_t plane_bytes = width * (size_t)from->shape.height * size;
+    const size_t plane_bytes = width * (size_t)from->shape.height;
     for (int32_t row = 0; row < from->shape.height; row++) {
         const uint8_t *const source = image_row(from, row);
         for (size_t channel = 0; channel < channels; channel++) {
-            uint8_t *const target = planes + channel * plane_bytes + (size_t)row * width * size;
+            uint8_t *const target = planes + channel * plane_bytes + (size_t)row * width;
             for (size_t x = 0; x < width; x++) {
-                memcpy(target + x * size, source + (x * channels + channel) * size, size);
+                target[x] = source[x * channels + channel];
             }
         }
-    }
-}
-
-void split_planes_c(const stoker_image *from, uint8_t *planes) {
-    const size_t size = dtype_size(from->shape.dtype);
-    if (size == 1) {
-        split_sized(from, planes, 1);
-    } else if (size == 2) {
-        split_sized(from, planes, 2);
-    } else {
-        split_sized(from, planes, 4);
     }
 }
 

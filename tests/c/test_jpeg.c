@@ -7,10 +7,6 @@
 
 enum { RUNS = 60, RECTANGLES = 6 };
 
-static int32_t between(random_stream *random, int32_t low, int32_t high) {
-    return low + (int32_t)random_below(random, (uint64_t)(high - low) + 1);
-}
-
 static int32_t random_side(random_stream *random) {
     return (int32_t)exp(random_uniform(random, 0, log(700)));
 }
@@ -21,7 +17,7 @@ static void paint_row(random_stream *random, int32_t noise, int32_t y, JSAMPLE *
     for (int32_t x = 0; x < count; x++) {
         const int32_t shape =
             (x / 3 * (x % 3 + 1) + 2 * y) % 256 + 90 * ((x / 50 + y / 13) % 3 - 1);
-        const int32_t level = shape + between(random, -noise, noise);
+        const int32_t level = shape + random_between(random, -noise, noise);
         row[x] = (JSAMPLE)CLAMP(level, 0, 255);
     }
 }
@@ -40,20 +36,21 @@ static stoker_bytes random_jpeg(random_stream *random) {
     errors.output_message = say_nothing;
     jpeg_create_compress(&info);
     jpeg_mem_dest(&info, &data, &size);
-    const int32_t sampling = between(random, 0, 3);
+    const int32_t sampling = random_between(random, 0, 3);
     info.image_width = (JDIMENSION)random_side(random);
     info.image_height = (JDIMENSION)random_side(random);
     info.input_components = sampling ? 3 : 1;
     info.in_color_space = sampling ? JCS_RGB : JCS_GRAYSCALE;
     jpeg_set_defaults(&info);
-    const int32_t quality = between(random, 1, 110);
-    jpeg_set_quality(&info, MIN(quality, 100), between(random, 0, 1));
+    const int32_t quality = random_between(random, 1, 110);
+    jpeg_set_quality(&info, MIN(quality, 100), random_between(random, 0, 1));
     info.comp_info[0].h_samp_factor = sampling >= 2 ? 2 : 1;
     info.comp_info[0].v_samp_factor = sampling == 3 ? 2 : 1;
-    info.optimize_coding = between(random, 0, 1);
-    info.restart_interval = between(random, 0, 2) ? 0 : (unsigned)random_side(random) / 4 + 1;
+    info.optimize_coding = random_between(random, 0, 1);
+    info.restart_interval =
+        random_between(random, 0, 2) ? 0 : (unsigned)random_side(random) / 4 + 1;
     jpeg_start_compress(&info, TRUE);
-    const int32_t noise = (1 << between(random, 0, 10)) - 1;
+    const int32_t noise = (1 << random_between(random, 0, 10)) - 1;
     JSAMPLE samples[3 * 700];
     JSAMPROW row = samples;
     while (info.next_scanline < info.image_height) {
@@ -84,7 +81,7 @@ static void check_image(crew *team, scan *image, stoker_bytes file, random_strea
               file.size * 3);
     }
     /* A part of a scaled image is that part of the whole. */
-    const int32_t reduction = 1 << between(random, 1, 3);
+    const int32_t reduction = 1 << random_between(random, 1, 3);
     const rectangle whole = {0, 0, DIVIDE_UP(expected.shape.width, reduction),
                              DIVIDE_UP(expected.shape.height, reduction)};
     const rectangle part = random_rectangle(random, whole.width, whole.height);
@@ -97,7 +94,7 @@ static void check_run(crew *team, random_stream *random, workspace *space) {
     stoker_bytes files[16];
     scan *images[16];
     size_t count = 0;
-    for (int32_t left = between(random, 1, 16); left > 0; left--) {
+    for (int32_t left = random_between(random, 1, 16); left > 0; left--) {
         files[count] = random_jpeg(random);
         images[count] = scan_create(files[count], STOKER_DEFAULT_MAX_PIXELS, &space->scratch);
         CHECK(images[count]);
