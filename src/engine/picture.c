@@ -85,7 +85,7 @@ static stoker_status open_pixels(picture *self, stored_value stored, stoker_mode
         return FAIL(error, STOKER_INVALID,
                     "only integer pixels of up to 4 channels have a mode; leave mode= out");
     }
-    if (stored.shape.height < 1) {
+    if (stored.shape.height < 1 || stored.shape.width < 1) {
         return FAIL(error, STOKER_BAD_SAMPLE, "it has no pixels");
     }
     stoker_image pixels = given;

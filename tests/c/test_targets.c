@@ -180,6 +180,27 @@ static void check_boxes_are_parsed_once(stoker_engine_options options, stoker_fi
     stoker_buffer_release(file);
 }
 
+static void check_empty_image_is_refused(stoker_shape shape) {
+    const stoker_operation crop = {"random_resized_crop",
+                                   (const double[]){SIDE, SIDE, 0.1, 1, 0.5, 2, 1}, 7, .place = 0};
+    const stoker_field field = {STOKER_FIELD_IMAGE,
+                                .recipe = {.operations = &crop, .operation_count = 1}};
+    const stoker_column column = {STOKER_COLUMN_VALUES, 1,
+                                  .values = {&(stoker_bytes){image[0][0], 0}, &shape}};
+    const stoker_engine_options options = {&field, 1, &column, .source_count = 1};
+    stoker_engine *engine = NULL;
+    stoker_batch *batch = NULL;
+    stoker_error error;
+    size_t failed = 0;
+    CHECK(stoker_engine_create(&options, &engine, &error) == STOKER_OK);
+    CHECK(stoker_engine_submit(engine, &(stoker_item){0}, 1, false, &batch, &error) == STOKER_OK);
+    CHECK(stoker_batch_wait(batch, PATIENCE_MS));
+    CHECK(stoker_batch_status(batch, 0, &failed, &error) == STOKER_BAD_SAMPLE);
+    CHECK(strstr(error.message, "no pixels"));
+    stoker_batch_release(batch);
+    stoker_engine_destroy(engine);
+}
+
 int main(void) {
     stoker_operation steps[2][COUNT_OF(operations)];
     stoker_field fields[FIELDS];
@@ -199,5 +220,8 @@ int main(void) {
 
     fields[MASK].leader = BOXES;
     CHECK(stoker_engine_create(&options, &engine, &error) == STOKER_INVALID);
+
+    check_empty_image_is_refused((stoker_shape){0, WIDTH, 3, STOKER_UINT8});
+    check_empty_image_is_refused((stoker_shape){HEIGHT, 0, 3, STOKER_UINT8});
     return 0;
 }
