@@ -11,7 +11,15 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from samples import labelled_shard, npy, photos, pillow_decode, pillow_resize, write_shard
+from samples import (
+    labelled_shard,
+    npy,
+    photos,
+    pillow_decode,
+    pillow_resize,
+    run_python,
+    write_shard,
+)
 from sanitizing import SANITIZED
 from stoker import _fields
 from stoker import transforms as T
@@ -174,6 +182,7 @@ def test_a_lack_of_memory_is_no_bad_sample(tmp_path, monkeypatch, error, options
 def test_an_array_that_only_claims_to_be_huge_is_a_bad_sample(tmp_path):
     header = {"descr": "<f8", "fortran_order": False, "shape": (2**50,)}
     np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
-    data = stoker.open(write_shard(tmp_path / "a.tar", {"a": {"npy": file.getvalue()}}))
-    with pytest.raises(stoker.BadSampleError, match="states more data"):
-        data[0]
+    shard = write_shard(tmp_path / "a.tar", {"a": {"npy": file.getvalue()}})
+    # In a process of its own, since a failed allocation changes how glibc makes later ones.
+    with pytest.raises(AssertionError, match=r"BadSampleError: .*states more data"):
+        run_python("import stoker, sys; stoker.open(sys.argv[1])[0]", shard)
