@@ -7,6 +7,8 @@ from PIL import Image
 import stoker
 from image_files import MODES, assert_as_pillow, assert_crops_match, by_pillow, picture, saved
 from loading import load_images
+from samples import run_python
+from sanitizing import SANITIZED
 from stoker import transforms as T
 
 
@@ -82,3 +84,22 @@ def test_damage_below_the_crop_is_reported(lossless):
 
 def test_stray_bytes_are_accepted():
     assert_as_pillow(saved(picture(), "WEBP") + b"stray")
+
+
+@pytest.mark.skipif(SANITIZED, reason="it is about glibc's malloc")
+def test_damage_is_no_lack_of_memory_where_the_heap_cannot_grow(tmp_path):
+    """malloc then maps its memory instead, and leaves ENOMEM in errno."""
+    (path := tmp_path / "a.webp").write_bytes(shortened(large(True)))
+    code = """
+        import ctypes, mmap, sys, pytest, stoker
+        libc = ctypes.CDLL(None)
+        libc.sbrk.restype = libc.mmap.restype = ctypes.c_void_p
+        libc.malloc_trim(0)
+        end = (libc.sbrk(0) + (1 << 20)) & -mmap.PAGESIZE
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+        assert libc.mmap(ctypes.c_void_p(end), mmap.PAGESIZE, 0, flags, -1, 0) == end
+        for _ in range(10):
+            with pytest.raises(stoker.BadSampleError):
+                stoker.decode(sys.argv[1])
+    """
+    run_python(code, path)

@@ -31,6 +31,8 @@ static stoker_status check_length(stoker_bytes encoded, stoker_error *error) {
 
 /* A larger image is fed to libwebp in as many parts, with a check for cancelling between them. */
 enum { PIXELS_AT_ONCE = 1 << 22 };
+/* What libwebp allocates for an ordinary file stays well below these. */
+enum { MOST_BYTES_A_PIXEL = 8, MOST_TABLE_BYTES = 32 << 20 };
 
 /* The only frame, or an animation's first. */
 typedef struct frame {
@@ -38,10 +40,8 @@ typedef struct frame {
     rectangle place; /* on the canvas */
 } frame;
 
-/* libwebp reports some failed allocations as damage, which could be skipped. So errno is cleared
- * before each call, and has the last word. */
 static stoker_status explain(VP8StatusCode code, stoker_error *error) {
-    switch (code != VP8_STATUS_OK && errno == ENOMEM ? VP8_STATUS_OUT_OF_MEMORY : code) {
+    switch (code) {
     case VP8_STATUS_OK:
         return STOKER_OK;
     case VP8_STATUS_OUT_OF_MEMORY:
@@ -74,14 +74,11 @@ static int find_orientation(const WebPDemuxer *container) {
 }
 
 static stoker_status read_container(codec_job *job, frame *first, stoker_error *error) {
-    errno = 0;
     WebPDemuxer *const container = WebPDemux(&(WebPData){job->encoded.data, job->encoded.size});
     WebPIterator found;
     if (!container || !WebPDemuxGetFrame(container, 1, &found)) {
         WebPDemuxDelete(container);
-        return errno == ENOMEM
-                   ? FAIL_NO_MEMORY(error)
-                   : FAIL(error, STOKER_BAD_SAMPLE, "the WebP is damaged: its chunks are invalid");
+        return FAIL(error, STOKER_BAD_SAMPLE, "the WebP is damaged: its chunks are invalid");
     }
     *first = (frame){{found.fragment.bytes, found.fragment.size},
                      {found.x_offset, found.y_offset, found.width, found.height}};
@@ -93,7 +90,7 @@ static stoker_status read_container(codec_job *job, frame *first, stoker_error *
     return STOKER_OK;
 }
 
-static stoker_status open_webp(codec_job *job, stoker_error *error) {
+static stoker_status try_opening(codec_job *job, stoker_error *error) {
     RETURN_IF_FAILED(check_length(job->encoded, error));
     if (!*job->state) {
         *job->state = malloc(sizeof(frame));
@@ -102,7 +99,6 @@ static stoker_status open_webp(codec_job *job, stoker_error *error) {
         return FAIL_NO_MEMORY(error);
     }
     WebPBitstreamFeatures features;
-    errno = 0;
     RETURN_IF_FAILED(
         explain(WebPGetFeatures(job->encoded.data, job->encoded.size, &features), error));
     const bool alpha = features.has_alpha && job->options.mode == STOKER_MODE_UNCHANGED;
@@ -135,11 +131,42 @@ static stoker_status decode_frame(stoker_bytes data, const stoker_image *to, con
     config.output.is_external_memory = 1;
     config.output.u.RGBA = (WebPRGBABuffer){to->pixels, (int)to->stride, size};
     const size_t parts = DIVIDE_UP((size_t)shape.width * (size_t)shape.height, PIXELS_AT_ONCE);
-    errno = 0;
     if (parts > 1) {
         return decode_in_parts(data, parts, &config, space, error);
     }
     return explain(WebPDecode(data.data, data.size, &config), error);
+}
+
+/* libwebp reports some failed allocations as damage, which could be skipped. errno only hints at
+ * those, since a malloc that succeeds may set it too. So a call that it casts doubt on is repeated,
+ * and a second failure counts as damage if there is plainly room for so many bytes. */
+static bool is_in_doubt(stoker_status status) {
+    return status == STOKER_BAD_SAMPLE && errno == ENOMEM;
+}
+
+static stoker_status settle(stoker_status repeated, size_t bytes, stoker_error *error) {
+    if (!is_in_doubt(repeated)) {
+        return repeated;
+    }
+    void *volatile const room = malloc(bytes + MOST_TABLE_BYTES);
+    const bool found = room != NULL;
+    free(room);
+    return found ? repeated : FAIL_NO_MEMORY(error);
+}
+
+static stoker_status open_webp(codec_job *job, stoker_error *error) {
+    errno = 0;
+    const stoker_status status = try_opening(job, error);
+    return is_in_doubt(status) ? settle(try_opening(job, error), job->encoded.size, error) : status;
+}
+
+static stoker_status decode_surely(stoker_bytes data, const stoker_image *to,
+                                   const workspace *space, stoker_error *error) {
+    const size_t bytes = MOST_BYTES_A_PIXEL * (size_t)to->shape.width * (size_t)to->shape.height;
+    errno = 0;
+    const stoker_status status = decode_frame(data, to, space, error);
+    return is_in_doubt(status) ? settle(decode_frame(data, to, space, error), bytes, error)
+                               : status;
 }
 
 /* libwebp can crop, but then it upsamples the crop's edges differently, and stops at its last row
@@ -153,7 +180,7 @@ static stoker_status decode(codec_job *job, rectangle region, row_sink *sink, st
     if (!shape_equal(covered.shape, canvas.shape)) {
         memset(canvas.pixels, 0, shape_bytes(canvas.shape));
     }
-    RETURN_IF_FAILED(decode_frame(first->data, &covered, job->space, error));
+    RETURN_IF_FAILED(decode_surely(first->data, &covered, job->space, error));
     const stoker_image wanted = image_view(&canvas, region);
     return push_in_strips(sink, &wanted, error);
 }

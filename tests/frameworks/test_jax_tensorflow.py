@@ -25,7 +25,7 @@ def test_in_a_process_of_their_own(tmp_path, backend, checks):
         "JAX_NUM_CPU_DEVICES": "2",
         "CUDA_VISIBLE_DEVICES": "",
     }
-    options = ["-q", "-p", "no:cacheprovider", "--basetemp", tmp_path / "checks"]
+    options = ["-q", "--timeout=100", "-p", "no:cacheprovider", "--basetemp", tmp_path / "checks"]
     command = [sys.executable, "-m", "pytest", *options, *files]
     result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
