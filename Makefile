@@ -20,7 +20,6 @@ ARM_PACKAGES := gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 ARM_OPTIONS := -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64-qemu.cmake
 EMULATED := test-neon test-simde
 endif
-# The longest first, so that the jobs end together.
 ALL_TESTS := test-frameworks test-tsan test-asan test-levels test test-fuzz test-install test-clang \
 	test-soak $(EMULATED)
 
@@ -77,7 +76,8 @@ test-all: build frameworks ## Those, and every test-* target below
 	@scripts/system-packages.sh $(CLANG_PACKAGES) $(ARM_PACKAGES) libsimde-dev
 	@$(MAKE) --no-print-directory --jobs $(JOBS) --output-sync=target INSTALLED=1 $(ALL_TESTS)
 
-test-frameworks: build frameworks ## The Python tests that need frameworks, servers or ../shared/data
+# The longest job. With prerequisites, test-all would start it after others.
+test-frameworks: $(if $(INSTALLED),,build frameworks) ## The Python tests that need frameworks, servers or ../shared/data
 	"$(FRAMEWORKS)/bin/python" -m pytest -q -m full
 
 test-levels: build frameworks ## The tests of pixels at the CPU's lower SIMD levels
