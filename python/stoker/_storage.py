@@ -21,6 +21,8 @@ Indices = NDArray[np.int64]
 
 # As in stoker_column_kind.
 MEMBERS, FILES, ARRAY, VALUES, ROWS, MAPPED, FETCHED, ZARR = range(8)
+# As in stoker_fetched_form.
+AS_FILE, AS_DENSE, AS_SHAPED = range(3)
 
 # A column's kind, its number of samples, and what python/binding/describe.c takes for that kind.
 Described = tuple[int, int, tuple[Any, ...]]

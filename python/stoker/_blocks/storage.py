@@ -13,10 +13,7 @@ from stoker._blocks.cells import Cells
 from stoker._blocks.memory import Alive
 from stoker._errors import StorageError
 from stoker._pixels import CORE_DTYPES
-from stoker._storage import FETCHED, Described, Indices, Row, Storage
-
-# As in stoker_fetched_form.
-_FILE, _DENSE, _SHAPED = range(3)
+from stoker._storage import AS_DENSE, AS_FILE, AS_SHAPED, FETCHED, Described, Indices, Row, Storage
 
 
 class Blocks(ABC):
@@ -67,11 +64,11 @@ class Blocked(Storage):
     in_blocks = True
 
     def describe(self, as_image: bool) -> Described:
-        form: tuple[int, ...] = (_SHAPED if self.shaped else _FILE, 0, 0, 0, 0)
+        form: tuple[int, ...] = (AS_SHAPED if self.shaped else AS_FILE, 0, 0, 0, 0)
         if self.form is not None and as_image:
-            form = _DENSE, *self.form.shape, CORE_DTYPES[self.form.dtype]
+            form = AS_DENSE, *self.form.shape, CORE_DTYPES[self.form.dtype]
         elif self.form is not None:
-            form = _DENSE, 1, self.form.nbytes, 1, CORE_DTYPES[np.dtype(np.uint8)]
+            form = AS_DENSE, 1, self.form.nbytes, 1, CORE_DTYPES[np.dtype(np.uint8)]
         return FETCHED, int(self.blocks.counts.sum()), form
 
     @property

@@ -18,11 +18,10 @@ from stoker._fields import Rows
 from stoker._pinned import PLACE, Pinned
 from stoker._pixels import CORE_DTYPES
 from stoker._sources.pixels import separate_images
-from stoker._storage import FETCHED, Described, Row, Storage
+from stoker._storage import AS_DENSE, AS_FILE, AS_SHAPED, FETCHED, Described, Row, Storage
 
 _BINARY = (pa.binary(), pa.large_binary(), pa.binary_view(), pa.null())
-# As in stoker_fetched_form, and a stoker_shape.
-_FILE, _DENSE, _SHAPED = range(3)
+# As in stoker_shape.
 _SHAPE = struct.Struct("<4i")
 
 
@@ -30,7 +29,7 @@ _SHAPE = struct.Struct("<4i")
 class Lent(Storage):
     """Each batch brings its values: files, pixels of one form, or pixels behind their shape."""
 
-    form: int = _FILE
+    form: int = AS_FILE
     alike: Row | None = None
 
     keeps_entry_points = False
@@ -45,7 +44,7 @@ class Lent(Storage):
 
     @property
     def holds_pixels(self) -> bool:
-        return self.form != _FILE
+        return self.form != AS_FILE
 
 
 def _member(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray | None:
@@ -84,12 +83,12 @@ class Images:
         else:
             self.values = _pixels_of(column, name)
             forms = {Row(image.shape, image.dtype) for image in self.values}
-            self.storage = Lent(_DENSE, forms.pop()) if len(forms) == 1 else Lent(_SHAPED)
+            self.storage = Lent(AS_DENSE, forms.pop()) if len(forms) == 1 else Lent(AS_SHAPED)
 
     def pin(self, views: int) -> Pinned:
         """Only pixels of differing sizes are copied."""
         values = self.values
-        if self.storage.form == _SHAPED:
+        if self.storage.form == AS_SHAPED:
             shapes = (_SHAPE.pack(*image.shape, CORE_DTYPES[image.dtype]) for image in values)
             values = list(map(b"".join, zip(shapes, values, strict=True)))
         buffers = tuple(memoryview(value) for value in values)

@@ -60,26 +60,21 @@ class ZarrGroup:
     def _nodes(self, paths: Sequence[str]) -> list[Node | None]:
         return self.place.each(lambda place, stop: find_node(place, self.zarr_format, stop), paths)
 
-    def _children(self, paths: Sequence[str]) -> dict[str, Node]:
-        """Reads their own metadata: a consolidated copy goes stale when an array grows."""
-        for path in paths:
-            if any(part in ("", ".", "..") for part in path.split("/")):
-                raise ValueError(f"{path!r} is not the name of an array in {self.place.url}")
-        nodes = {}
-        for path, node in zip(paths, self._nodes(paths), strict=True):
-            if node is None:
-                raise StorageError(f"{self.place.url} lacks the metadata of {path!r}")
-            nodes[path] = node
-        return nodes
-
     def _listed_arrays(self) -> dict[str, ZarrArray]:
+        """Reads their own metadata: a consolidated copy goes stale when an array grows."""
         if self.listed is None:
             raise ValueError(
                 f"{self.place.url} is a Zarr group without consolidated metadata, and web servers "
                 "have no listings; run zarr.consolidate_metadata on it, or pass a dict of the "
                 "arrays' URLs"
             )
-        nodes = self._children(sorted(self.listed))
+        paths = sorted(self.listed)
+        for path in paths:
+            if any(part in ("", ".", "..") for part in path.split("/")):
+                raise ValueError(f"{path!r} is not the name of an array in {self.place.url}")
+        nodes = dict(zip(paths, self._nodes(paths), strict=True))
+        if missing := [path for path, node in nodes.items() if node is None]:
+            raise StorageError(f"{self.place.url} lacks the metadata of {missing[0]!r}")
         return {path: node for path, node in nodes.items() if isinstance(node, ZarrArray)}
 
 
