@@ -40,6 +40,14 @@ def blank(count=1000, **options):
     return stoker.Loader(data, 4, **options)
 
 
+def test_workers_that_have_not_run_yet_have_their_name(worker_count):
+    for _ in range(20):
+        with blank(4, threads=64) as loader:
+            next(iter(loader))
+            assert worker_count() == 64
+        wait_until(lambda: worker_count() == 0)
+
+
 @pytest.mark.parametrize("kind", ["native", "python"])
 def test_ctrl_c_interrupts_a_wait_and_close_returns(kind):
     code = """

@@ -1,13 +1,11 @@
 /* The threads, and the calls that give them batches. */
+#define _GNU_SOURCE /* NOLINT: for pthread_setname_np */
+
 #include "engine/inline.h"
 #include "engine/mixing.h"
 #include "engine/queue.h"
 
 #include <stdlib.h>
-
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 typedef struct thread {
     stoker_engine *engine;
@@ -69,9 +67,6 @@ static bool work_on(const thread *self, stoker_batch *batch) {
 static void *thread_main(void *argument) {
     const thread *const self = argument;
     on_worker = true;
-#ifdef __linux__
-    prctl(PR_SET_NAME, "stoker");
-#endif
     for (stoker_batch *batch; (batch = queue_await_work(&self->engine->queue));) {
         if (work_on(self, batch)) {
             queue_complete(&self->engine->queue, batch);
@@ -100,6 +95,10 @@ static stoker_status start_threads(stoker_engine *engine, stoker_error *error) {
             return FAIL(error, STOKER_NO_MEMORY, "the system refused thread %zu of %zu",
                         engine->thread_count + 1, wanted);
         }
+#ifdef __linux__
+        /* From here, since on a busy machine the others may do a batch before it first runs. */
+        pthread_setname_np(next->handle, "stoker");
+#endif
     }
     return STOKER_OK;
 }

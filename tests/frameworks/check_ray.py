@@ -5,7 +5,6 @@ from loopback import require_isolation
 
 require_isolation()
 
-import glob
 import logging
 import os
 import pickle
@@ -28,6 +27,7 @@ from ray.data.extensions import ArrowTensorArray, ArrowVariableShapedTensorArray
 
 import manual
 import stoker
+import waiting
 from api_reference import assert_listed
 from archives import write_files
 from samples import REPOSITORY, encode, photos, picture, pillow_decode, pillow_resize
@@ -324,6 +324,7 @@ def test_none_of_that_started_ray():
 def cluster():
     # Workers are sent what is defined here, as importing it would cost each of them torch.
     ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    ray.cloudpickle.register_pickle_by_value(waiting)
     with ray_cluster.running():
         yield
 
@@ -381,11 +382,14 @@ def test_decoding_spreads_over_rays_workers(cluster, tmp_path):
 class CountingThreads(TransformFn):
     def __init__(self, transform):
         super().__init__(transform, seed=0)
+        self.started = frozenset()
 
     def __call__(self, batch):
+        # The worker may still have the threads of an earlier task.
+        earlier = waiting.workers()
         made = super().__call__(batch)
-        names = [Path(task, "comm").read_text() for task in glob.glob("/proc/self/task/*")]
-        return made.append_column("threads", pa.array([names.count("stoker\n")] * len(made)))
+        self.started |= waiting.workers() - earlier
+        return made.append_column("threads", pa.array([len(self.started)] * len(made)))
 
 
 @pytest.mark.parametrize(
