@@ -198,6 +198,27 @@ static PyObject *tar_group(PyObject *module, PyObject *arguments) {
     return result;
 }
 
+/* The two buffers are those of one Strings, so the ends are in order and inside the text. */
+static PyObject *tar_roles(PyObject *module, PyObject *arguments) {
+    (void)module;
+    Py_buffer text;
+    Py_buffer ends;
+    if (!PyArg_ParseTuple(arguments, "y*y*", &text, &ends)) {
+        return NULL;
+    }
+    const stoker_strings names = {text.buf, ends.buf, (size_t)ends.len / sizeof(uint64_t)};
+    PyObject *const roles = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)names.count);
+    if (roles) {
+        uint8_t *const numbers = (uint8_t *)PyBytes_AsString(roles);
+        PyThreadState *const thread = PyEval_SaveThread();
+        stoker_tar_name_roles(names, numbers);
+        PyEval_RestoreThread(thread);
+    }
+    PyBuffer_Release(&text);
+    PyBuffer_Release(&ends);
+    return roles;
+}
+
 /* Indexing frees some 60 bytes a sample in pieces that glibc would keep for the process's life. */
 static PyObject *release_free_memory(PyObject *module, PyObject *unused) {
     (void)module;
@@ -213,6 +234,7 @@ PyMethodDef tar_functions[] = {
     {"tar_list_fetched", tar_list_fetched, METH_VARARGS, NULL},
     {"tar_list_part", tar_list_part, METH_VARARGS, NULL},
     {"tar_group", tar_group, METH_VARARGS, NULL},
+    {"tar_roles", tar_roles, METH_VARARGS, NULL},
     {"release_free_memory", release_free_memory, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

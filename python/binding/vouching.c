@@ -63,30 +63,8 @@ static PyObject *check_leads(PyObject *module, PyObject *arguments) {
     return sound ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "%s", error.message);
 }
 
-/* The two buffers are those of one Strings, so the ends are in order and inside the text. */
-static PyObject *tar_roles(PyObject *module, PyObject *arguments) {
-    (void)module;
-    Py_buffer text;
-    Py_buffer ends;
-    if (!PyArg_ParseTuple(arguments, "y*y*", &text, &ends)) {
-        return NULL;
-    }
-    const stoker_strings names = {text.buf, ends.buf, (size_t)ends.len / sizeof(uint64_t)};
-    PyObject *const roles = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)names.count);
-    if (roles) {
-        uint8_t *const numbers = (uint8_t *)PyBytes_AsString(roles);
-        PyThreadState *const thread = PyEval_SaveThread();
-        stoker_tar_name_roles(names, numbers);
-        PyEval_RestoreThread(thread);
-    }
-    PyBuffer_Release(&text);
-    PyBuffer_Release(&ends);
-    return roles;
-}
-
 PyMethodDef vouching_functions[] = {
     {"vouch", vouch, METH_VARARGS, NULL},
     {"check_leads", check_leads, METH_VARARGS, NULL},
-    {"tar_roles", tar_roles, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

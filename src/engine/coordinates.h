@@ -2,7 +2,7 @@
 #ifndef STOKER_ENGINE_COORDINATES_H
 #define STOKER_ENGINE_COORDINATES_H
 
-#include "engine/batch.h"
+#include "engine/destination.h"
 #include "transform/follow.h"
 
 /* A dense, aligned array, and the image that it describes. */

@@ -2,7 +2,7 @@
 #ifndef STOKER_ENGINE_PACKER_H
 #define STOKER_ENGINE_PACKER_H
 
-#include "engine/batch.h"
+#include "engine/destination.h"
 #include "engine/picture.h"
 #include "engine/writer.h"
 

@@ -79,7 +79,6 @@ stoker_status image_align(stoker_image *image, arena *memory, stoker_error *erro
 static stoker_status open_pixels(picture *self, stored_value stored, stoker_mode mode,
                                  arena *memory, stoker_error *error) {
     const stoker_shape shape = mode_shape(stored.shape, mode);
-    const stoker_image given = image_dense(stored.bytes.data, stored.shape);
     const bool has_mode = stored.shape.dtype <= STOKER_UINT16;
     if (shape.channels != stored.shape.channels && (!has_mode || stored.shape.channels > 4)) {
         return FAIL(error, STOKER_INVALID,
@@ -88,10 +87,9 @@ static stoker_status open_pixels(picture *self, stored_value stored, stoker_mode
     if (stored.shape.height < 1 || stored.shape.width < 1) {
         return FAIL(error, STOKER_BAD_SAMPLE, "it has no pixels");
     }
-    stoker_image pixels = given;
-    if (has_mode && !shape_equal(shape, stored.shape)) {
-        RETURN_IF_FAILED(image_allocate(memory, shape, &pixels, error));
-        mode_convert(&given, &pixels);
+    stoker_image pixels = image_dense(stored.bytes.data, stored.shape);
+    if (has_mode) {
+        RETURN_IF_FAILED(mode_apply(&pixels, mode, memory, error));
     }
     RETURN_IF_FAILED(image_align(&pixels, memory, error));
     *self = picture_of(pixels);

@@ -2,7 +2,7 @@
 #ifndef STOKER_ENGINE_PIPELINE_H
 #define STOKER_ENGINE_PIPELINE_H
 
-#include "engine/batch.h"
+#include "engine/destination.h"
 #include "engine/picture.h"
 #include "engine/planes.h"
 #include "engine/writer.h"

@@ -2,7 +2,7 @@
 #ifndef STOKER_ENGINE_PLANES_H
 #define STOKER_ENGINE_PLANES_H
 
-#include "engine/batch.h"
+#include "engine/destination.h"
 #include "transform/follow.h"
 
 /* An image with a channel for each box or, if `as_bits`, with a bit for each. */
