@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 import stoker
+from stoker import _core
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 NUMBERS = ["bool", *INTEGERS, "float16", "float32", "float64"]
@@ -255,3 +256,21 @@ def test_a_few_huge_rows_are_shared_among_threads(dtype):
     rows = stoker.collate(column, threads=4, dtypes=dtype, copy=True)
     assert [len(row) for row in rows] == [4_999_997, 7, 3_999_994]
     assert np.array_equal(np.concatenate(rows), values[3:])
+
+
+def test_an_extension_is_found_among_any_metadata():
+    rng = np.random.default_rng(0)
+    wanted = [b"ARROW:extension:name", b"ARROW:extension:metadata"]
+    keys = [*wanted, b"", *(key[:-1] for key in wanted), *(key + b"\0" for key in wanted)]
+
+    def value():
+        """Some look like a key with its length, which a walk that lost its place would take."""
+        decoy = len(wanted[0]).to_bytes(4, "little") + wanted[0]
+        return [b"", decoy, rng.bytes(rng.integers(300))][rng.integers(3)]
+
+    for _ in range(500):
+        chosen = rng.permutation(len(keys))[: rng.integers(len(keys) + 1)]
+        metadata = {keys[place]: value() for place in chosen}
+        table = pa.schema([pa.field("x", pa.int8(), metadata=metadata)]).empty_table()
+        *_, (column,) = _core.ArrowTable(table.__arrow_c_stream__()).schema()
+        assert column == (b"c", b"x", *(metadata.get(key, b"") for key in wanted), ())

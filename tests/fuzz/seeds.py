@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from image_files import GREY, RGB, png
 from samples import encode, picture
 
 
@@ -45,9 +46,11 @@ def turned():
 
 
 def pngs():
-    """Each colour type, and each form in which a text chunk can name an orientation."""
+    """Each colour type, interlacing, and each form in which a text chunk can name an orientation."""
     yield from saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"))
     yield from saved("PNG", ("RGB",), exif=turned())
+    yield png(picture(11, 13), RGB, interlaced=True)
+    yield png(picture(11, 13)[..., :1] % 4, GREY, 2, interlaced=True)
     texts = {
         "Raw profile type exif": f"\nexif\n{len(turned())}\n{turned().hex()}\n",
         "XML:com.adobe.xmp": '<x tiff:Orientation="6"/>',
