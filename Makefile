@@ -35,9 +35,12 @@ leave_out = $(foreach name,$(1),--ignore-glob 'tests/test_$(name).py')
 # $(call configure,FOLDER,OPTIONS)
 configure = cmake -S . -B $(1) -G Ninja --no-warn-unused-cli -DSTOKER_TESTS=ON $(2) >/dev/null
 WITH_PYTHON := -DSTOKER_PYTHON=ON -DPython_EXECUTABLE="$(VENV_PYTHON)"
-# $(call variant,NAME,OPTIONS) builds everything in build/NAME, leaving the package's module alone.
+# $(call variant,NAME,OPTIONS) builds everything in build/NAME, with a copy of the package that has
+# that build's module in build/NAME/package.
 variant = $(call configure,build/$(1),$(WITH_PYTHON) \
-	-DSTOKER_MODULE_FOLDER="$(CURDIR)/build/$(1)/module" $(2)) && ninja -C build/$(1)
+	-DSTOKER_MODULE_FOLDER="$(CURDIR)/build/$(1)/module" $(2)) && ninja -C build/$(1) && \
+	rm -rf build/$(1)/package && mkdir build/$(1)/package && \
+	cp -R python/stoker build/$(1)/package && cp build/$(1)/module/_core.* build/$(1)/package/stoker
 BUILD_WHEEL := "$(WHEEL_TOOLS)/bin/python" scripts/build_wheel.py
 SOAK := PYTHONPATH="$(CURDIR):$(CURDIR)/python:$(CURDIR)/tests" "$(VENV_PYTHON)" -m soak
 CTEST := ctest --output-on-failure --no-tests=error --timeout 600 --parallel 2 --test-dir

@@ -8,11 +8,9 @@ shift
 build=$PWD/build/coverage
 export COVERAGE_FILE=$build/data/python
 
-rm -rf "$build/package" "$build/data"
+rm -rf "$build/data"
 find "$build" -name '*.gcda' -delete
-mkdir "$build/package" "$build/data"
-cp -R python/stoker "$build/package"
-cp "$build"/module/_core.* "$build/package/stoker"
+mkdir "$build/data"
 
 # A failure is reported after the figures.
 status=0

@@ -20,14 +20,10 @@ for folder in $(ls $build/seeds); do
     fi
 done
 
-# Before Clang 18, sanitizers crash at random under the address randomisation of recent kernels.
-launch=(setarch --addr-no-randomize)
-"${launch[@]}" true 2>/dev/null || launch=()
-
 for target in ${TARGETS:-$(basename --suffix .c tests/fuzz/fuzz_*.c)}; do
     log=$build/$target.log
     mkdir -p "$corpus/$target" "$build/seeds/$target"
-    if ! "${launch[@]}" "$build/tests/fuzz/$target" -timeout=25 \
+    if ! scripts/sanitized.sh "$build/tests/fuzz/$target" -timeout=25 \
         -artifact_prefix="$build/findings/$target-" "$@" "$corpus/$target" "$build/seeds/$target" \
         >"$log" 2>&1; then
         tail -n 80 "$log"
