@@ -5,6 +5,11 @@ import tarfile
 
 from PIL import Image
 
+ODD_NAMES = [
+    *("a.png", "a.PNG", "a.gif", "a.b.c.png", "a%2Epng.png", "a b\n.png", "é猫.png", "\udcff.png"),
+    *("x" * 250 + ".png", ".hidden.png", "README.png", "sub.dir/a.png", "back\\slash.png"),
+]
+
 
 def picture(shade, format="PNG"):
     encoded = io.BytesIO()

@@ -1,5 +1,6 @@
 """Checks that every family of transforms needs."""
 
+import runpy
 from collections import Counter
 
 import numpy as np
@@ -7,7 +8,19 @@ from numpy.testing import assert_array_equal
 
 import stoker
 from loading import load_images
+from samples import REPOSITORY
 from stoker import transforms as T
+
+# With Pillow's number for each.
+FILTERS = {"nearest": 0, "bilinear": 2, "bicubic": 3}
+_SHEETS = runpy.run_path(str(REPOSITORY / "examples" / "gallery.py"))["SHEETS"]
+EXAMPLES = [each for sheet in _SHEETS.values() for each in sheet]
+
+
+def ramp(height, width):
+    """Each pixel holds its own x and y, and a 1."""
+    y, x = np.mgrid[:height, :width]
+    return np.dstack([x, y, np.ones_like(x)]).astype(np.float32)
 
 
 def draws_of(transform, image, count):

@@ -2,20 +2,16 @@
 
 import inspect
 import pickle
-import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from references import name_of, runs_natively
+from references import EXAMPLES, name_of, runs_natively
 from samples import MEAN, STD, encode, picture, pillow_decode, run_python
 from stoker import transforms as T
 
-GALLERY = Path(__file__).parent.parent / "examples" / "gallery.py"
-EXAMPLES = [each for sheet in runpy.run_path(GALLERY)["SHEETS"].values() for each in sheet]
 # These change nothing that a picture could show, or are shown in another way.
 UNSHOWN = {
     *("Transform", "Compose", "RandomApply", "RandomChoice", "RandomOrder", "Lambda", "PIL"),

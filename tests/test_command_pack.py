@@ -11,16 +11,11 @@ from urllib.parse import unquote
 import pytest
 
 import stoker
-from archives import class_names, column, picture, shades, write_files
+from archives import ODD_NAMES, class_names, column, picture, shades, write_files
 from command_line import run, run_json
 from indexed import jpegs
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-ODD_NAMES = [
-    *("a.png", "a.PNG", "a.gif", "a.b.c.png", "a%2Epng.png", "a b\n.png", "é猫.png", "\udcff.png"),
-    *("x" * 250 + ".png", ".hidden.png", "README.png", "sub.dir/a.png", "back\\slash.png"),
-]
 
 
 @pytest.fixture

@@ -7,11 +7,10 @@ from PIL import Image
 
 import stoker
 from annotated import assert_targets_follow, scene, transformed
-from references import assert_parts_equal_the_whole, draws_of, name_of, run
+from references import FILTERS, assert_parts_equal_the_whole, draws_of, name_of, ramp, run
 from samples import picture, to_pillow
 from stoker import transforms as T
 
-FILTERS = {"nearest": 0, "bilinear": 2, "bicubic": 3}
 SIZES = [(1, 1), (1, 40), (33, 2), (37, 53), (48, 48)]
 PADDINGS = {
     "constant": "constant",
@@ -43,12 +42,6 @@ def warps(interpolation="bilinear", border_mode="constant", fill=0):
 
 
 MOVES = [T.Transpose(1), T.RandomRotate90(), T.D4(), T.RandomGridShuffle((3, 5), 1)]
-
-
-def ramp(height, width):
-    """Each pixel holds its own x and y, and a 1."""
-    y, x = np.mgrid[:height, :width]
-    return np.dstack([x, y, np.ones_like(x)]).astype(np.float32)
 
 
 @pytest.mark.parametrize("interpolation", FILTERS)

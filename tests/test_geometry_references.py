@@ -5,10 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from annotated import scene, transformed
-from references import assert_same_distribution, draws_of, run, runs_natively
+from references import FILTERS, assert_same_distribution, draws_of, ramp, run, runs_natively
 from samples import picture, to_pillow
 from stoker import transforms as T
-from test_geometry import FILTERS, ramp
 
 pytestmark = pytest.mark.full
 

@@ -9,11 +9,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import stoker
-from references import name_of
+from references import EXAMPLES, name_of
 from samples import picture, run_python
 from sanitizing import SANITIZED
 from stoker import transforms as T
-from test_chains import EXAMPLES
 
 TILE_SIDE = 8192
 FILTERS = [

@@ -4,9 +4,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from archives import picture, write_files
+from archives import ODD_NAMES, picture, write_files
 from command_line import run_json
-from test_command_pack import ODD_NAMES
 
 pytestmark = pytest.mark.full
 
