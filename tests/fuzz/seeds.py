@@ -46,7 +46,7 @@ def turned():
 
 
 def pngs():
-    """Each colour type, interlacing, and each form in which a text chunk can name an orientation."""
+    """Each colour type, interlacing, and each way for a text chunk to name an orientation."""
     yield from saved("PNG", ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"))
     yield from saved("PNG", ("RGB",), exif=turned())
     yield png(picture(11, 13), RGB, interlaced=True)
