@@ -13,7 +13,7 @@ from PIL import Image
 import coco_files
 from archives import labelled, picture, write_files, write_tar
 from command_line import run, run_json
-from samples import encode, write_shard
+from samples import encode, npy, write_shard
 from samples import picture as pixels
 from stoker import _cache
 from stoker._cli import sheet, timing
@@ -257,3 +257,42 @@ def test_a_steady_rate_is_of_whole_rounds_after_the_first(monkeypatch):
     measured = timing.Run(at_once=2)
     measured.take([([0, 1, 2],)] * 99, 1.5)
     assert (measured.steady_rate(), measured.overall_rate()) == (6, 18 / 11)
+
+
+def test_preview_draws_each_objects_mask_and_a_second_picture():
+    masks = np.zeros((2, SIDE, SIDE), np.uint8)
+    masks[0, 60:80, 20:40] = masks[1, 60:80, 80:100] = 1
+    boxes = json.dumps([[10, 10, 50, 120], [70, 10, 110, 120]]).encode()
+    other = encode(np.full((SIDE, SIDE, 3), 70, np.uint8), "PNG")
+    members = {"png": PLAIN, "b.json": boxes, "m.npy": npy(masks), "other.png": other}
+    write_shard("a.tar", {"0": members})
+    targets = ["--target=b.json=boxes", "--target=m.npy=masks", "--target=other.png=image"]
+    run_json("preview", "a.tar", "--picture=png", own("train = T.Compose([])"), *targets)
+    assert tuple(tile()[70, 60]) == COLOUR
+    assert len({COLOUR, tuple(tile()[70, 30]), tuple(tile()[70, 90])}) == 3
+    assert (tile(1) == 70).all()
+
+
+def test_a_transform_is_found_in_a_module():
+    write_shard("a.tar", {"0": {"png": PLAIN}})
+    own("train = T.RandomInvert(1)")
+    run_json("preview", "a.tar", "--transform=own:train")
+    assert (tile() == 255 - np.array(COLOUR)).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--transform=gone.py:train"], "gone.py does not exist"),
+        (["--transform=own.py"], "file.py:name"),
+        (["--transform=own.py:train", "--size=64"], "--size is for the recipes"),
+        (["--seed=-1"], "must not be negative"),
+        (["--count=1000000"], "samples at most"),
+        (["--picture=cls"], "is not a picture"),
+        (["--target=cls=circles"], "the kind must be one of"),
+    ],
+)
+def test_preview_explains_a_wrong_option(options, message):
+    write_shard("a.tar", {"0": {"png": PLAIN, "cls": b"1"}})
+    outcome = run("preview", "a.tar", *options)
+    assert outcome.status and message in outcome.err and not os.path.exists("preview.png")

@@ -9,9 +9,11 @@ import threading
 import numpy as np
 import pytest
 
+import coco_files
 import stoker
 from samples import encode, picture
 from shard_files import BYTES, CRC, describe, sharded
+from stoker import transforms as T
 from stoker._cli import main
 from stores import SCHEMA, assert_holds, contents, make, pixels, rows
 
@@ -137,3 +139,21 @@ def test_inspect_samples_a_tables_pictures_from_its_blocks(tmp_path, capsys):
     (field,) = json.loads(capsys.readouterr().out)["fields"]
     assert (field["pictures"]["formats"], field["pictures"]["exact"]) == ({"PNG": 10}, False)
     assert field["bytes"]["total"] == 80 * len(file)
+
+
+def test_the_images_of_lvis_are_found_by_their_urls(tmp_path):
+    document = coco_files.document()
+    for image in document["images"]:
+        image["coco_url"] = f"http://127.0.0.1/train2017/{image.pop('file_name')}"
+    coco_files.write_images(tmp_path / "train2017")
+    lvis = stoker.open(coco_files.write_json(tmp_path / "lvis.json", document), images=tmp_path)
+    coco = stoker.open(coco_files.write_coco(tmp_path / "coco"))
+    for name in ("image", "boxes"):
+        np.testing.assert_equal([each[name] for each in lvis], [each[name] for each in coco])
+
+
+@pytest.mark.parametrize(("given", "working"), [("f8", "f4"), ("f2", "f4"), (">u2", "u2")])
+def test_a_transform_takes_any_floats_and_either_byte_order(given, working):
+    image, flip = picture(5, 7), T.RandomHorizontalFlip(1)
+    flipped = flip(image.astype(given))
+    assert flipped.dtype == working and np.array_equal(flipped, image[:, ::-1])

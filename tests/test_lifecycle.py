@@ -189,9 +189,11 @@ def test_a_fork_while_workers_enter_python_does_not_hang():
         with stoker.Loader(data, 10**4, transform=lambda a: a, threads=8, prefetch=100) as loader:
             next(batches := iter(loader))
             for _ in range(100):
+                handle, held = os.pipe()  # closed when the child ends
                 if (child := os.fork()) == 0:
                     os._exit(0)
-                ended = select.select([handle := os.pidfd_open(child)], [], [], 20)[0]
+                os.close(held)
+                ended = select.select([handle], [], [], 20)[0]
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
                 os.close(handle)

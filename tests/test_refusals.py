@@ -56,6 +56,21 @@ REFUSED = [
     (lambda: T.Resize(4)(np.zeros(5, np.uint8)), ValueError, "2 or 3 axes"),
     (lambda: T.MixUp()(IMAGES, np.arange(2)), ValueError, "only be mixed with num_classes"),
     (lambda: T.MixUp()(IMAGES, [0]), ValueError, "a label for each"),
+    (lambda: T.Resize(4)(np.zeros((5, 5), np.int64)), TypeError, "uint16 or float, not int64"),
+    (lambda: T.Affine(scale=(0, 1)), ValueError, "scale must be above 0"),
+    (lambda: T.RandomIoUCrop(sampler_options=[]), ValueError, "must hold a number"),
+    (lambda: load(distributed=False, rank=0, world_size=2), ValueError, "contradicts"),
+    (lambda: stoker.mix([opened()], part_field=1), TypeError, "part_field must be"),
+    (lambda: with_target("keypoints", ["a", "b"]), ValueError, "of numbers, not 'a'"),
+    (lambda: with_target("mask", [[["a"]], [["a", "b"]]]), ValueError, "lists of numbers"),
+    (lambda: with_target("mask", [[[1], [1, 2]], [[1]]]), ValueError, "rows differ in length"),
+    (lambda: opened(deep=np.zeros((2,) + (1,) * 9)), ValueError, "10 axes, and the limit"),
+    (lambda: stoker.open({"x": [1]}, layout="folders"), ValueError, "not for a dict"),
+    (lambda: stoker.open("a.tar", stream=True, io="mmap"), ValueError, "not go with stream"),
+    (lambda: stoker.open("s3://a/b.tar", storage_options="key"), TypeError, "a dict, not str"),
+    (lambda: stoker.ClassLabel([1, 2]), TypeError, "the classes' names"),
+    (lambda: stoker.Image("png", quality=90), ValueError, "quality goes with"),
+    (lambda: stoker.create("", {"x": stoker.Text()}), ValueError, "this one is empty"),
 ]
 
 
@@ -84,3 +99,24 @@ def test_replacing_gives_up_if_every_substitute_is_bad():
     data = stoker.open({"image": [file[:200] for file in photos(2)]})
     with pytest.raises(stoker.BadSampleError, match="100 substitutes in a row"):
         load(data, on_error="replace", max_bad_share=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.parquet", {"layout": "folders"}, "not for tables"),
+        ("a.jpg", {"layout": "webdataset"}, "these are picture files"),
+        ("a.tar", {"unpaired": "skip"}, "unpaired= is for"),
+        ("a.tar", {"layout": "folders", "stream": True}, "does not go with stream"),
+        ("a.zarr.zip", {}, "unzip it"),
+    ],
+)
+def test_a_file_with_the_wrong_options_or_of_the_wrong_kind(tmp_path, name, options, message):
+    with pytest.raises(ValueError, match=message):
+        stoker.open(write_shard(tmp_path / name, {"0": {"txt": b"a"}}), **options)
+
+
+def test_the_label_is_not_guessed_between_two_classes(tmp_path):
+    data = stoker.open(write_shard(tmp_path / "a.tar", {"0": {"a.cls": b"1", "b.cls": b"2"}}))
+    with pytest.raises(ValueError, match="could each be the label"):
+        load(data, fields=("label",))

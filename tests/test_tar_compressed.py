@@ -39,16 +39,19 @@ def test_a_lost_or_altered_copy_is_remade_on_opening(tmp_path, harm):
     assert shades(stoker.open(path)) == [3]
 
 
-def test_the_cache_may_be_deleted_mid_run(tmp_path):
-    for number in range(8):
-        write_tar(tmp_path / f"{number}.tgz", labelled([number]), "w:gz")
+@pytest.mark.parametrize("mixed", [False, True])
+def test_the_cache_may_be_deleted_mid_run(tmp_path, mixed):
+    paths = [write_tar(tmp_path / f"{n}.tgz", labelled([n]), "w:gz") for n in range(8)]
+    data = stoker.open(paths)
+    if mixed:
+        data = stoker.mix([stoker.open(paths[:4]), stoker.open(paths[4:])], labels="numbers")
     labels = []
-    with stoker.Loader(stoker.open(tmp_path), 1, fields=("label",), prefetch=1) as loader:
+    with stoker.Loader(data, 1, fields=("label",), prefetch=1) as loader:
         for (batch,) in loader:
             labels += batch.tolist()
             if len(labels) == 1:
                 shutil.rmtree(os.environ["STOKER_CACHE_DIR"])
-    assert labels == list(range(8))
+    assert (sorted(labels) if mixed else labels) == list(range(8))
 
 
 def test_a_dataset_can_be_pickled(tmp_path):

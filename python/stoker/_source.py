@@ -124,6 +124,8 @@ class Source(ABC):
     columns: Mapping[str, Column]
     # The columns of a batch when the user names none.
     default_fields: tuple[str, ...]
+    # The columns with values that such a batch does not hold under any name.
+    unbatched: tuple[str, ...] = ()
     # Why a field that users would expect, such as "image" or "label", is not there.
     absent: Mapping[str, str]
     classes: tuple[str, ...] | None

@@ -15,7 +15,7 @@ from stoker._sources.index import Index, cached
 from stoker._sources.names import kind_of
 from stoker._sources.states import MODIFIED, SIZE
 from stoker._sources.tar_index import build_index
-from stoker._sources.tar_layout import Layout
+from stoker._sources.tar_layout import Layout, unbatched_fields
 from stoker._sources.tar_shards import Shards
 from stoker._sources.unpacking import COPY_TIME_NS
 from stoker._stored_index.reading import StoredIndexes
@@ -37,6 +37,7 @@ class TarSource(Source):
             self._index, shards, mapped, vouching_of(self._index, stored.groups)
         )
         self.default_fields = tuple(facts["default_fields"])
+        self.unbatched = unbatched_fields(facts)
         self.absent = facts["absent"]
         self.classes = tuple(facts["classes"] or facts.get("class_names", ())) or None
         self.ignored = dict(ignored + Counter(facts["ignored"]))

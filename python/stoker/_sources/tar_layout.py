@@ -42,6 +42,16 @@ def choose_layout(listings: Sequence[Listing], census: Census, notes: list[str])
     return layout
 
 
+def _batched_extensions(facts: Mapping[str, Any]) -> set[str]:
+    """A label that comes from a folder's name has none."""
+    return {name for field in facts["default_fields"] for name in facts["fields"].get(field, ())}
+
+
+def unbatched_fields(facts: Mapping[str, Any]) -> tuple[str, ...]:
+    batched = _batched_extensions(facts)
+    return tuple(name for name, held in facts["fields"].items() if not batched.issuperset(held))
+
+
 def note_merged_pictures(
     shards: Sequence[Samples], facts: Mapping[str, Any], notes: list[str]
 ) -> None:
@@ -50,7 +60,7 @@ def note_merged_pictures(
     if not example:
         return
     pictures = [name for name in facts["extensions"] if kind_of(name)[0] == "image"]
-    batched = {name for field in facts["default_fields"] for name in facts["fields"][field]}
+    batched = _batched_extensions(facts)
     count = sum(len(shard.keys) for shard in shards)
     if unseen := [name for name in pictures if name not in batched]:
         effect = f"Batches leave out {' and '.join(unseen[:4])} unless fields= asks for them"

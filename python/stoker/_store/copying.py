@@ -138,6 +138,12 @@ class _Plan:
         return batches, {} if self.map else known
 
     def _read_stoker(self, data: Dataset) -> Generator[Columns]:
+        sees_all = self.map and self.transform is None
+        if data._source.unbatched and not self.fields and not sees_all:
+            raise ValueError(
+                f"the store would lack {', '.join(map(repr, data._source.unbatched))}; name the "
+                "fields to keep in fields=, and have map= fill in any that some samples lack"
+            )
         if self.transform is not None:
             steps = {"map": self.map, "transform": self.transform, "targets": self.targets}
             batches = from_stoker.loaded_batches(data, self.fields, self.threads, **steps)

@@ -96,15 +96,15 @@ def stored_samples(data: Dataset, threads: int) -> Iterator[Sample]:
 
 
 def without_extras(data: Dataset, map: Map) -> Map:
-    """A map that passes the whole sample on gives only the fields that a batch usually has, and
-    not the same picture under each of its names."""
-    extras = set(data._source.columns).difference(data._source.default_fields)
+    """A map that passes the whole sample on does not give a value under each of its names."""
+    source = data._source
+    extras = set(source.columns).difference(source.default_fields, source.unbatched)
 
     @functools.wraps(map)
     def pruned(sample: Sample, **keywords: Any) -> Any:
         passed = {name: sample[name] for name in extras.intersection(sample)}
         result = map(sample, **keywords)
-        if not isinstance(result, Mapping) or not all(n in result for n in data._source.identity):
+        if not isinstance(result, Mapping) or not all(n in result for n in source.identity):
             return result
         return {
             n: value for n, value in result.items() if n not in passed or passed[n] is not value

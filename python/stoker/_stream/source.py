@@ -18,7 +18,7 @@ from stoker._source import Column, Indices, Source
 from stoker._sources.index import fingerprint
 from stoker._sources.names import describe_ignored, kind_of
 from stoker._sources.states import SIZE
-from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures
+from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures, unbatched_fields
 from stoker._sources.tar_listing import SIZE_MASK, TAG_SHIFT, Listing
 from stoker._sources.tar_samples import MAX_FIELDS, Samples, group_by_key, unify_fields
 from stoker._sources.tar_shards import Shards
@@ -95,6 +95,7 @@ class StreamSource(Source):
         if layout is None and not self.notes:
             note_merged_pictures(samples, facts, self.notes)
         self.default_fields = tuple(facts["default_fields"])
+        self.unbatched = unbatched_fields(facts)
         self.absent = {**facts["absent"], "index": 'a stream\'s samples have only a "key"'}
         self._known = set(facts["extensions"])
         self._warned: set[str] = set()

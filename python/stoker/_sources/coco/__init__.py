@@ -97,6 +97,7 @@ class CocoSource(Source):
         else:
             self._add("image_id", Column("object", Values(_JsonValues(index.strings("image_id")))))
         self.default_fields = tuple(name for name in self.columns if name not in _MASKS)
+        self.unbatched = tuple(name for name in self.columns if name in _MASKS)
 
     def keys(self, samples: Indices) -> list[str]:
         return [self._names[sample] for sample in samples.tolist()]
