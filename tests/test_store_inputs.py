@@ -134,6 +134,17 @@ def test_such_a_member_is_left_out_or_filled_in_on_request(tmp_path, half_captio
     assert store["txt"][:] == ["a", ""] and sorted(store.fields) == ["image", "key", "txt"]
 
 
+def test_a_member_that_a_stream_meets_late_is_not_dropped(tmp_path):
+    for number in range(20):
+        members = {"png": PNG} | ({"txt": b"a"} if number == 19 else {})
+        write_shard(tmp_path / f"{number:02}.tar", {str(number): members})
+    data = stoker.open(tmp_path / "*.tar", stream=True)
+    assert "txt" not in data.fields
+    with pytest.raises(ValueError, match="would lack 'txt'"):
+        stoker.store(data, tmp_path / "a", **QUICK)
+    assert not list(tmp_path.glob("a/*"))
+
+
 def test_cocos_masks_are_not_dropped(tmp_path):
     with pytest.raises(ValueError, match="would lack 'mask"):
         stoker.store(stoker.open(write_coco(tmp_path / "coco")), tmp_path / "a")

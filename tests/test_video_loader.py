@@ -17,6 +17,7 @@ from archives import picture, write_files, write_tar
 from samples import MEAN, STD, run_python
 from stoker import Clip
 from stoker import transforms as T
+from stoker._video import timeline
 from videos import HEIGHT, WIDTH, encode, numbered_frame, numbers_in
 
 KINDS = ("h264.mp4", "vp9.webm", "h264.mkv", "mpeg4.avi")
@@ -341,3 +342,16 @@ def test_pyav_is_optional(folder, monkeypatch):
     monkeypatch.delitem(sys.modules, "stoker._video.reader", raising=False)
     with pytest.raises(ImportError, match="pip install av"):
         stoker.Loader(stoker.open(folder), 1, clip=CENTER)
+
+
+def test_the_remembered_packets_of_long_videos_give_the_right_frames(tmp_path, monkeypatch):
+    monkeypatch.setattr("stoker._video.reader._FEWEST_FRAMES_KEPT", 10)
+    scans, scan = [], timeline.scan
+    monkeypatch.setattr(timeline, "scan", lambda stream: scans.append(1) or scan(stream))
+    files = {f"{n}.mp4": encode("h264.mp4", 15 + 10 * n, first=100 * n) for n in range(2)}
+    data = stoker.open(write_files(tmp_path / "videos", files))
+    with stoker.Loader(data, 2, fields=("video",), clip=CENTER, threads=1) as loader:
+        for _ in range(3):
+            ((clips,),) = loader
+            assert list(map(numbers_in, clips)) == [[5, 7, 9], [110, 112, 114]]
+    assert len(scans) == 2

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, Literal
@@ -124,8 +124,9 @@ class Source(ABC):
     columns: Mapping[str, Column]
     # The columns of a batch when the user names none.
     default_fields: tuple[str, ...]
-    # The columns with values that such a batch does not hold under any name.
-    unbatched: tuple[str, ...] = ()
+    # The fields with values that such a batch does not hold under any name. A stream adds those
+    # that it meets after its first samples.
+    unbatched: Sequence[str] = ()
     # Why a field that users would expect, such as "image" or "label", is not there.
     absent: Mapping[str, str]
     classes: tuple[str, ...] | None

@@ -137,13 +137,16 @@ class _Plan:
         # A map may give a field another meaning, such as other classes.
         return batches, {} if self.map else known
 
-    def _read_stoker(self, data: Dataset) -> Generator[Columns]:
+    def _refuse_leaving_out(self, data: Dataset) -> None:
         sees_all = self.map and self.transform is None
         if data._source.unbatched and not self.fields and not sees_all:
             raise ValueError(
                 f"the store would lack {', '.join(map(repr, data._source.unbatched))}; name the "
                 "fields to keep in fields=, and have map= fill in any that some samples lack"
             )
+
+    def _read_stoker(self, data: Dataset) -> Generator[Columns]:
+        self._refuse_leaving_out(data)
         if self.transform is not None:
             steps = {"map": self.map, "transform": self.transform, "targets": self.targets}
             batches = from_stoker.loaded_batches(data, self.fields, self.threads, **steps)
@@ -159,6 +162,7 @@ class _Plan:
         identity = () if self.fields else data._source.identity
         with closing(batches):
             yield from from_stoker.without_numbering(batches, identity)
+        self._refuse_leaving_out(data)  # A stream may have met more.
 
     def _prepared(self, samples: Iterable[Any]) -> Generator[Columns]:
         """The dataset is read on this thread, as it may not be safe on others."""

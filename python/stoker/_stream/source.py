@@ -95,7 +95,7 @@ class StreamSource(Source):
         if layout is None and not self.notes:
             note_merged_pictures(samples, facts, self.notes)
         self.default_fields = tuple(facts["default_fields"])
-        self.unbatched = unbatched_fields(facts)
+        self.unbatched: list[str] = list(unbatched_fields(facts))
         self.absent = {**facts["absent"], "index": 'a stream\'s samples have only a "key"'}
         self._known = set(facts["extensions"])
         self._warned: set[str] = set()
@@ -162,6 +162,7 @@ class StreamSource(Source):
     def _warn_of(self, unknown: set[str], shard: str) -> None:
         if len(self._warned) < MAX_FIELDS and (fresh := sorted(unknown - self._warned)):
             self._warned.update(fresh)
+            self.unbatched.extend(fresh)
             logger.warning(
                 "%s has members that end in %s, which are left out: a stream has the fields of "
                 "its first samples",
