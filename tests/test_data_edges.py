@@ -7,6 +7,8 @@ import tarfile
 import threading
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import coco_files
@@ -16,6 +18,7 @@ from shard_files import BYTES, CRC, describe, sharded
 from stoker import transforms as T
 from stoker._cli import main
 from stores import SCHEMA, assert_holds, contents, make, pixels, rows
+from table_files import write_table
 
 QUICK = {"fsync": False}
 
@@ -132,7 +135,6 @@ def test_a_stream_is_stored_through_a_map(tmp_path):
 
 
 def test_inspect_samples_a_tables_pictures_from_its_blocks(tmp_path, capsys):
-    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     file = encode(picture(8, 8), "PNG")
     pq.write_table(pa.table({"image": [file] * 80}), tmp_path / "a.parquet", row_group_size=2)
     assert main(["inspect", str(tmp_path), "--sample", "10", "--json"]) == 0
@@ -157,3 +159,19 @@ def test_a_transform_takes_any_floats_and_either_byte_order(given, working):
     image, flip = picture(5, 7), T.RandomHorizontalFlip(1)
     flipped = flip(image.astype(given))
     assert flipped.dtype == working and np.array_equal(flipped, image[:, ::-1])
+
+
+def test_an_arrow_file_without_rows_or_with_a_second_stream_is_refused(tmp_path):
+    path = write_table(tmp_path / "a.arrows", pa.table({"x": [1, 2]}))
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(ValueError, match="data after the end of its stream"):
+        stoker.open(path)
+    with pytest.raises(ValueError, match="holds no rows"):
+        stoker.open(write_table(path, pa.table({"x": pa.array([], pa.int8())})))
+
+
+def test_a_fill_may_be_numpys_but_must_be_of_the_columns_kind():
+    assert stoker.collate(pa.array([1, None]), fill=np.int32(7)).tolist() == [1, 7]
+    times = pa.table({"at": pa.array([1, None], pa.timestamp("s"))})
+    with pytest.raises(ValueError, match="does not suit column 'at'"):
+        stoker.collate(times, fill={"at": np.timedelta64(3, "s")})

@@ -5,25 +5,19 @@ import pytest
 
 import stoker
 from image_files import (
-    GREY,
-    GREY_ALPHA,
     MODES,
     ORIENTATION,
-    PNG_CHANNELS,
-    RGB,
-    RGB_ALPHA,
     assert_as_pillow,
     assert_crops_match,
     assert_same,
     by_pillow,
-    chunk,
     exif,
     noise,
     picture,
-    png,
     saved,
     xmp,
 )
+from png_files import GREY, GREY_ALPHA, PNG_CHANNELS, RGB, RGB_ALPHA, chunk, png
 
 VALUES = noise(7, 11, 3)
 PICTURE = picture(size=(45, 70))

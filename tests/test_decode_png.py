@@ -8,25 +8,27 @@ from PIL import Image
 
 import stoker
 from image_files import (
+    MODES,
+    assert_as_pillow,
+    assert_crops_match,
+    assert_same,
+    noise,
+    picture,
+    saved,
+)
+from loading import load_images
+from png_files import (
     GREY,
     GREY_ALPHA,
     INDEXED,
-    MODES,
     PNG_CHANNELS,
     PNG_SIGNATURE,
     RGB,
     RGB_ALPHA,
-    assert_as_pillow,
-    assert_crops_match,
-    assert_same,
     chunk,
-    noise,
-    picture,
     png,
-    saved,
     scanlines,
 )
-from loading import load_images
 from stoker import transforms as T
 
 KINDS = [

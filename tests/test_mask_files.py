@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 import stoker
-from image_files import GREY, INDEXED, assert_same, chunk, noise, png, saved, tiff
+from image_files import assert_same, noise, saved, tiff
 from loading import first_batch
+from png_files import GREY, INDEXED, chunk, png
 from stoker import transforms as T
 
 HEIGHT, WIDTH = 9, 13

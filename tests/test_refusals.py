@@ -11,6 +11,7 @@ from stoker import transforms as T
 
 IMAGES = np.zeros((2, 6, 8, 3), np.uint8)
 BOXES = [np.array([[0, 0, 2, 2]], np.float32)] * 2
+CLIP = stoker.Clip(2, start="center")
 
 
 def opened(**columns):
@@ -68,6 +69,7 @@ REFUSED = [
     (lambda: stoker.open({"x": [1]}, layout="folders"), ValueError, "not for a dict"),
     (lambda: stoker.open("a.tar", stream=True, io="mmap"), ValueError, "not go with stream"),
     (lambda: stoker.open("s3://a/b.tar", storage_options="key"), TypeError, "a dict, not str"),
+    (lambda: load(opened(video=[1, 2]), clip=CLIP), ValueError, "a video in every sample"),
     (lambda: stoker.ClassLabel([1, 2]), TypeError, "the classes' names"),
     (lambda: stoker.Image("png", quality=90), ValueError, "quality goes with"),
     (lambda: stoker.create("", {"x": stoker.Text()}), ValueError, "this one is empty"),

@@ -145,6 +145,12 @@ def test_a_member_that_a_stream_meets_late_is_not_dropped(tmp_path):
     assert not list(tmp_path.glob("a/*"))
 
 
+def test_a_field_of_one_part_of_a_mix_is_not_dropped(tmp_path):
+    data = stoker.mix([stoker.open({"x": [1], "y": [2]}), stoker.open({"x": [3]})])
+    with pytest.raises(ValueError, match="would lack 'y';"):
+        stoker.store(data, tmp_path / "a")
+
+
 def test_cocos_masks_are_not_dropped(tmp_path):
     with pytest.raises(ValueError, match="would lack 'mask"):
         stoker.store(stoker.open(write_coco(tmp_path / "coco")), tmp_path / "a")

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-sys.path.insert(0, str(Path(__file__).parent.parent))
-from image_files import GREY, RGB, png
+from png_files import GREY, RGB, png
 from samples import encode, picture
 
 

@@ -21,7 +21,7 @@ import stoker
 import videos
 from archives import write_tar
 from coco_files import write_segmentations
-from image_files import chunk
+from png_files import chunk
 from samples import encode, picture, write_hollow_shard
 from soak.corpus import Corpus, write_array
 from soak.scenario import MEBIBYTE, cap_memory, in_child, is_clear, scenario, status_bytes

@@ -73,8 +73,8 @@ class JoinedSource(Source):
         self.identity = IDENTITY if part_field is None else (*IDENTITY, part_field)
         self.columns = fields.columns
         self.default_fields = fields.defaults
-        unbatched = {name for source in sources for name in source.unbatched}
-        self.unbatched = tuple(name for name in self.columns if name in unbatched)
+        held = {name for each in sources for name in (*each.default_fields, *each.unbatched)}
+        self.unbatched = sorted(held.difference(self.default_fields))
         self.absent = fields.absent
         self.classes = fields.classes
         self.targets = fields.targets
