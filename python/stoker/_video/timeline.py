@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,11 +45,13 @@ class Timeline:
 
 
 def packets_of(stream: Any) -> Iterator[Any]:
-    for packet in stream.container.demux(stream):
-        if packet.is_corrupt:
-            raise UndecodableError("the video is truncated or damaged")
-        if packet.size:
-            yield packet
+    # PyAV's generator frees its memory when it is closed, but not when it is dropped.
+    with closing(stream.container.demux(stream)) as packets:
+        for packet in packets:
+            if packet.is_corrupt:
+                raise UndecodableError("the video is truncated or damaged")
+            if packet.size:
+                yield packet
 
 
 def _may_be_hidden(codec: str, packet: Any) -> bool:
