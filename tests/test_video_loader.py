@@ -361,16 +361,13 @@ def test_the_remembered_packets_of_long_videos_give_the_right_frames(tmp_path, m
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer has an allocator of its own")
 def test_clips_leave_no_memory_behind():
     code = """
-        import ctypes, gc, stoker, videos
-        mallinfo = ctypes.CDLL(None).mallinfo2
-        fields = [("before", ctypes.c_size_t * 7), ("used", ctypes.c_size_t * 3)]
-        mallinfo.restype = type("Usage", (ctypes.Structure,), {"_fields_": fields})
+        import gc, heap, stoker, videos
         clip, video = stoker.Clip(2, start="center"), videos.encode("mpeg4.avi", 8)
         for count in (300, 1000):
             for _ in range(count):
                 clip(video)
             gc.collect()
-            print(mallinfo().used[0])
+            print(heap.allocated_bytes())
     """
     before, after = map(int, run_python(code, cwd=os.path.dirname(__file__)).split())
     assert after - before < 50_000

@@ -1,8 +1,8 @@
 """Long runs, many loaders and many threads."""
 
-import ctypes
 import gc
 import itertools
+import mmap
 import os
 import sys
 import threading
@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from heap import LIBC, allocated_bytes
 from sanitizing import SANITIZED
 from soak.corpus import TINY, every_kind
 from soak.scenario import MEBIBYTE, scenario, status_bytes
 
-LIBC = ctypes.CDLL(None)
 READINGS = 20
 
 
 class Usage(NamedTuple):
-    memory: int
+    resident: int
+    allocated: int
     objects: int
     descriptors: int
     threads: int
@@ -32,11 +33,13 @@ class Usage(NamedTuple):
         pa.default_memory_pool().release_unused()
         LIBC.malloc_trim(0)
         counts = (len(os.listdir(f"/proc/self/{name}")) for name in ("fd", "task"))
-        return cls(status_bytes("RssAnon"), sys.getallocatedblocks(), *counts)
+        allocated = allocated_bytes() + pa.total_allocated_bytes()
+        return cls(status_bytes("RssAnon"), allocated, sys.getallocatedblocks(), *counts)
 
 
-# Over the two million samples between the compared readings, this is two bytes for each.
-ALLOWED = Usage(memory=4 * MEBIBYTE, objects=1000, descriptors=0, threads=0)
+# Two million samples, or 5,000 loaders, lie between the compared readings. Resident memory is there
+# for leaked mappings. It wanders by some 10 MiB with the arenas of the threads and of pyarrow.
+ALLOWED = Usage(resident=24 * MEBIBYTE, allocated=256 << 10, objects=1000, descriptors=0, threads=0)
 
 
 def check_flat(work):
@@ -52,11 +55,12 @@ def check_flat(work):
     growth = Usage(*(after - before for before, after in zip(early, late, strict=True)))
     for name, grown, allowed in zip(Usage._fields, growth, ALLOWED, strict=True):
         # A sanitizer holds freed memory back, and finds leaks in its own way.
-        if name == "memory" and SANITIZED:
+        if name in ("resident", "allocated") and SANITIZED:
             continue
         assert grown <= allowed, f"{name} grew by {grown:,}: {readings}"
     return (
-        f"memory {growth.memory / MEBIBYTE:+.1f} MiB, Python objects {growth.objects:+}, "
+        f"allocated {growth.allocated / 1024:+.0f} KiB, "
+        f"resident {growth.resident / MEBIBYTE:+.1f} MiB, Python objects {growth.objects:+}, "
         f"descriptors {growth.descriptors:+}, threads {growth.threads:+}"
     )
 
@@ -113,8 +117,10 @@ def planted_leaks(run):
     """The check of flatness notices each kind of leak, when a callable plants it."""
     (corpus,) = every_kind(run.folder, 200, ["tar"], side=TINY)
     kept, never = [], threading.Event()
+    populated = mmap.MAP_PRIVATE | mmap.MAP_POPULATE
     leaks = {
-        "memory": lambda: kept.append(b"x" * MEBIBYTE),
+        "resident": lambda: kept.append(mmap.mmap(-1, 4 * MEBIBYTE, populated)),
+        "allocated": lambda: kept.append(bytes(64 << 10)),
         "objects": lambda: kept.extend(object() for _ in range(200)),
         "descriptors": lambda: os.dup(0),
         "threads": lambda: threading.Thread(target=never.wait, daemon=True).start(),
