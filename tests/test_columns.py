@@ -144,3 +144,22 @@ def test_tensors_are_columns():
     images, labels = one_batch(data, "image", "label")
     np.testing.assert_array_equal(np.stack(images), array)
     assert labels.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [[2**60 + 1, 2**63 + 1], [[2**60 + 1], [2**63 + 1]], [-1, 2**63 + 1], [0.5, 2**60 + 1]],
+    ids=["hashes", "nested", "signed", "among floats"],
+)
+@pytest.mark.parametrize("mapped", [False, True])
+def test_large_integers_are_not_rounded(numbers, mapped):
+    data = stoker.open({"id": [0, 1] if mapped else numbers})
+    options = {"map": lambda sample: {"id": numbers[sample["index"]]}} if mapped else {}
+    (ids,) = one_batch(data, "id", **options)
+    assert [np.asarray(each).tolist() for each in ids] == numbers
+
+
+def test_large_integers_have_the_fingerprint_of_saved_states():
+    data = stoker.open({"a": [1, 2**63 + 1], "b": [-1, 2**63 + 1], "key": [1, 2**63 + 1]})
+    assert data._fingerprint == "b7e2f90e016ceffea6b61f6a162150ab"
+    assert data[1]["key"] == str(2**63 + 1)

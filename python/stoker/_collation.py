@@ -13,6 +13,7 @@ from stoker._engine import Loaded
 from stoker._errors import BadSampleError
 from stoker._fields import Field, Rows
 from stoker._followers import TargetField
+from stoker._numbers import exact_array
 from stoker._outputs import OUTPUTS, Output, require_packages
 from stoker._parcels import Parcels
 from stoker._selection import Selection
@@ -45,7 +46,7 @@ def _kept_items(items: Any, kept: NDArray[np.bool_]) -> Any:
     if isinstance(items, list | tuple):
         if not all(isinstance(item, int | float | np.number) for item in items):
             return list(itertools.compress(items, kept))
-        items = np.array(items, None if items else np.int64)
+        items = exact_array(items) if items else np.empty(0, np.int64)
     return np.asarray(items)[: len(kept)][kept]
 
 

@@ -130,6 +130,10 @@ class Source(ABC):
     # Why a field that users would expect, such as "image" or "label", is not there.
     absent: Mapping[str, str]
     classes: tuple[str, ...] | None
+    # Likewise for each field that is known to number classes, whether or not it is the label.
+    field_classes: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # False if a sample's key is only its number.
+    has_keys = True
     # How many files or members were not taken as data, by extension.
     ignored: Mapping[str, int]
     # Tells this data from other data, and stays the same when it is copied or moved.

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._map.encoded import Encoded
+from stoker._numbers import exact_array
 from stoker._pixels import is_tensor
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
@@ -28,12 +29,10 @@ class Document:
 def _array_of(numbers: Any) -> NDArray[Any] | None:
     """None unless one array holds them exactly."""
     try:
-        array = np.array(numbers)
+        array = exact_array(numbers)
     except ValueError:  # ragged
         return None
-    # NumPy takes floats for integers that are past int64 beside others that are not.
-    rounded = array.dtype.kind == "f" and all(isinstance(each, int) for each in numbers)
-    return array if array.dtype.kind in _NUMBER_KINDS and not rounded else None
+    return array if array.dtype.kind in _NUMBER_KINDS else None
 
 
 def _of_tensor(tensor: Any) -> NDArray[Any]:
@@ -102,7 +101,7 @@ def _stack(values: list[Any]) -> NDArray[Any] | None:
     if all(isinstance(each, np.ndarray) for each in values):
         first = values[0]
         if all(each.shape == first.shape and each.dtype.kind in _NUMBER_KINDS for each in values):
-            return np.array(values)
+            return _array_of(values)
     return None
 
 

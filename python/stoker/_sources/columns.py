@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stoker._files import Files
+from stoker._numbers import unrounded
 from stoker._remote import is_url, shown
 from stoker._source import Column, Indices, Kind, Source
 from stoker._sources.folder import as_files
@@ -37,7 +38,9 @@ Data = NDArray[Any] | list[Any]
 
 class ColumnSource(Source):
     def __init__(self, given: Mapping[Any, Any], options: StorageOptions = None) -> None:
-        data = {name: _accept(name, values) for name, values in given.items()}
+        # Saved states know a list of large integers by the floats that NumPy rounds it to.
+        rounded: dict[str, Column] = {}
+        data = {name: _accept(name, values, rounded) for name, values in given.items()}
         self.size = common_length({name: len(values) for name, values in data.items()})
         if not self.size:
             raise ValueError("the columns hold no samples")
@@ -55,9 +58,11 @@ class ColumnSource(Source):
                 self.absent[name] = f'no column is named "{name}"'
         image = self.columns["image"].storage if "image" in data else None
         self._files = image if isinstance(image, Files) else None
+        self.has_keys = self._keys is not None or self._files is not None
+        known = {**self.columns, **rounded}
         self.fingerprint = fingerprint(
             [self.size, sorted(self.columns), self.classes],
-            (part for name in sorted(self.columns) for part in _excerpts(self.columns[name])),
+            (part for name in sorted(self.columns) for part in _excerpts(known[name])),
         )
 
     def keys(self, samples: Indices) -> list[str]:
@@ -114,7 +119,7 @@ def check_name(name: object) -> None:
         raise ValueError(f'a column\'s name must be a string other than "index", not {name!r}')
 
 
-def _accept(name: str, values: Any) -> Data:
+def _accept(name: str, values: Any, rounded: dict[str, Column]) -> Data:
     check_name(name)
     # HDF5 and Dask arrays would be read whole by the conversion below.
     if hasattr(values, "chunks") and hasattr(values, "dtype"):
@@ -129,10 +134,10 @@ def _accept(name: str, values: Any) -> Data:
         values = values.tolist() if array.dtype.kind in "OSUT" else list(values)
     if not isinstance(values, Sequence) or isinstance(values, _ENCODED):
         raise TypeError(f"column {name!r} must be an array or a list, not {type(values).__name__}")
-    return _accept_list(name, list(values))
+    return _accept_list(name, list(values), rounded)
 
 
-def _accept_list(name: str, values: list[Any]) -> Data:
+def _accept_list(name: str, values: list[Any], rounded: dict[str, Column]) -> Data:
     """Numbers, and lists or arrays of numbers that are all of one shape, become an array."""
     first: object = values
     while isinstance(first, list | tuple) and first:
@@ -144,8 +149,10 @@ def _accept_list(name: str, values: list[Any]) -> Data:
             array = np.array(values)
         except (ValueError, TypeError, RuntimeError):  # ragged, or tensors NumPy cannot read
             return values
-        if array.dtype.kind in _NUMBER_KINDS:
-            return _accept_numbers(name, array)
+        if (exact := unrounded(array, values)) is not array:
+            rounded[name] = Column("array", array)
+        if exact.dtype.kind in _NUMBER_KINDS:
+            return _accept_numbers(name, exact)
     return values
 
 

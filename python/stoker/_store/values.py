@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._numbers import exact_array
 from stoker._pixels import is_tensor
 from stoker._store.pictures import as_files
 from stoker._store.schema import MAX_SAMPLE_BYTES, ClassLabel, Feature, Image, Tensor, Text
@@ -16,7 +18,6 @@ from stoker._store.schema import MAX_SAMPLE_BYTES, ClassLabel, Feature, Image, T
 Values = NDArray[Any] | list[bytes]
 
 BYTES = (bytes, bytearray, memoryview)
-_EXACT_IN_FLOATS = 2**53
 
 
 def accept(name: str, feature: Feature, given: Any, threads: int) -> Values:
@@ -54,10 +55,9 @@ def as_array(given: Any) -> NDArray[Any]:
     if isinstance(given, np.ndarray) and type(given) is not np.ndarray and np.ma.is_masked(given):
         raise ValueError("a store has no masked values; pass array.filled(...)")
     try:
-        array: NDArray[Any] = np.asarray(given)
+        return exact_array(given)
     except ValueError:
         raise ValueError("the values differ in shape, and a Tensor has one; pad them") from None
-    return array
 
 
 def exactly(given: Any, dtype: str) -> NDArray[Any]:
@@ -68,6 +68,8 @@ def exactly(given: Any, dtype: str) -> NDArray[Any]:
         return array.astype(wanted, copy=False)
     if array.dtype.kind == "O" and array.ndim and isinstance(array.flat[0], Iterable):
         array = as_array(array.tolist())  # a column of arrays, as pandas keeps them
+    if array.dtype.kind == "O" and all(isinstance(item, Number) for item in array.flat):
+        return _from_objects(array, wanted)
     if array.dtype.kind not in "biufc" and not np.can_cast(array.dtype, np.float32):
         raise TypeError(f"the values must be numbers that fit {dtype}, not {array.dtype}")
     # NumPy calls it safe to make a float64 of an int64.
@@ -78,8 +80,6 @@ def exactly(given: Any, dtype: str) -> NDArray[Any]:
         cast = _cast(array, wanted)
         if from_python and np.can_cast(array.dtype, wanted, "same_kind"):
             same = np.isfinite(cast) == np.isfinite(array)
-        elif from_python and np.abs(array).max() >= _EXACT_IN_FLOATS:
-            return _large_integers(given, wanted)
         else:
             # Either comparison alone passes one of: -1 as uint8, 2**53 + 1 as float64.
             same = (cast == array) & (_cast(cast, array.dtype) == array)
@@ -97,9 +97,7 @@ def _cast(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     return (array if dtype.kind == "c" else array.real).astype(dtype)
 
 
-def _large_integers(given: Any, wanted: np.dtype[Any]) -> NDArray[Any]:
-    """NumPy makes floats of a list such as [1, 2**63 + 1]."""
-    numbers = np.array(given, object)
+def _from_objects(numbers: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:
     try:
         cast = numbers.astype(wanted)
         if (cast == numbers).all():
