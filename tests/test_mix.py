@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -10,6 +11,7 @@ import stoker
 from coco_files import document, write_coco
 from samples import encode, labelled_shard, photos, picture, write_shard
 from stoker import transforms as T
+from table_files import class_label, with_features
 
 JPEGS = photos(6)
 
@@ -172,3 +174,25 @@ def test_coco_files_mix_unless_their_categories_differ(tmp_path):
     for name in ("labels", "mask"):
         with pytest.raises(ValueError, match="different classes"):
             whole(stoker.mix([first, other]), name)
+
+
+@pytest.mark.parametrize("field", ["objects", "objects.category"])
+def test_any_field_whose_classes_differ_is_refused(field):
+    def part(*names):
+        table = pa.table({"objects": [{"category": [names.index("cat")]}], "n": [1]})
+        category = {"_type": "List", "feature": class_label(*names)}
+        return stoker.open(with_features(table, objects={"category": category}))
+
+    unlike = [part("cat", "dog"), part("dog", "cat")]
+    with pytest.raises(ValueError, match=r"same classes for 'objects\.category'"):
+        whole(stoker.mix(unlike), field)
+    assert whole(stoker.mix(unlike), "n")[0].tolist() == [1, 1]
+    assert len(whole(stoker.mix(unlike, labels="numbers"), field)[0]) == 2
+    assert len(whole(stoker.mix([part("cat", "dog"), part("cat", "dog")]), field)[0]) == 2
+
+
+@pytest.mark.parametrize("values", [["é", "b", "c", None], [b"a", b"", b"c", None]])
+def test_a_null_in_one_part_does_not_keep_strings_apart(values):
+    data = stoker.mix([stoker.open(pa.table({"x": part})) for part in (values[:2], values[2:])])
+    assert whole(data, "x") == (values,)
+    assert [sample["x"] for sample in data] == values

@@ -56,6 +56,9 @@ def test_a_list_keeps_its_order_across_formats(tmp_path):
         ("a-00000-of-00001-ab.arrow a-00000-of-00001-cd.arrow", "a-*", "2 files for 1 of"),
         ("a-00000-of-00002-ab.arrow a-00000-of-00002-cd.arrow", "a-*", "2 files for 1 of"),
         ("0.parquet _delta_log/1.checkpoint.parquet", "", "Delta Lake"),
+        ("0.parquet _delta_log/1.json", "*.parquet", "Delta Lake"),
+        ("a=1/0.parquet _delta_log/1.json", "**/*.parquet", "Delta Lake"),
+        ("a=1/0.parquet _delta_log/1.json", "a=1", "Delta Lake"),
         ("a=1/0.parquet a=2/b=3/0.parquet", "", "partitioned by ['a']"),
     ],
 )
@@ -76,6 +79,43 @@ def test_leftovers_are_ignored_and_a_partial_download_is_noted(tmp_path):
     with pytest.warns(UserWarning, match="only 1 of the 3 files"):
         data = stoker.open(numbered(tmp_path, f"data-00000-of-00003.arrow {others}"))
     assert (loaded(data, "n"), data.ignored) == ([0, 1], {"arrow": 3})
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("*", [0, 1]),
+        ("**/*.parquet", [0, 1]),
+        ("_temporary/*/*", [2, 3]),
+        ("_*/**/*.parquet", [2, 3]),
+    ],
+)
+def test_a_wildcard_takes_hidden_tables_only_if_it_spells_them_so(tmp_path, source, wanted):
+    folder = numbered(tmp_path / "_out", "0.parquet _temporary/0/1.parquet _common.parquet")
+    assert loaded(stoker.open(f"{folder}/{source}"), "n") == wanted
+
+
+def test_a_partition_may_be_named_like_a_split(tmp_path):
+    data = stoker.open(numbered(tmp_path, "label=bus/0.parquet label=train/0.parquet"))
+    assert loaded(data, "label") == ["bus", "bus", "train", "train"]
+
+
+@pytest.mark.parametrize("source", ["", "*", "a.parquet.gzip"])
+def test_a_name_may_end_in_the_codec(tmp_path, source):
+    pq.write_table(pa.table({"n": [1, 2]}), tmp_path / "a.parquet.gzip", compression="gzip")
+    assert loaded(stoker.open(f"{tmp_path}/{source}"), "n") == [1, 2]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("step", [1, -1])
+def test_files_may_differ_as_pandas_makes_them_by_their_rows(tmp_path, kind, step):
+    parts = [{"__index_level_0__": [0, 3], "text": ["a", "b"]}, {"text": [None, None]}][::step]
+    for number, part in enumerate(parts):
+        write_table(tmp_path / f"{number}.{kind}", pa.table(part | {"n": [number] * 2}))
+    data = stoker.open(tmp_path)
+    assert data.fields == ("text", "n", "key", "index")
+    texts = [text for part in parts for text in part["text"]]
+    assert_gives(data, pa.table({"text": texts, "n": [0, 0, 1, 1]}))
 
 
 def test_a_pattern_notes_a_partial_download_unless_it_has_numbers(tmp_path):

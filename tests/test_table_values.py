@@ -196,3 +196,9 @@ def test_files_of_other_writers_give_pyarrows_values(shared_data):
     assert paths
     for path in paths:
         assert_gives(stoker.open(path), pq.read_table(path), batch_size=7)
+
+
+def test_a_dictionary_of_views_opens_as_polars_hands_it_over():
+    words = pa.array(["x", "y"], pa.string_view())
+    table = pa.table({"word": pa.DictionaryArray.from_arrays([1, None, 0], words)})
+    assert loaded(stoker.open(table), "word") == ["y", None, "x"]

@@ -101,3 +101,13 @@ def test_a_remote_table_names_no_local_file_unless_allowed(http, tmp_path):
         stoker.open(url, storage_options=http.options)[0]
     data = stoker.open(url, images=tmp_path, storage_options=http.options)
     np.testing.assert_array_equal(data[0]["image"], pillow_decode(PHOTOS[0]))
+
+
+def test_a_wildcard_passes_over_unfinished_output_and_refuses_delta_lake(s3, tmp_path):
+    for name in ("out/0.parquet", "out/_temporary/1.parquet"):
+        put_table(s3, name, tmp_path)
+    for pattern in ("out/*", "out/**/*.parquet"):
+        assert len(stoker.open(s3.url(pattern), storage_options=s3.options)) == len(PHOTOS)
+    s3.put("out/_delta_log/0.json", b"{}")
+    with pytest.raises(ValueError, match="Delta Lake"):
+        stoker.open(s3.url("out/*.parquet"), storage_options=s3.options)

@@ -1,5 +1,8 @@
 """What zarr-python and tensorstore write, in stoker.open and Loader; and stores in frameworks."""
 
+import base64
+import warnings
+
 import numpy as np
 import pytest
 
@@ -183,6 +186,21 @@ def test_groups_that_are_not_one_dataset_are_refused(zarr, tmp_path, lengths, at
     arrays = {name: ((length,), None) for name, length in lengths.items()}
     with pytest.raises(ValueError, match=message):
         stoker.open(group_of(zarr, tmp_path, arrays, attributes=attributes))
+
+
+def test_splits_are_refused_beside_a_coordinate_that_they_share(zarr, tmp_path):
+    arrays = {name: ((3, 2), ["n", "x"]) for name in ("train/a", "test/a")} | {"x": ((2,), ["x"])}
+    with pytest.raises(ValueError, match="several datasets"):
+        stoker.open(group_of(zarr, tmp_path, arrays))
+
+
+@pytest.mark.parametrize(("fill", "notes"), [(-9999.0, 1), (np.nan, 0)])
+def test_a_fill_that_xarray_would_mask_is_noted(zarr, tmp_path, fill, notes):
+    attributes = {"_FillValue": base64.b64encode(np.float64(fill).tobytes()).decode()}
+    zarr.create_array(tmp_path, data=np.ones(3), attributes=attributes)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        stoker.open(tmp_path)
+    assert sum("_FillValue" in str(each.message) for each in caught) == notes
 
 
 def test_a_store_feeds_torch(tmp_path):

@@ -37,6 +37,17 @@ def as_pixels(storage: Blocked, convert: Callable[[Any], NDArray[Any]]) -> Block
     return storage.changed(partial(_shaped, convert), None, shaped=True)
 
 
+def as_strings(cells: Cells) -> Cells:
+    failures, values = dict(cells.failures), []
+    for row, value in enumerate(cells.values):
+        try:
+            values.append(value.decode())
+        except UnicodeDecodeError:
+            values.append(None)
+            failures[row] = "its text is not UTF-8"
+    return Cells(values, failures)
+
+
 def renumbered(numbers: tuple[int, ...], cells: Cells) -> Cells:
     """Class i becomes `numbers[i]`. A negative label stands for no class, and stays."""
     labels = np.asarray(cells.values).astype(np.int64)

@@ -77,6 +77,8 @@ class JoinedSource(Source):
         self.unbatched = sorted(held.difference(self.default_fields))
         self.absent = fields.absent
         self.classes = fields.classes
+        self.field_classes = fields.field_classes
+        self.has_keys = any(source.has_keys for source in sources)
         self.targets = fields.targets
         self.ignored = dict(sum((Counter(source.ignored) for source in sources), Counter()))
         known = [source.fingerprint_of(taken) for source, taken in parts]

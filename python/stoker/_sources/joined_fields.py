@@ -8,7 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from stoker._source import Column, Find, Joined, Source
-from stoker._sources.joined_numbers import as_objects, cast, row_of, with_numbers
+from stoker._sources.joined_forms import (
+    as_objects,
+    cast,
+    has_strings_in_blocks,
+    row_of,
+    with_numbers,
+)
 from stoker._storage import Values
 
 # What makes two sources' labels the same class.
@@ -67,6 +73,9 @@ def _alike(columns: Sequence[Column]) -> list[Column]:
             return [cast(column, np.int64) for column in columns]
         if all(column.kind == "text" or _holds_strings(column) for column in columns):
             return list(map(_as_text, columns))
+    # A table's text or bytes are objects if one of them is null.
+    if all(column.kind == "object" or has_strings_in_blocks(column) for column in columns):
+        return list(map(as_objects, columns))
     raise _UnlikeError(f"it holds {forms[0]} in one part of the mix and {forms[1]} in another")
 
 
@@ -105,6 +114,11 @@ class JoinedFields:
         self._labels = labels
         self._made: dict[tuple[Column, ...], Column] = {}
         self.classes = _classes_of(sources, labels)
+        self.field_classes = {
+            name: classes
+            for name, classes in sources[0].field_classes.items()
+            if all(each.field_classes.get(name) == classes for each in sources)
+        }
         self.columns: dict[str, Column] = {}
         self.targets: dict[str, Any] = {}
         self.absent = {name: why for source in sources for name, why in source.absent.items()}
@@ -139,7 +153,18 @@ class JoinedFields:
         by_names = self._labels == "names" and len(sources) > 1
         if by_names and any(_holds_classes(source, name) for source in sources):
             pieces = [self._renumbered(source, name) for source in sources]
+        elif by_names:
+            self._refuse_other_classes([name, *(part for each in pieces for part in each.parts)])
         return Joined(tuple(_alike(pieces)), keys, self._find).column()
+
+    def _refuse_other_classes(self, names: Sequence[str]) -> None:
+        for name in names:
+            named = any(name in source.field_classes for source in self._sources)
+            if named and name not in self.field_classes:
+                raise _UnlikeError(
+                    f"the parts of the mix do not name the same classes for {name!r}; "
+                    f"{_KEEP_NUMBERS}"
+                )
 
     def _renumbered(self, source: Source, name: str) -> Column:
         column = source.columns[name]

@@ -13,6 +13,13 @@ PICTURE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset({"mp4", "m4v", "mov", "webm", "mkv", "avi"})
 _SHARD_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 _TABLE_SUFFIXES = frozenset({"parquet", "parq", "pq", "arrow", "arrows", "feather", "ipc"})
+# As pandas' manual names them. The codec is that of the pages.
+_TABLE_ENDINGS = tuple(
+    f".parquet.{codec}" for codec in ("gzip", "gz", "snappy", "zstd", "zst", "brotli", "lz4")
+)
+
+# The label among several, as in CIFAR-100, where the other is "coarse_label".
+FINE_LABEL = "fine_label"
 
 # Holds the stored index of the shards beside it.
 INDEX_FOLDER = "_stoker"
@@ -61,7 +68,7 @@ def is_shard(name: str) -> bool:
 
 
 def is_table(name: str) -> bool:
-    return suffix_of(name) in _TABLE_SUFFIXES
+    return suffix_of(name) in _TABLE_SUFFIXES or name.lower().endswith(_TABLE_ENDINGS)
 
 
 def is_junk(name: str) -> bool:

@@ -20,6 +20,10 @@ class Place(Protocol):
 
     def is_file(self, path: str) -> bool: ...
 
+    def has_folder(self, path: str) -> bool:
+        """Of a path that was not matched. It makes no request, so one that no listing has shown
+        counts as absent."""
+
     def real_folder(self, path: str) -> str:
         """The one spelling of a folder's path, which ends in a slash."""
 
@@ -39,6 +43,8 @@ class Place(Protocol):
 class Disk:
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(path)
+
+    has_folder = is_folder
 
     def is_file(self, path: str) -> bool:
         return os.path.isfile(path)

@@ -56,6 +56,11 @@ class RemotePlace:
     def is_file(self, path: str) -> bool:
         return path in self._objects
 
+    def has_folder(self, path: str) -> bool:
+        above, _, name = path.rpartition("/")
+        listed = (folder for folder, entries in self._entries.items() if f"{name}/" in entries)
+        return any(name_of(*folder) == f"{above}/" for folder in listed)
+
     def real_folder(self, path: str) -> str:
         self._folders[as_folder(path)] = self._folders[path]
         return as_folder(path)

@@ -39,7 +39,7 @@ def open_in_memory(table: object, images: object) -> Source:
 def open_files(
     groups: Sequence[Group], place: Place, images: object, mapped: bool, ignored: Counter[str]
 ) -> tuple[Source, list[str]]:
-    chosen = choose(groups)
+    chosen = choose(groups, place.has_folder)
     for path in chosen.paths:
         if not place.is_file(path):
             raise FileNotFoundError(f"{path} is a broken link, a pipe or a device, not a file")

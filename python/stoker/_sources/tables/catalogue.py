@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
@@ -23,6 +24,8 @@ from stoker._sources.tar_shards import Shards
 
 # Raise it when the same files would give other parts or facts.
 _VERSION = 2
+# pandas writes it only for rows that are not numbered evenly, as after a filter.
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _OPEN_APART = "open such files separately, and join them with stoker.mix"
 
 
@@ -68,7 +71,7 @@ class Catalogue:
             layouts = job.map(lambda file: _survey(file, job), self.files)
         # Writers often leave the types of a file without rows undecided.
         filled = [number for number, layout in enumerate(layouts) if layout.parts]
-        if not filled or not len(schema := layouts[filled[0]].schema):
+        if not filled or not len(schema := _shared_schema([layouts[n].schema for n in filled])):
             raise ValueError(f"{self.files[0].name} holds no rows, nor does any other of the files")
         first = self.files[filled[0]], schema
         orders = {n: _leaf_order(*first, self.files[n], layouts[n].schema) for n in filled}
@@ -93,6 +96,20 @@ def _survey(file: TableFile, job: Job) -> Layout:
     return formats.survey(file, job.stop)
 
 
+def _shared_schema(schemas: Sequence[Any]) -> Any:
+    """The first, apart from what pandas lets depend on the rows that a file happens to hold."""
+    fields = []
+    for field in schemas[0]:
+        if not (pa.types.is_null(field.type) or _UNNAMED_INDEX.fullmatch(field.name)):
+            fields.append(field)
+            continue
+        alike = [other for each in schemas for other in each if other.name == field.name]
+        if len(alike) >= len(schemas) or not _UNNAMED_INDEX.fullmatch(field.name):
+            texts = (other for other in alike if trees.signature(other.type) == "string")
+            fields.append(next(texts, field) if pa.types.is_null(field.type) else field)
+    return pa.schema(fields, schemas[0].metadata)
+
+
 def _leaf_order(first: TableFile, wanted: Any, file: TableFile, schema: Any) -> Sequence[int]:
     """For each leaf of the first file, its number in another."""
     if not schema.equals(wanted, check_metadata=True):
@@ -105,7 +122,9 @@ def _leaf_order(first: TableFile, wanted: Any, file: TableFile, schema: Any) -> 
 def _refuse_other_columns(first: TableFile, wanted: Any, file: TableFile, schema: Any) -> None:
     ours, theirs = ({f.name: trees.signature(f.type) for f in each} for each in (wanted, schema))
     for name in ours | theirs:
-        if ours.get(name) != theirs.get(name):
+        left_out = name not in ours and _UNNAMED_INDEX.fullmatch(name)
+        without_text = (ours.get(name), theirs.get(name)) == ("string", "null")
+        if ours.get(name) != theirs.get(name) and not left_out and not without_text:
             raise ValueError(
                 f"the files' schemas differ: column {name!r} is {ours.get(name, 'missing')} in "
                 f"{first.name}, but {theirs.get(name, 'missing')} in {file.name}; {_OPEN_APART}"

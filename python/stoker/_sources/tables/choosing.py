@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from stoker._sources import strings
@@ -16,6 +17,7 @@ from stoker._sources.names import shared_folder, suffix_of
 _NUMBERED = re.compile(r"(?P<split>.+)-(?P<number>\d{5})-of-(?P<count>\d{5})[-.]")
 # What `datasets` leaves beside its files after a map, a filter or a shuffle.
 _LEFT_BY_DATASETS = re.compile(r"cache-[0-9a-f]{16}.*\.arrow")
+_PARTITION = re.compile(r"[^/=]+=[^/]*/")
 _SPLIT_WORDS = frozenset(
     {"train", "training", "validation", "valid", "val", "dev"}
     | {"test", "testing", "eval", "evaluation"}
@@ -40,13 +42,13 @@ class Chosen(NamedTuple):
 
 
 def tables_in(name: str, top: str, listing: Index) -> list[str]:
-    """Without what Spark and pyarrow take as hidden, unless that is a partition."""
     inside = (path[len(top) :] for path in listing.facts["tables"])
-    return [
-        os.path.join(name, path)
-        for path in inside
-        if not any(part[0] in "._" and "=" not in part for part in path.split("/") if part)
-    ]
+    return [os.path.join(name, path) for path in inside if not _hidden_parts(path)]
+
+
+def _hidden_parts(path: str) -> list[str]:
+    """Those that Spark and pyarrow pass over, which a partition is not."""
+    return [part for part in path.split("/") if part.startswith((".", "_")) and "=" not in part]
 
 
 def illustrates_tables(name: str, top: str, listing: Index) -> bool:
@@ -76,7 +78,7 @@ def are_numbered(tables: Sequence[str]) -> bool:
     return bool(tables) and all(_NUMBERED.match(os.path.basename(path)) for path in tables)
 
 
-def choose(groups: Sequence[Group]) -> Chosen:
+def choose(groups: Sequence[Group], has_folder: Callable[[str], bool]) -> Chosen:
     chosen = Chosen([], [], Counter(), [])
     by_wildcard: dict[str, list[str]] = {}
     for group in groups:
@@ -89,6 +91,10 @@ def choose(groups: Sequence[Group]) -> Chosen:
             by_wildcard.setdefault(group.wildcard, []).extend(paths)
         chosen.paths.extend(paths)
         chosen.roots.extend(group.folder or os.path.dirname(path) for path in paths)
+    found = (path for group in groups if group.folder or group.wildcard for path in group.paths)
+    for folder in sorted({_without_partitions(os.path.dirname(path)) for path in found}):
+        if has_folder(os.path.join(folder, "_delta_log")):
+            raise _is_delta(folder or ".")
     for wildcard, paths in by_wildcard.items():
         _refuse_splits(paths)
         gaps = _notes_of_gaps(paths)
@@ -97,23 +103,33 @@ def choose(groups: Sequence[Group]) -> Chosen:
             chosen.notes.extend(note for note in gaps if note not in chosen.notes)
     if not chosen.paths:
         raise FileNotFoundError(
-            f"{groups[0].paths[0]} and the tables beside it are only the cache of a Hugging Face "
-            "dataset; name them one by one, or open the datasets.Dataset"
+            f"{groups[0].paths[0]} and the tables beside it are only hidden files, or the cache of "
+            "a Hugging Face dataset; name them one by one, or open the datasets.Dataset"
         )
     return chosen
 
 
 def _is_left_over(path: str, group: Group) -> bool:
-    named = group.folder is None and not group.wildcard
-    return not named and bool(_LEFT_BY_DATASETS.fullmatch(os.path.basename(path)))
+    if group.folder is None and not group.wildcard:
+        return False
+    spelt = _hidden_parts(group.wildcard)
+    hidden = (
+        not any(part == each or fnmatch.fnmatchcase(part, each) for each in spelt)
+        for part in (_hidden_parts(path) if group.wildcard else ())
+    )
+    return any(hidden) or bool(_LEFT_BY_DATASETS.fullmatch(os.path.basename(path)))
+
+
+def _is_delta(folder: str) -> ValueError:
+    return ValueError(
+        f"{folder} is a Delta Lake table, whose files may hold deleted rows; pass the list of its "
+        "current files"
+    )
 
 
 def _check_folder(folder: str, paths: list[str], delta_log: bool) -> None:
     if delta_log:
-        raise ValueError(
-            f"{folder} is a Delta Lake table, whose files may hold deleted rows; pass the list of "
-            "its current files"
-        )
+        raise _is_delta(folder)
     _refuse_splits(paths)
     places = sorted({_without_partitions(os.path.dirname(path)) for path in paths})
     if len(places) > 1:
@@ -124,20 +140,27 @@ def _check_folder(folder: str, paths: list[str], delta_log: bool) -> None:
 
 
 def _without_partitions(folder: str) -> str:
-    return re.sub(r"(/[^/=]+=[^/]*)+$", "", folder)
+    return re.sub(r"((^|/)[^/=]+=[^/]*)+$", "", folder)
+
+
+def _split_words(name: str) -> frozenset[str]:
+    return _SPLIT_WORDS.intersection(re.split(r"[^a-z]+", name.lower()))
 
 
 def _split_of(name: str) -> tuple[object, ...]:
     numbered = _NUMBERED.match(os.path.basename(name))
-    words = _SPLIT_WORDS.intersection(re.split(r"[^a-z]+", name.lower()))
-    return words, numbered and numbered["split"]
+    return _split_words(name), numbered and numbered["split"]
 
 
 def _refuse_splits(paths: Sequence[str]) -> None:
     start = len(shared_folder(paths))
+    names = [path[start:] for path in paths]
+    # One such word among the partitions is a value like the others, as "train" among vehicles.
+    if len(_split_words(" ".join({each for n in names for each in _PARTITION.findall(n)}))) < 2:
+        names = [_PARTITION.sub("", name) for name in names]
     firsts: dict[tuple[object, ...], str] = {}
-    for path in paths:
-        firsts.setdefault(_split_of(path[start:]), path)
+    for name, path in zip(names, paths, strict=True):
+        firsts.setdefault(_split_of(name), path)
     if len(firsts) > 1:
         one, other = list(firsts.values())[:2]
         raise ValueError(

@@ -15,7 +15,7 @@ import stoker
 from stoker._arrow.tensors import FIXED_SHAPE, TensorType, read_tensor_type
 from stoker._blocks import Row
 from stoker._sources.columns import MAX_AXES
-from stoker._sources.names import kind_of, names_a_video
+from stoker._sources.names import FINE_LABEL, kind_of, names_a_video
 from stoker._sources.tables import features, trees
 from stoker._sources.tables.features import Features
 from stoker._sources.tables.trees import Path
@@ -83,9 +83,8 @@ def label_among(fields: dict[str, TableField]) -> str | None:
     classed = [name for name, each in fields.items() if each.classes and each.form == "array"]
     if "label" in fields:
         return "label"
-    # As in CIFAR-100, where the other is "coarse_label".
-    if "fine_label" in classed:
-        return "fine_label"
+    if FINE_LABEL in classed:
+        return FINE_LABEL
     return classed[0] if len(classed) == 1 else None
 
 

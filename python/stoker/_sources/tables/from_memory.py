@@ -39,6 +39,7 @@ class MemoryTableSource(TableSource):
             blocks = MemoryBlocks(rows, rest, images)
         self._take(fields, blocks, apart)
         self.ignored = {}
+        self.has_keys = "key" in fields
         self.fingerprint = _fingerprint(rows)
 
     def keys(self, samples: Indices) -> list[str]:

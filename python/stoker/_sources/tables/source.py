@@ -31,6 +31,7 @@ class TableSource(Source):
         if len(videos) == 1 and "video" not in fields:
             self.columns = {"video": self.columns[videos[0]], **self.columns}
         self._add_label(fields)
+        self.field_classes = {name: each.classes for name, each in fields.items() if each.classes}
         usual = {self.columns[name]: name for name in fields if not fields[name].is_member}
         aliases = {self.columns[name]: name for name in ("image", "label") if name in self.columns}
         self.default_fields = tuple((usual | aliases).values())

@@ -63,14 +63,19 @@ def spans_at(spans: Spans, rows: Indices) -> Spans:
     return Spans(spans.buffers[rows], spans.starts[rows], spans.sizes[rows])
 
 
+def _without_views(array: Any) -> Any:
+    """They have no offsets, and pyarrow cannot take from them."""
+    is_view = array.type in (pa.binary_view(), pa.string_view())
+    return array.cast(pa.large_binary()) if is_view else array
+
+
 def _spans(array: Any) -> Spans:
     array = trees.plain_array(array)
     if array.null_count == len(array):
         return Spans.of([(b"", np.zeros(len(array) + 1, np.int64))])
     if types.is_dictionary(array.type):
         return spans_at(_spans(array.dictionary), _as_numpy(array.indices, fill=0))
-    if array.type in (pa.binary_view(), pa.string_view()):
-        array = array.cast(pa.large_binary())
+    array = _without_views(array)
     _, offsets, data = array.buffers()
     dtype = np.int32 if array.type in (pa.binary(), pa.string()) else np.int64
     edges = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
@@ -91,7 +96,7 @@ def flatten(array: Any) -> Flat:
     while True:
         array = trees.plain_array(array)
         if types.is_dictionary(array.type):
-            array = array.dictionary_decode()
+            array = _without_views(array.dictionary).take(array.indices)
         if not types.is_floating(array.type):
             holed[np.searchsorted(edges, nulls_of(array), side="right") - 1] = True
         if not array.type.num_fields:

@@ -25,7 +25,9 @@ from stoker._zarr.metadata import Node, ZarrArray
 Opened = tuple[Source, list[str]]
 
 _LONE = "data"
-_PACKING = ("scale_factor", "add_offset")
+_PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value")
+# To apply such a fill changes nothing. The last is xarray's spelling, a float64 in base64.
+_NOT_A_NUMBER = ("nan", "NaN", "AAAAAAAA+H8=")
 
 
 def open_object(source: Any, options: StorageOptions) -> Opened | None:
@@ -117,5 +119,5 @@ def _notes(arrays: Mapping[str, Found]) -> list[str]:
         "not; its values come as they are stored"
         for found in arrays.values()
         for name in _PACKING
-        if name in found.array.attributes
+        if str(found.array.attributes.get(name, "nan")) not in _NOT_A_NUMBER
     ]

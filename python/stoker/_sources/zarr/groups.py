@@ -23,6 +23,7 @@ def choose_fields(group: ZarrGroup) -> tuple[dict[str, ZarrArray], dict[str, str
     dimension = _sample_dimension(arrays)
     reasons = {name: _why_not(name, array, dimension) for name, array in arrays.items()}
     fields = {name: array for name, array in arrays.items() if not reasons[name]}
+    _refuse_splits(url, fields)  # The root may hold a coordinate that they share.
     if not fields:
         raise ValueError(f"{url} is a Zarr group without an array that has a row for each sample")
     lengths = {name: array.shape[0] for name, array in fields.items()}

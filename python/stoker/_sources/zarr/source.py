@@ -13,6 +13,7 @@ from stoker._ragged import Ragged
 from stoker._source import Indices, Source
 from stoker._sources.columns import ColumnSource, check_name, common_length
 from stoker._sources.index import fingerprint
+from stoker._sources.names import FINE_LABEL
 from stoker._sources.remote.urls import StorageOptions
 from stoker._sources.zarr.chunked import Chunked
 from stoker._sources.zarr.columns import column_of, run_rows, why_no_pictures
@@ -48,6 +49,12 @@ class ZarrSource(Source):
         self.default_fields = tuple(self.columns)
         self._name_image()
         self._name_label()
+        self.field_classes = {
+            name: each.feature.classes
+            for name, each in arrays.items()
+            if isinstance(each.feature, ClassLabel)
+        }
+        self.has_keys = "key" in arrays or bool(self._others and self._others.has_keys)
         self._layout = [[name, *_identity(self._arrays[name])] for name in sorted(self._arrays)]
         self.fingerprint = self._fingerprint_of_first(self.size)
 
@@ -107,6 +114,7 @@ class ZarrSource(Source):
         if name in self.columns:
             return name
         alike = [other for other, each in self._arrays.items() if isinstance(each.feature, kind)]
+        alike = [FINE_LABEL] if name == "label" and FINE_LABEL in alike else alike
         if len(alike) == 1:
             self.columns = {**self.columns, name: self.columns[alike[0]]}
             return alike[0]

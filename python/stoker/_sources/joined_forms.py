@@ -1,4 +1,4 @@
-"""Brings a column of numbers to the form that a mix needs, wherever it is stored."""
+"""Brings a column to the form that a mix needs, wherever it is stored."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from stoker._blocks import Cells
-from stoker._blocks.changes import renumbered
+from stoker._blocks.changes import as_strings, renumbered
 from stoker._source import Column
 from stoker._storage import Row, Values
 
@@ -26,12 +26,19 @@ def cast(column: Column, dtype: Any) -> Column:
     return Column("array", np.asarray(storage.in_memory).astype(dtype))
 
 
+def has_strings_in_blocks(column: Column) -> bool:
+    return column.kind in ("text", "bytes") and column.storages[0].as_blocks() is not None
+
+
 def as_objects(column: Column) -> Column:
     if column.kind == "object":
         return column
     (storage,) = column.storages
     if blocked := storage.as_blocks():
-        return Column("object", blocked.viewed(None))
+        is_text = column.kind == "text"
+        return Column(
+            "object", blocked.changed(as_strings, None) if is_text else blocked.viewed(None)
+        )
     rows: Any = storage.in_memory
     return Column("object", Values(rows))
 
