@@ -6,6 +6,7 @@ import threading
 import weakref
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from PIL import Image
 
@@ -15,6 +16,7 @@ from samples import encode, picture
 from stoker import transforms as T
 from stoker._store import samples
 from stores import SCHEMA, assert_holds, contents, make, rows, same, use_small_shards
+from table_files import class_label, with_features
 
 JPEGS = [encode(picture(10 + number, 12, number)) for number in range(6)]
 
@@ -175,6 +177,9 @@ def test_the_schema_is_inferred(save):
         ([{"x": 1}, {"x": "a"}], "int and str"),
         ([{"x": 1}, {"y": 1}], "sample 1"),
         ([{"x": 1}] * 9 + [{"x": 0.5}], "would change"),
+        ([{"x": -1}, {"x": 2**63 + 1}], "schema="),
+        ([{"__index_level_0__": 1}], "fields="),
+        (type("Group", (list,), {"keys": list.copy})(["x"]), "stoker.open"),
     ],
 )
 def test_what_is_unclear_is_refused_and_leaves_nothing(save, tmp_path, dataset, message):
@@ -201,3 +206,74 @@ def test_a_store_is_copied_even_onto_itself(save, tmp_path):
     store = save(stoker.open(url).subset(slice(None, None, -1)))
     assert store.schema == SCHEMA
     assert_holds(store, range(10, -1, -1))
+
+
+def test_hashes_are_stored_exactly(save):
+    hashes = [2**60 + 1, 2**63 + 1, 2**63 + 2]
+    assert save({"id": each} for each in hashes)["id"][:].tolist() == hashes
+
+
+@pytest.mark.parametrize(
+    ("classes", "wanted"),
+    [("ba", "aaabbb"), ("cab", "aaabbb"), ("abc", "aaabbb"), ("xy", "xxxyyy"), ("AB", "AAABBB")],
+)
+def test_a_schemas_classes_are_matched_by_name_or_else_rename(save, folder, classes, wanted):
+    store = save(folder, {"label": stoker.ClassLabel(list(classes))})
+    assert "".join(classes[number] for number in store["label"][:]) == wanted
+
+
+@pytest.mark.parametrize("classes", ["bc", "BA"])
+def test_classes_that_match_only_in_part_are_refused(save, folder, classes):
+    with pytest.raises(ValueError, match="no class 'a'"):
+        save(folder, {"label": stoker.ClassLabel(list(classes))})
+
+
+def test_every_fields_class_names_come_along(save):
+    features = {"fine_label": class_label("ant", "bee"), "coarse_label": class_label("bug")}
+    table = with_features(pa.table({"fine_label": [1, 0], "coarse_label": [0, 0]}), **features)
+    store = save(table, fields=list(features))
+    assert [each.classes for each in store.schema.values()] == [("ant", "bee"), ("bug",)]
+    assert stoker.open(store).classes == ["ant", "bee"]
+
+
+def test_a_table_gives_its_rows(save):
+    columns = {"text": ["x", "y", "z"], "n": [1, 2, 3]}
+    store = save(pa.table(columns))
+    assert {name: list(store[name]) for name in store.fields} == columns
+
+
+@pytest.mark.parametrize("taken", [range(150), [70, 5]], ids=["a late gap", "a subset"])
+def test_keys_that_look_like_row_numbers_are_kept(save, tmp_path, taken):
+    keys = [str(number) for number in range(151) if number != 140]
+    data = stoker.open(write_tar(tmp_path / "a.tar", {f"{key}.bin": b"x" for key in keys}))
+    assert save(data.subset(taken))["key"][:] == [keys[row] for row in taken]
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"),
+    [("CMYK", "JPEG"), *((mode, "TIFF") for mode in ("CMYK", "LAB", "YCbCr", "PA", "LA", "RGBA"))],
+)
+def test_a_converted_file_keeps_its_colours(save, mode, kind):
+    Image.fromarray(picture(8, 8)).convert(mode).save(file := io.BytesIO(), kind)
+    store = save(stoker.open({"image": [file.getvalue()]}), {"image": stoker.Image("png")})
+    stored = Image.open(io.BytesIO(store["image"].files[0]))
+    assert np.array_equal(stored.convert("RGB"), Image.open(file).convert("RGB"))
+    assert ("A" in stored.mode) == (mode in ("PA", "LA", "RGBA"))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"mask": np.zeros((3, 3))},
+        {"depth": np.zeros((6, 8))},
+        {"planes": np.zeros((2, 6, 8))},
+        {"boxes": [[0, 0, 2, 2]]},
+    ],
+    ids=lambda other: next(iter(other)),
+)
+def test_a_transform_does_not_leave_annotations_behind(save, other):
+    plain = {"image": picture(6, 8), "attention.mask": np.ones(5), "seg": "text"}
+    assert save([plain], transform=T.RandomHorizontalFlip(1)).fields == tuple(plain)
+    assert len(save([plain | other], transform=T.RandomInvert(1))) == 1
+    with pytest.raises(ValueError, match=f"{next(iter(other))}' would no longer match"):
+        save([plain | other], transform=T.RandomHorizontalFlip(1))

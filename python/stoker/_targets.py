@@ -71,17 +71,20 @@ def _kind_named(name: str) -> str | None:
 
 def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
     """What a field seems to be, if it says where things are in the image."""
-    named = _kind_named(name)
     if column.kind == "image":
         return "mask"
     row, pixels = column.storages[0].row, image.storages[0].row
     if row is None:
-        return named if column.kind in ("npy", "json", "object") else None
-    sides = row.shape[:2]
+        return _kind_named(name) if column.kind in ("npy", "json", "object") else None
+    return kind_of_array(name, row.shape[:2], pixels.shape[:2] if pixels else ())
+
+
+def kind_of_array(name: str, sides: tuple[int, ...], image_sides: tuple[int, ...]) -> str | None:
+    """Likewise for an array, of which `sides` are up to two axes."""
+    named = _kind_named(name)
     if named != "mask" and named and sides:
         return named
-    alike = pixels is not None and pixels.shape[:2] == sides
-    return "mask" if len(sides) == 2 and (named or alike) else None
+    return "mask" if len(sides) == 2 and (named or sides == image_sides) else None
 
 
 def lengths_of(values: Any) -> list[int] | None:

@@ -116,13 +116,37 @@ def test_torchvisions_datasets(tmp_path):
         assert (store["image"][0] == 0.5).all() and list(store["label"]) == [5, 7, 8, 4]
 
 
-def test_hugging_faces_datasets(tmp_path, monkeypatch):
+@pytest.fixture
+def datasets(monkeypatch):
     for name in ("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"):
         monkeypatch.setenv(name, "1")
     import datasets
 
+    return datasets
+
+
+def test_hugging_faces_datasets(tmp_path, datasets):
     features = {"img": datasets.Image(), "kind": datasets.ClassLabel(names=["x", "y"])}
     columns = {"img": [{"bytes": jpeg, "path": None} for jpeg in JPEGS], "kind": [1, 0, 0, 1]}
     store = stoker.store(datasets.Dataset.from_dict(columns, datasets.Features(features)), tmp_path)
     assert store.schema == {"img": stoker.Image(), "kind": stoker.ClassLabel(["x", "y"])}
     assert (store["img"].files[:], list(store["kind"])) == (JPEGS, columns["kind"])
+
+
+def test_a_hugging_face_datasets_numbers_keep_their_types(tmp_path, datasets):
+    features = {
+        "image": datasets.Array3D((2, 2, 3), "uint8"),
+        "ids": datasets.List(datasets.Value("int16")),
+        "score": datasets.Value("float32"),
+    }
+    columns = {"image": [np.ones((2, 2, 3), "u1")], "ids": [[1, 2]], "score": [np.float32(0.1)]}
+    store = stoker.store(datasets.Dataset.from_dict(columns, datasets.Features(features)), tmp_path)
+    assert [store[name].dtype for name in columns] == ["uint8", "int16", "float32"]
+    np.testing.assert_equal({name: list(store[name]) for name in columns}, columns)
+
+
+def test_a_data_frame_gives_its_rows(tmp_path):
+    import pandas
+
+    store = stoker.store(pandas.DataFrame({"text": ["x", "y"], "n": [1, 2]}), tmp_path)
+    assert (store["text"][:], store["n"][:].tolist()) == (["x", "y"], [1, 2])

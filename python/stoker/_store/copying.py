@@ -6,27 +6,30 @@ import itertools
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from stoker._dataset import Dataset
-from stoker._decode import decode
 from stoker._open import open as open_dataset
 from stoker._parallel import Job
-from stoker._pixels import is_pillow
 from stoker._sources.joined import opened_sources
 from stoker._store import contents, from_stoker
-from stoker._store.inference import infer_schema, is_picture
-from stoker._store.pictures import file_or_pixels
-from stoker._store.samples import Columns, Map, Sample, as_columns, grouped, named, own, samples_of
-from stoker._store.schema import ClassLabel, Feature, Schema, checked_schema
+from stoker._store.inference import Known, infer_schema, matched
+from stoker._store.preparation import Preparation
+from stoker._store.samples import (
+    Columns,
+    Map,
+    as_columns,
+    grouped,
+    is_table,
+    own,
+    samples_of,
+)
+from stoker._store.schema import ClassLabel, Schema, checked_schema
 from stoker._store.store import Store, Url, accept_columns, adopted, place_to_write, thread_count
 from stoker._store.writer import Writer
 from stoker._zarr.metadata import Place
-from stoker.transforms._compose import Compose
-from stoker.transforms._python import takes_rng
 
 _TASKS_A_THREAD = 4
 # What a map or a transform makes of a sample may be far larger than the sample.
@@ -59,7 +62,7 @@ def store(
     given = checked_schema(schema) if schema else {}
     place, threads = place_to_write(url, storage_options), thread_count(threads)
     contents.find_replaced(place, (), overwrite)
-    dataset = open_dataset(dataset) if isinstance(dataset, Store) else dataset
+    dataset = open_dataset(dataset) if isinstance(dataset, Store) or is_table(dataset) else dataset
     _refuse_own_source(dataset, place)
     with Job("Storing", _length(dataset), " samples", threads) as job:
         plan = _Plan(job, threads, fields, [*given], map, transform, targets)
@@ -69,9 +72,8 @@ def store(
             if first is None and not given:
                 raise ValueError("the dataset has no samples; stoker.create makes an empty store")
             chosen = infer_schema(first, known, given) if first else given
-            accepted = _accepted(
-                itertools.chain([first] if first else [], batches), chosen, threads
-            )
+            every = itertools.chain([first] if first else [], batches)
+            accepted = _accepted((matched(each, known, given) for each in every), chosen, threads)
             ahead = list(itertools.islice(accepted, 1))  # A schema that is wrong replaces nothing.
             with Writer.creating(place, chosen, overwrite, threads, fsync) as writer:
                 for columns, rows in itertools.chain(ahead, accepted):
@@ -121,19 +123,24 @@ class _Plan:
     transform: Any
     targets: Mapping[str, Any] | None
 
-    def read(self, dataset: Any) -> tuple[Generator[Columns], dict[str, Feature]]:
+    def read(self, dataset: Any) -> tuple[Generator[Columns], Known]:
         """The batches, and what is known of their fields."""
         if self.targets and (self.transform is None or not isinstance(dataset, Dataset)):
             raise ValueError("targets= goes with transform= and a dataset from stoker.open")
         if isinstance(self.transform, list | tuple):
             raise TypeError("a store keeps one view of an image; for several steps, use a Compose")
+        known: Known
         if isinstance(dataset, Dataset):
             batches, known = self._read_stoker(dataset), from_stoker.known_features(dataset)
         else:
             samples, known = samples_of(dataset, as_files=self.map is None)
             batches = self._prepared(map(own, samples))
         if self.transform is not None:
-            known = {name: each for name, each in known.items() if isinstance(each, ClassLabel)}
+            known = {
+                name: each
+                for name, each in known.items()
+                if name != "image" and isinstance(each, ClassLabel | np.dtype)
+            }
         # A map may give a field another meaning, such as other classes.
         return batches, {} if self.map else known
 
@@ -159,15 +166,16 @@ class _Plan:
             batches = plan._prepared(from_stoker.stored_samples(data, self.threads))
         else:
             batches = from_stoker.stored_batches(data, self.fields, self.threads)
-        identity = () if self.fields else data._source.identity
         with closing(batches):
-            yield from from_stoker.without_numbering(batches, identity)
+            yield from (
+                batches if self.fields else from_stoker.without_numbering(batches, data._source)
+            )
         self._refuse_leaving_out(data)  # A stream may have met more.
 
     def _prepared(self, samples: Iterable[Any]) -> Generator[Columns]:
         """The dataset is read on this thread, as it may not be safe on others."""
         changes = bool(self.map) or self.transform is not None
-        prepare = _Preparation(self)
+        prepare = Preparation(self.job, self.fields, self.in_schema, self.map, self.transform)
         done = 0
         for group in grouped(samples, _CHANGED_A_THREAD * self.threads if changes else None):
             numbered = list(enumerate(group, done))
@@ -176,45 +184,3 @@ class _Plan:
             prepared = self.job.map(lambda part: list(itertools.starmap(prepare, part)), parts)
             yield as_columns(list(itertools.chain.from_iterable(prepared)), done)
             done += len(group)
-
-
-class _Preparation:
-    """From a dataset's sample to a store's, on any thread."""
-
-    def __init__(self, plan: _Plan) -> None:
-        self._plan = plan
-        self._transform = None if plan.transform is None else Compose([plan.transform])
-        self._takes_rng = plan.map is not None and takes_rng(plan.map)
-
-    def __call__(self, place: int, given: Any) -> Sample:
-        plan = self._plan
-        plan.job.advance()
-        try:
-            if plan.map:
-                keywords = {"rng": np.random.default_rng(place)} if self._takes_rng else {}
-                given = own(plan.map(given, **keywords))
-            sample = self._chosen(named(given, plan.fields or plan.in_schema))
-            if isinstance(sample.get("image"), Path):
-                sample["image"] = sample["image"].read_bytes()
-            return self._transformed(self._transform, sample, place) if self._transform else sample
-        except Exception as error:
-            error.add_note(f"while storing sample {place}")
-            raise
-
-    def _chosen(self, sample: Sample) -> Sample:
-        fields = self._plan.fields
-        if lacking := [name for name in fields or () if name not in sample]:
-            raise ValueError(f"there is no field {lacking[0]!r}; the sample has {[*sample]}")
-        return {name: sample[name] for name in fields} if fields else sample
-
-    def _transformed(self, transform: Compose, sample: Sample, place: int) -> Sample:
-        pictures = [name for name in sample if name == "image" or is_picture(sample[name])]
-        if len(pictures) != 1:
-            raise ValueError(
-                f"transform= is for a sample's one picture, and this has {len(pictures)}; "
-                "transform them in map="
-            )
-        image = sample[pictures[0]]
-        if not is_pillow(image) and not hasattr(image, "shape"):
-            image = decode(file_or_pixels(image))
-        return sample | {pictures[0]: transform(image, seed=place)}

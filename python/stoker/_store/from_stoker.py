@@ -13,7 +13,7 @@ import numpy as np
 from stoker._dataset import Dataset
 from stoker._loader import Loader
 from stoker._mix import WeightedMix
-from stoker._source import Column
+from stoker._source import Column, Source
 from stoker._store.samples import (
     BATCH_BYTES,
     MOST_VARIABLE_ROWS,
@@ -45,6 +45,9 @@ def known_features(data: Dataset) -> dict[str, Feature]:
     """Of the fields as they are stored."""
     columns = data._source.columns
     known: dict[str, Feature] = {name: Image() for name in columns if _is_file(columns[name])}
+    for name, classes in data._source.field_classes.items():
+        if name in columns and (row := columns[name].row) and not row.shape:
+            known[name] = ClassLabel(classes)
     if data.classes and "label" in columns:
         label = ClassLabel(data.classes)
         known |= {name: label for name in columns if columns[name] is columns["label"]}
@@ -135,12 +138,13 @@ def _has_one_size(values: Any) -> bool:
     return isinstance(values, np.ndarray) or isinstance(values[0], str)
 
 
-def without_numbering(batches: Iterator[Columns], identity: Sequence[str]) -> Iterator[Columns]:
-    """Drops "index" and the like, and keys that only repeat it."""
+def without_numbering(batches: Iterator[Columns], source: Source) -> Iterator[Columns]:
+    """Drops "index" and the like, and the keys of data that has none but its rows' numbers."""
     dropped: set[str] | None = None
     for batch in batches:
         if dropped is None:
-            dropped = {name for name in identity if name != "key" or _keys_count(batch)}
+            keyless = not source.has_keys and _keys_count(batch)  # A map may have made some.
+            dropped = {name for name in source.identity if name != "key" or keyless}
         yield {name: values for name, values in batch.items() if name not in dropped}
 
 

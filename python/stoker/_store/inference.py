@@ -2,29 +2,74 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from stoker._arguments import plain
 from stoker._map.encoded import Encoded
 from stoker._pixels import is_pillow
 from stoker._store.pictures import format_of, is_file_record
-from stoker._store.schema import Bytes, Feature, Image, Schema, Tensor, Text, checked_schema
+from stoker._store.schema import (
+    Bytes,
+    ClassLabel,
+    Feature,
+    Image,
+    Schema,
+    Tensor,
+    Text,
+    check_name,
+    checked_schema,
+)
 from stoker._store.values import BYTES, as_array
 
 _SIGNATURE_BYTES = 8
 
+# What a dataset says of its fields: all, or only the type of their numbers.
+Known = Mapping[str, Feature | np.dtype[Any]]
 
-def infer_schema(columns: Mapping[str, Any], known: Schema, given: Schema) -> dict[str, Feature]:
+
+def infer_schema(columns: Mapping[str, Any], known: Known, given: Schema) -> dict[str, Feature]:
     """What the user has `given` counts first, then what the dataset says, then the values."""
     if unknown := [name for name in given if name not in columns]:
         raise ValueError(f"schema= has {unknown[0]!r}, and the samples have only {[*columns]}")
+    for name in columns:
+        try:
+            check_name(name)
+        except ValueError as error:
+            raise ValueError(f"{error}; leave it out with fields=, or rename it in map=") from None
     stated = {**known, **given}
-    return checked_schema(
-        {name: stated.get(name) or _infer(name, values) for name, values in columns.items()}
-    )
+    return checked_schema({name: _feature(name, columns[name], stated) for name in columns})
+
+
+def _feature(name: str, values: Any, stated: Known) -> Feature:
+    if isinstance(said := stated.get(name), Feature):
+        return said
+    found = _infer(name, values)
+    return Tensor(found.shape, said) if said is not None and isinstance(found, Tensor) else found
+
+
+def matched(columns: Mapping[str, Any], known: Known, given: Schema) -> dict[str, Any]:
+    """With labels as their names where the schema numbers the dataset's classes differently."""
+    changed = dict(columns)
+    for name, new in given.items():
+        old = known.get(name)
+        if isinstance(old, ClassLabel) and isinstance(new, ClassLabel) and _moves(old, new):
+            names = dict(enumerate(old.classes))
+            labels = map(plain, columns[name])
+            changed[name] = [names.get(n, n) if isinstance(n, int) else n for n in labels]
+    return changed
+
+
+def _moves(old: ClassLabel, new: ClassLabel) -> bool:
+    """Otherwise the new names only replace the old ones."""
+    before, after = ([name.casefold() for name in each.classes] for each in (old, new))
+    kept = set(after)
+    changed = (one in kept and one != other for one, other in itertools.zip_longest(before, after))
+    return any(changed)
 
 
 def is_picture(value: Any) -> bool:

@@ -98,6 +98,7 @@ def as_files(given: Iterable[Any], image: Image, threads: int) -> list[bytes]:
         rows = foreign[start : start + step]
         names = [f"image {row}" for row in rows]
         decoded = decode_all([files[row] for row in rows], names.__getitem__, threads)
+        decoded = list(map(_in_colours, (files[row] for row in rows), decoded))
         palettes = list(map(_palette, (files[row] for row in rows), decoded))
         if made == "jpeg":
             pairs = zip(decoded, palettes, strict=True)
@@ -105,6 +106,19 @@ def as_files(given: Iterable[Any], image: Image, threads: int) -> list[bytes]:
         for row, file, table in zip(rows, encode(decoded), palettes, strict=True):
             files[row] = file if table is None or made == "jpeg" else _with_palette(file, table)
     return files
+
+
+def _in_colours(file: bytes, unchanged: NDArray[Any]) -> NDArray[Any]:
+    """A PNG or JPEG of CMYK, Lab, YCbCr, or indices with alpha, would pass for other colours."""
+    channels = unchanged.shape[2]
+    if channels == 1 or unchanged.dtype.kind != "u" or format_of(file) == "png":
+        return unchanged
+    colours = decode(file, mode="RGB")
+    levels = unchanged[..., : 1 if channels == 2 else 3] >> 8 * (unchanged.itemsize - 1)
+    if (levels == colours).all():
+        return unchanged
+    alpha = unchanged[..., 1:] if channels == 2 else unchanged[..., :0].astype(np.uint8)
+    return np.concatenate([colours, alpha], axis=2)
 
 
 def _palette(file: bytes, unchanged: NDArray[Any]) -> NDArray[np.uint8] | None:

@@ -13,9 +13,9 @@ import numpy as np
 
 from stoker._loader import Loader
 from stoker._pixels import is_pillow, is_tensor
-from stoker._store.inference import could_be_pixels, is_picture
+from stoker._store.inference import Known, could_be_pixels, is_picture
 from stoker._store.pictures import unread_jpeg
-from stoker._store.schema import ClassLabel, Feature, Image
+from stoker._store.schema import NUMBER, ClassLabel, Feature, Image
 from stoker._store.values import BYTES, as_array
 
 BATCH_BYTES = 16 << 20
@@ -36,7 +36,13 @@ def _is(value: object, package: str, name: str) -> bool:
     return kind.__name__ == name and kind.__module__.partition(".")[0] == package
 
 
-def samples_of(dataset: Any, as_files: bool) -> tuple[Iterable[Any], dict[str, Feature]]:
+def is_table(dataset: Any) -> bool:
+    """Of pandas, polars or pyarrow, which iterate over columns or batches rather than samples."""
+    has_columns = hasattr(dataset, "columns") or hasattr(dataset, "schema")
+    return hasattr(dataset, "__arrow_c_stream__") and has_columns
+
+
+def samples_of(dataset: Any, as_files: bool) -> tuple[Iterable[Any], Known]:
     """And what the dataset says of its fields. `as_files` asks for pictures undecoded, where a
     dataset is known to have files."""
     inner, indices = dataset, None
@@ -65,8 +71,8 @@ def _is_plain_folder(dataset: Any) -> bool:
     )
 
 
-def _from_hugging_face(dataset: Any, as_files: bool) -> tuple[Iterable[Any], dict[str, Feature]]:
-    known: dict[str, Feature] = {}
+def _from_hugging_face(dataset: Any, as_files: bool) -> tuple[Iterable[Any], Known]:
+    known: dict[str, Feature | np.dtype[Any]] = {}
     if getattr(dataset, "format", {}).get("type") == "custom":
         return dataset, known
     for name, feature in (dataset.features or {}).items():
@@ -74,11 +80,25 @@ def _from_hugging_face(dataset: Any, as_files: bool) -> tuple[Iterable[Any], dic
             known[name] = ClassLabel(feature.names)
         elif as_files and _is(feature, "datasets", "Image") and feature.mode is None:
             dataset, known[name] = dataset.cast_column(name, type(feature)(decode=False)), Image()
+        elif (dtype := _declared_type(feature)) is not None:
+            known[name] = dtype
     return dataset, known
 
 
+def _declared_type(feature: Any) -> np.dtype[Any] | None:
+    """Of a feature's numbers, which its samples give as Python's."""
+    while hasattr(feature, "feature"):  # a list
+        feature = feature.feature
+    name = str(getattr(feature, "dtype", ""))
+    return np.dtype(name) if NUMBER.fullmatch(name) else None
+
+
 def _each_sample(dataset: Any) -> Iterable[Any]:
-    if isinstance(dataset, (str, os.PathLike, Mapping, *BYTES)):
+    # Like a dict, a group of arrays would give its names. A pandas Series gives its values.
+    has_names = isinstance(dataset, Iterable) and callable(getattr(dataset, "keys", None))
+    if isinstance(dataset, (str, os.PathLike, *BYTES)) or (
+        has_names and getattr(dataset, "ndim", None) != 1
+    ):
         raise TypeError(
             f"a {type(dataset).__name__} is no dataset; pass stoker.open(...) of a path or of a "
             "dict of columns"

@@ -22,7 +22,7 @@ MAX_SAMPLE_BYTES = 1 << 30
 MAX_AXES = 7  # STOKER_MAX_AXES, less that of the samples
 MAX_CLASSES = 1 << 20
 _COMPRESSIONS = ("zstd", None)
-_NUMBER = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
+NUMBER = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
 # Zarr reserves names that begin with two underscores.
 _NAME = re.compile(r"(?!__)\w[\w .-]*")
 _MAX_NAME_BYTES = 200
@@ -44,7 +44,7 @@ class Tensor:
     ) -> None:
         sides = tuple(whole("each side of a Tensor's shape", n, 1) for n in as_sequence(shape))
         number = np.dtype(dtype)
-        if dtype is None or not _NUMBER.fullmatch(number.name):
+        if dtype is None or not NUMBER.fullmatch(number.name):
             raise TypeError(f"a Tensor holds booleans, integers, floats or complex, not {dtype}")
         whole("the number of a Tensor's axes", len(sides), 0, MAX_AXES)
         size = np.prod([number.itemsize, *sides], dtype=object)
@@ -129,7 +129,7 @@ def checked_schema(schema: Schema) -> dict[str, Feature]:
         raise TypeError("a schema is a dict of fields, such as {'image': stoker.Image()}")
     folders: dict[str, str] = {}
     for name, feature in schema.items():
-        _check_name(name)
+        check_name(name)
         if not isinstance(feature, Feature):
             raise TypeError(
                 f"field {name!r} must be a stoker.Tensor(...), ClassLabel(...), Image(), Text() or "
@@ -143,7 +143,7 @@ def checked_schema(schema: Schema) -> dict[str, Feature]:
     return dict(schema)
 
 
-def _check_name(name: object) -> None:
+def check_name(name: object) -> None:
     if name == "index":
         raise ValueError("every dataset has its own field 'index'; give this one another name")
     if (
