@@ -11,7 +11,7 @@ import pytest
 
 import stoker
 from stoker import Clip
-from videos import KINDS, encode, every_frame, numbered_frame, numbers_in, remux
+from videos import KINDS, count_decoded, encode, every_frame, numbered_frame, numbers_in, remux
 
 made = functools.cache(encode)
 SAMPLERS = (
@@ -36,17 +36,7 @@ def assert_exact(video, seeds=range(6)):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    """Counts the frames that come out of the decoder."""
-    from stoker._video import seeking
-
-    frames = []
-
-    def counting(decode):
-        return lambda *arguments: (frames.append(0) or each for each in decode(*arguments))
-
-    for name in ("_decode", "every_frame"):
-        monkeypatch.setattr(seeking, name, counting(getattr(seeking, name)))
-    return frames
+    return count_decoded(monkeypatch)
 
 
 @pytest.mark.parametrize("kind", KINDS)

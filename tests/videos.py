@@ -82,8 +82,23 @@ def remux(video, container, change, muxing=None):
 
 
 def every_frame(video):
-    """As TCHW, and as stored."""
+    """As TCHW, as stored, and at the first one's size."""
     with av.open(io.BytesIO(video)) as container:
         container.streams.video[0].thread_count = 1
-        frames = [each.to_ndarray(format="rgb24", threads=1) for each in container.decode(video=0)]
-    return np.stack(frames).transpose(0, 3, 1, 2)
+        frames = list(container.decode(video=0))
+    form = {"width": frames[0].width, "height": frames[0].height, "format": "rgb24"}
+    return np.stack([each.to_ndarray(**form, threads=1) for each in frames]).transpose(0, 3, 1, 2)
+
+
+def count_decoded(monkeypatch):
+    """A list that grows with each frame that comes out of the decoder."""
+    from stoker._video import seeking
+
+    frames = []
+
+    def counting(decode):
+        return lambda *arguments: (frames.append(0) or each for each in decode(*arguments))
+
+    for name in ("_decode", "every_frame"):
+        monkeypatch.setattr(seeking, name, counting(getattr(seeking, name)))
+    return frames

@@ -18,6 +18,7 @@ from stoker._source import Indices
 from stoker._video import seeking, timeline
 from stoker._video.clip import Check, Clip
 from stoker._video.container import open_file, open_stream
+from stoker._video.seeking import Numbered
 from stoker._video.timeline import Timeline
 
 # Finding a timeline again costs little beside a clip, unless it is long or had to be counted.
@@ -52,19 +53,24 @@ def _identity(video: str | bytes, file: BinaryIO) -> Hashable:
     return video, status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _converted(
-    stream: Any, found: Iterator[tuple[int, Any] | None], numbers: Indices, probed: bool = True
-) -> Iterator[Frame | None]:
-    """Frames of another size than the stream's first are scaled to that."""
-    width, height = stream.codec_context.width, stream.codec_context.height
+def _as_declared(stream: Any, found: Iterator[Numbered]) -> Iterator[Numbered]:
+    """Frames of another size than the container says need not have the video's first size."""
+    declared = stream.codec_context.width, stream.codec_context.height
+    for number, frame in found:
+        if all(declared) and (frame.width, frame.height) != declared:
+            raise seeking.MisledError
+        yield number, frame
+
+
+def _converted(found: Iterator[Numbered], numbers: Indices) -> Iterator[Frame | None]:
+    """Frames of another size than the first are scaled to that."""
     converter, orientation = av.video.reformatter.VideoReformatter(), 0
-    for each in found:
-        if each is None:
+    width = height = 0
+    for number, frame in found:
+        width, height = width or frame.width, height or frame.height
+        if number is None or not (positions := np.flatnonzero(numbers == number).tolist()):
             yield None
             continue
-        number, frame = each
-        if not probed and (frame.width, frame.height) != (width, height):
-            raise seeking.MisledError
         try:
             rgb = converter.reformat(frame, width, height, "rgb24", threads=1)
         except av.FFmpegError as error:
@@ -73,7 +79,7 @@ def _converted(
             raise UndecodableError("FFmpeg cannot convert the video's colours to RGB") from None
         orientation = orientation or _orientation(frame)
         plane = rgb.planes[0]
-        for position in np.flatnonzero(numbers == number).tolist():
+        for position in positions:
             yield plane, plane.line_size, height, width, orientation, position
 
 
@@ -122,8 +128,12 @@ class Reader:
             if len(known.times) > _FEWEST_FRAMES_KEPT:
                 self._keep(identity, known)
             numbers = self._clip._choose(known.times, key)
-            found = seeking.by_seeking(stream, known, np.unique(numbers))
-            yield from _converted(stream, found, numbers, probe)
+            if probe or known.may_resize:
+                # The video's first frame sets the size.
+                found = seeking.by_seeking(stream, known, np.union1d(numbers, [0]))
+            else:
+                found = _as_declared(stream, seeking.by_seeking(stream, known, np.unique(numbers)))
+            yield from _converted(found, numbers)
 
     def _count(self, file: BinaryIO, identity: Hashable, key: int) -> Iterator[Frame | None]:
         identity = identity, "counted"
@@ -133,7 +143,7 @@ class Reader:
             self._keep(identity, known)
         numbers = self._clip._choose(known.times, key)
         with open_stream(file, self._max_pixels) as stream:
-            yield from _converted(stream, seeking.by_counting(stream, np.unique(numbers)), numbers)
+            yield from _converted(seeking.by_counting(stream, np.unique(numbers)), numbers)
 
     def _keep(self, identity: Hashable, found: Timeline) -> None:
         if identity not in self._timelines and self._kept_bytes < _MOST_BYTES_KEPT:

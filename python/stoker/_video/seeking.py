@@ -18,6 +18,9 @@ _LOOK_AHEAD = 4
 # Where hvcC has the number of temporal layers.
 _LAYERS_BYTE, _LAYERS_SHIFT, _LAYERS_MASK = 21, 3, 7
 
+# A frame, after its number if it is wanted.
+Numbered = tuple[int | None, Any]
+
 
 class MisledError(Exception):
     """The decoder's frames are not what the packets promised, be it from damage or from seeking."""
@@ -43,16 +46,14 @@ def every_frame(stream: Any) -> Iterator[Any]:
         yield from map(_sound, stream.codec_context.decode(packet))
 
 
-def by_counting(stream: Any, numbers: Indices) -> Iterator[tuple[int, Any] | None]:
-    """The frames with these ascending numbers, and None for each other one."""
+def by_counting(stream: Any, numbers: Indices) -> Iterator[Numbered]:
+    """The frames with these ascending numbers, among the others that had to be decoded."""
     wanted = set(numbers.tolist())
     for number, frame in enumerate(itertools.islice(every_frame(stream), int(numbers[-1]) + 1)):
-        yield (number, frame) if number in wanted else None
+        yield number if number in wanted else None, frame
 
 
-def by_seeking(
-    stream: Any, timeline: Timeline, numbers: Indices
-) -> Iterator[tuple[int, Any] | None]:
+def by_seeking(stream: Any, timeline: Timeline, numbers: Indices) -> Iterator[Numbered]:
     """As `by_counting`. After a MisledError, what it has given may be wrong."""
     for span in _spans(timeline, numbers):
         stamps = []
@@ -60,8 +61,7 @@ def by_seeking(
             stamps.append(frame.pts)
             if frame.is_corrupt:
                 raise MisledError
-            number = span.wanted.get(frame.pts)
-            yield None if number is None else (number, frame)
+            yield span.wanted.get(frame.pts), frame
         if not _as_promised(timeline, span, stamps):
             raise MisledError
 
@@ -69,16 +69,38 @@ def by_seeking(
 def _spans(timeline: Timeline, numbers: Indices) -> list[_Span]:
     assert timeline.packets is not None and timeline.packet_of is not None
     stamps, keys = timeline.packets["stamp"], np.flatnonzero(timeline.packets["key"])
-    spans: list[_Span] = []
+
+    def entry(packet: int) -> int:
+        # In an open group, frames that are shown before its keyframe need the group before it.
+        return int(keys[(keys <= packet) & (stamps[keys] <= stamps[packet])].max(initial=0))
+
+    needed: list[_Span] = []
     for number in numbers.tolist():
         packet = int(timeline.packet_of[number])
-        # In an open group, frames that are shown before its keyframe need the group before it.
-        first = int(keys[(keys <= packet) & (stamps[keys] <= stamps[packet])][-1])
         last = min(packet + _LOOK_AHEAD * timeline.doubtful, len(stamps) - 1)
-        if not spans or first > spans[-1].last + 1:
-            spans.append(_Span(first, last, {}))
-        spans[-1].last = max(spans[-1].last, last)
-        spans[-1].wanted[int(stamps[packet])] = number
+        needed.append(_Span(entry(packet), last, {int(stamps[packet]): number}))
+    for packet in _latest_headers(timeline, [span.first for span in needed]):
+        needed.append(_Span(entry(packet), packet, {}))
+    return _joined(needed)
+
+
+def _latest_headers(timeline: Timeline, firsts: list[int]) -> set[int]:
+    """The packets that have the headers in force at these."""
+    found: set[int] = set()
+    for carriers in timeline.carriers:
+        counts = np.searchsorted(carriers, firsts, side="right")
+        found.update(carriers[counts[counts > 0] - 1].tolist())
+    return found.difference(firsts)
+
+
+def _joined(needed: list[_Span]) -> list[_Span]:
+    spans: list[_Span] = []
+    for span in sorted(needed, key=lambda span: span.first):
+        if not spans or span.first > spans[-1].last + 1:
+            spans.append(span)
+        else:
+            spans[-1].last = max(spans[-1].last, span.last)
+            spans[-1].wanted |= span.wanted
     return spans
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from stoker._errors import UndecodableError
 from stoker._source import Indices
 from stoker._video.clip import Times
+from stoker._video.headers import Headers
 
 # Long work yields None after so many packets, so that it can be cancelled.
 _PACKETS_A_PAUSE = 1024
@@ -37,10 +38,13 @@ class Timeline:
     packet_of: Indices | None = None  # by frame
     # Whether the stamps may be merely the order of decoding, although the codec can reorder.
     doubtful: bool = False
+    # As `Headers` has them.
+    carriers: tuple[Indices, ...] = ()
+    may_resize: bool = False
 
     @property
     def nbytes(self) -> int:
-        arrays = (self.times, self.packets, self.packet_of)
+        arrays = (self.times, self.packets, self.packet_of, *self.carriers)
         return sum(each.nbytes for each in arrays if each is not None)
 
 
@@ -77,8 +81,8 @@ def scan(stream: Any) -> Generator[None, None, Timeline | None]:
     codec = stream.codec_context.name
     # AVI stores no presentation times, and FFmpeg's are guesses.
     guessed = stream.container.format.name == "avi"
-    rows, durations = [], []
-    for count, packet in enumerate(packets_of(stream), 1):
+    rows, durations, headers = [], [], Headers(stream.codec_context)
+    for number, packet in enumerate(packets_of(stream)):
         stamp = packet.dts if guessed else packet.pts
         if stamp is None or packet.pos is None or _may_be_hidden(codec, packet):
             return None
@@ -87,7 +91,8 @@ def scan(stream: Any) -> Generator[None, None, Timeline | None]:
         seek = stamp if packet.dts is None else min(stamp, packet.dts)
         rows.append((packet.pos, stamp, seek, packet.is_keyframe, not packet.is_discard))
         durations.append(packet.duration)
-        if count % _PACKETS_A_PAUSE == 0:
+        headers.note(number, packet)
+        if (number + 1) % _PACKETS_A_PAUSE == 0:
             yield
     packets = np.array(rows, PACKET)
     by_time = np.argsort(packets["stamp"])
@@ -96,7 +101,8 @@ def scan(stream: Any) -> Generator[None, None, Timeline | None]:
         return None
     in_order = bool((np.diff(by_time) > 0).all())
     times = _times(stream, packets["stamp"][packet_of], durations[packet_of[-1]])
-    return Timeline(times, packets, packet_of, in_order and codec not in _NEVER_REORDERED)
+    doubtful = in_order and codec not in _NEVER_REORDERED
+    return Timeline(times, packets, packet_of, doubtful, headers.carriers, headers.may_resize)
 
 
 def _is_regular(packets: NDArray[np.void], sorted_stamps: Indices, first_shown: int) -> bool:
