@@ -230,7 +230,7 @@ def test_a_long_video_is_scanned_once(tmp_path, monkeypatch):
     from stoker._video import timeline
 
     scans, scan = [], timeline.scan
-    monkeypatch.setattr(timeline, "scan", lambda stream: scans.append(0) or scan(stream))
+    monkeypatch.setattr(timeline, "scan", lambda *given: scans.append(0) or scan(*given))
     frames = [numbered_frame(n) for n in range(50)] * 21
     (tmp_path / "a.mkv").write_bytes(encode("mpeg4.avi", frames))
     data = stoker.open(tmp_path / "a.mkv")
@@ -348,7 +348,7 @@ def test_pyav_is_optional(folder, monkeypatch):
 def test_the_remembered_packets_of_long_videos_give_the_right_frames(tmp_path, monkeypatch):
     monkeypatch.setattr("stoker._video.reader._FEWEST_FRAMES_KEPT", 10)
     scans, scan = [], timeline.scan
-    monkeypatch.setattr(timeline, "scan", lambda stream: scans.append(1) or scan(stream))
+    monkeypatch.setattr(timeline, "scan", lambda *given: scans.append(1) or scan(*given))
     files = {f"{n}.mp4": encode("h264.mp4", 15 + 10 * n, first=100 * n) for n in range(2)}
     data = stoker.open(write_files(tmp_path / "videos", files))
     with stoker.Loader(data, 2, fields=("video",), clip=CENTER, threads=1) as loader:

@@ -25,6 +25,8 @@ from stoker._video.timeline import Timeline
 _FEWEST_FRAMES_KEPT = 1000
 _MOST_BYTES_KEPT = 256 << 20
 _ENTRY_BYTES = 512
+# Is kept for a video whose packets do not say which frames they are.
+_UNPLAIN = Timeline(np.zeros(0))
 
 # EXIF's orientations, by the signs of the upper left 2x2 of a display matrix.
 _ORIENTATIONS = {
@@ -106,8 +108,11 @@ class Reader:
     def _read(self, video: str | bytes, file: BinaryIO, key: int) -> Iterator[Frame | None]:
         identity = _identity(video, file)
         try:
+            if checking := isinstance(self._clip, Check):
+                with open_stream(file, self._max_pixels) as stream:
+                    yield from timeline.scan(file, stream)
             # Each way is slower than the one before it, and assumes less.
-            for probe in () if isinstance(self._clip, Check) else (False, True):
+            for probe in () if checking else (False, True):
                 with contextlib.suppress(seeking.MisledError, av.FFmpegError):
                     return (yield from self._seek(file, identity, key, probe))
             yield from self._count(file, identity, key)
@@ -121,9 +126,12 @@ class Reader:
     ) -> Iterator[Frame | None]:
         # Each way keeps its own timelines, so that no clip depends on those before it.
         identity = identity, probe
+        if self._timelines.get(identity) is _UNPLAIN:
+            raise seeking.MisledError
         with open_stream(file, self._max_pixels, probe) as stream:
-            known = self._timelines.get(identity) or (yield from timeline.scan(stream))
+            known = self._timelines.get(identity) or (yield from timeline.scan(file, stream))
             if known is None:
+                self._keep(identity, _UNPLAIN)
                 raise seeking.MisledError
             if len(known.times) > _FEWEST_FRAMES_KEPT:
                 self._keep(identity, known)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from stoker._errors import UndecodableError
 from stoker._source import Indices
 from stoker._video.clip import Times
 from stoker._video.headers import Headers
+from stoker._video.holes import Found, refuse_holes
 
 # Long work yields None after so many packets, so that it can be cancelled.
 _PACKETS_A_PAUSE = 1024
@@ -76,25 +77,31 @@ def _times(stream: Any, stamps: Indices, last_duration: int | None) -> Times:
     return np.append(times, times[-1] + (float((last_duration or 0) * stream.time_base) or usual))
 
 
-def scan(stream: Any) -> Generator[None, None, Timeline | None]:
-    """Reads the packets without decoding them. Gives None unless each is plainly one frame."""
+def scan(file: BinaryIO, stream: Any) -> Generator[None, None, Timeline | None]:
+    """Reads the packets without decoding them, and refuses a file that has lost some. Gives None
+    unless each is plainly one frame."""
     codec = stream.codec_context.name
     # AVI stores no presentation times, and FFmpeg's are guesses.
     guessed = stream.container.format.name == "avi"
-    rows, durations, headers = [], [], Headers(stream.codec_context)
+    rows, durations, headers, plain = [], [], Headers(stream.codec_context), True
     for number, packet in enumerate(packets_of(stream)):
-        stamp = packet.dts if guessed else packet.pts
-        if stamp is None or packet.pos is None or _may_be_hidden(codec, packet):
-            return None
-        if _changes_settings(packet):
-            return None
+        place, stamp = packet.pos, packet.dts if guessed else packet.pts
+        if stamp is None or place is None:
+            plain, place, stamp = False, place or 0, stamp or 0
+        if _may_be_hidden(codec, packet) or _changes_settings(packet):
+            plain = False
         seek = stamp if packet.dts is None else min(stamp, packet.dts)
-        rows.append((packet.pos, stamp, seek, packet.is_keyframe, not packet.is_discard))
+        rows.append((place, stamp, seek, packet.is_keyframe, not packet.is_discard))
         durations.append(packet.duration)
         headers.note(number, packet)
         if (number + 1) % _PACKETS_A_PAUSE == 0:
             yield
+    if not rows:
+        return None
     packets = np.array(rows, PACKET)
+    yield from refuse_holes(file, stream, Found(packets["place"], packets["stamp"], packet.size))
+    if not plain:
+        return None
     by_time = np.argsort(packets["stamp"])
     packet_of = by_time[packets["shown"][by_time]]
     if not len(packet_of) or not _is_regular(packets, packets["stamp"][by_time], packet_of[0]):
