@@ -178,3 +178,17 @@ def test_bad_options_name_the_remedy(data):
         loader_of(data, weights=np.ones(4000))
     with pytest.raises(ValueError, match="streams must be at least 1"):
         stoker.RunShuffle(streams=0)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_state_is_refused_by_a_mix_whose_parts_share_other_runs(tmp_path, step):
+    one, again = shards(tmp_path, [200]), stoker.open(tmp_path / "0.tar")
+    mixes = [
+        stoker.mix([one.subset(slice(0, None, 2)), other.subset(slice(1, None, 2))])
+        for other in (one, again)
+    ]
+    saved, unlike = mixes[::step]
+    state = loader_of(saved).state_dict()
+    loader_of(saved).load_state_dict(state)
+    with pytest.raises(ValueError, match="make the mix as it was"):
+        loader_of(unlike).load_state_dict(state)

@@ -18,7 +18,7 @@ from stoker._runs import RunShuffle
 # The fourth is a stream's.
 _PLAIN, _SAMPLED, _BY_RUNS, STREAMED = range(1, 5)
 _NO_WEIGHTS = "none"
-_OF_RUNS = ("run_bytes", "streams", "window", "blocks")
+_OF_RUNS = ("run_bytes", "streams", "window", "blocks", "mix_runs")
 _RUN_ORDERS = ("runs", "blocks")
 
 # What must agree between a state and its loader.
@@ -33,6 +33,7 @@ REMEDIES = {
     "streams": "give shuffle= the value that it had",
     "window": "give shuffle= the value that it had",
     "blocks": "open the same data, in the same row groups or chunks",
+    "mix_runs": "make the mix as it was, with subsets of one opened dataset or of several",
 }
 
 # Gives an order another kind of shuffle: by runs, or else the full one.
@@ -122,6 +123,8 @@ class Progress:
         ours = _in_full(_state_of(order, self.reached, fingerprint))
         if state.get("order") != order.kind:
             ours = {key: value for key, value in ours.items() if key not in _OF_RUNS}
+        if "mix_runs" not in state:  # Version 3 does not require it.
+            ours = {key: value for key, value in ours.items() if key != "mix_runs"}
         check_state(_in_full(state), ours, REMEDIES)
         place = Place(
             whole("the state's epoch", state["epoch"]),
@@ -153,6 +156,7 @@ def _state_of(order: Order, place: Place, fingerprint: str) -> dict[str, Any]:
     if order.runs is None:
         return state
     state |= {"version": _BY_RUNS, "run_bytes": RUN_BYTES, **asdict(order.runs.shuffle)}
+    state |= {"mix_runs": order.runs.mix_fingerprint} if order.runs.of_mix else {}
     return state | {"blocks": order.runs.fingerprint} if order.kind == "blocks" else state
 
 

@@ -59,11 +59,19 @@ class Runs:
     shuffle: RunShuffle
     table: NDArray[np.void]
     members: Indices | None
+    of_mix: bool = False
     window_bytes: int = 0  # as in a Locality
 
     @functools.cached_property
     def fingerprint(self) -> str:
         return hashlib.blake2b(self.table.tobytes(), digest_size=16).hexdigest()
+
+    @functools.cached_property
+    def mix_fingerprint(self) -> str:
+        """Parts share runs if they are of one opened dataset, which their data does not tell."""
+        digest = hashlib.blake2b(self.fingerprint.encode(), digest_size=16)
+        digest.update(b"" if self.members is None else self.members.data)
+        return digest.hexdigest()
 
 
 def has_shards(source: Source) -> bool:
@@ -120,4 +128,4 @@ def find_runs(
     table["first"] = ends - table["samples"]
     for start, end in itertools.pairwise(np.searchsorted(ends, edges, side="right").tolist()):
         _core.arrange_runs(table[start:end])
-    return Runs(shuffle, table, members)
+    return Runs(shuffle, table, members, isinstance(source, JoinedSource))
