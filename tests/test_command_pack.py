@@ -85,9 +85,38 @@ def test_two_kinds_of_label_need_a_choice(photos, out):
     assert "a/0.cls" in text and "outside the class folders): loose.png" in text
     assert members(out)["a/0%2Epng.cls"] == b"0"
     run_json("pack", photos, out, "--labels", "files", "--overwrite")
-    assert {name: data for name, data in members(out).items() if "cls" in name} == {
+    assert {name: data for name, data in members(out).items() if ".cls" in name} == {
         "a/0%2Epng.cls": b"5"
     }
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("captions", [0, 1])
+def test_subfolders_need_not_be_classes(tmp_path, out, stream, captions):
+    names = ["top.png", "2023/a.png", "2023/b.png", "2024/a.png"]
+    files = {name: picture(1) for name in names} | dict.fromkeys(["2023/a.txt"][:captions], b"x")
+    run_json(
+        "pack", write_files(tmp_path / "years", files), out, "--labels", "files", "--no-shuffle"
+    )
+    data = stoker.open(out, stream=stream)
+    assert [unquote(sample["key"]) for sample in data] == names
+    assert sum("txt" in sample for sample in data) == captions
+    assert "label" not in data.fields and data.classes is None
+
+
+@pytest.mark.parametrize(
+    ("names", "warning"),
+    [
+        ("train/cat/a.png val/cat/a.png", "if those are splits"),
+        ("images/a.png masks/a.png", "to pair images with masks"),
+        ("cat/a.png cat/.trashed-1-b.png", "hidden files"),
+    ],
+)
+@pytest.mark.filterwarnings("default")
+def test_a_doubtful_folder_is_warned_of(tmp_path, out, names, warning):
+    folder = write_files(tmp_path / "photos", dict.fromkeys(names.split(), picture(1)))
+    outcome = run("pack", folder, out)
+    assert outcome.status == 0 and warning in outcome.err
 
 
 def test_packs_of_different_classes_share_no_labels(photos, tmp_path):

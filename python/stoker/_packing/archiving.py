@@ -56,7 +56,7 @@ def measure(base: str, sample: Sample) -> int:
 def divide(found: Gathered, sizes: Sequence[int], most_bytes: float, most: float) -> list[range]:
     """The samples of each shard. One that is too large for any gets its own."""
     overhead = _END_BYTES
-    if found.classes:
+    if found.lists_classes:
         name, content = class_list_member(found.classes)
         overhead += _room(name, len(content))
     shards, first, filled = [], 0, overhead
@@ -75,7 +75,7 @@ def write_shard(
     with tarfile.TarFile(
         fileobj=file, mode="w", format=tarfile.PAX_FORMAT, encoding="utf-8", copybufsize=_COPY_PIECE
     ) as archive:
-        if found.classes:
+        if found.lists_classes:
             _add(archive, *class_list_member(found.classes))
         for number in numbers:
             for name, content in _members(found.base, found.samples[number]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections import defaultdict
@@ -11,6 +12,7 @@ from urllib.parse import quote
 
 from stoker._sources import strings
 from stoker._sources.folder_listing import list_every_file, list_folder
+from stoker._sources.folder_notes import notes_of_classes, notes_of_leftovers
 from stoker._sources.names import (
     count_videos,
     describe_ignored,
@@ -47,6 +49,11 @@ class Gathered:
     left_out: dict[str, str] = field(default_factory=dict)  # why, by path
     notes: list[str] = field(default_factory=list)
 
+    @functools.cached_property
+    def lists_classes(self) -> bool:
+        """An empty list keeps readers from taking the folders in the keys for classes."""
+        return bool(self.classes) or any("/" in sample.files[0] for sample in self.samples)
+
 
 def _escape(character: str) -> str:
     plain = {".": "%2E", "_": "%5F"}  # which `quote` never escapes
@@ -66,17 +73,20 @@ def gather(folder: str, labels: Labels | None) -> Gathered:
     if labels == "folders" and not listing.facts["classes"]:
         raise ValueError(f"{folder} has no class folders to take labels from")
     found = Gathered(base, [] if labels == "files" else listing.facts["classes"])
-    others = sorted(set(list_every_file(base)).difference(pictures))
+    every = set(list_every_file(base))
+    if labels == "files":
+        loose = filter(is_video if videos else is_picture, every.difference(pictures))
+        pictures = [*sorted(loose), *pictures]
+    else:
+        found.notes += notes_of_classes(folder, listing, videos)
+    found.notes += notes_of_leftovers(folder, listing)
+    others = sorted(every.difference(pictures))
     companions = _find_companions(pictures, others, found, labels)
     numbers = listing.arrays["labels"].tolist() if found.classes else [None] * len(pictures)
     found.samples = [
         Sample((picture, *companions[picture].values()), number)
         for picture, number in zip(pictures, numbers, strict=True)
     ]
-    if found.classes and (empty := listing.facts["empty"]):
-        found.notes.append(
-            f"{folder}: folders without pictures still have a class number: {', '.join(empty[:5])}"
-        )
     found.left_out |= dict.fromkeys(listing.facts["dangling"], "a link that leads nowhere")
     return found
 

@@ -21,15 +21,24 @@ def folder_notes(name: str, base: str, listing: Index, videos: bool) -> list[str
             f"{name}: {kind} outside the class folders are left out ({facts['loose']}), as in "
             f"torchvision; a pattern such as {example} opens those instead"
         )
-    if facts["empty"]:
-        empty = ", ".join(facts["empty"][:5])
-        notes.append(f"{name}: folders without {kind} still have a class number: {empty}")
-    if leftovers := facts.get("leftovers"):
-        notes.append(
-            f"{name}: a phone's hidden files ({' and '.join(leftovers)}) are among the samples, as "
-            "in torchvision; remove them, since they are deleted or small copies"
-        )
-    return notes + _doubt_classes(name, facts["classes"])
+    return notes + notes_of_leftovers(name, listing) + notes_of_classes(name, listing, videos)
+
+
+def notes_of_classes(name: str, listing: Index, videos: bool) -> list[str]:
+    notes = _doubt_classes(name, listing.facts["classes"])
+    if empty := ", ".join(listing.facts["empty"][:5]):
+        kind = "videos" if videos else "pictures"
+        return [f"{name}: folders without {kind} still have a class number: {empty}", *notes]
+    return notes
+
+
+def notes_of_leftovers(name: str, listing: Index) -> list[str]:
+    if not (leftovers := listing.facts.get("leftovers")):
+        return []
+    return [
+        f"{name}: a phone's hidden files ({' and '.join(leftovers)}) are among the samples, as in "
+        "torchvision; remove them, since they are deleted or small copies"
+    ]
 
 
 def _doubt_classes(name: str, classes: list[str]) -> list[str]:

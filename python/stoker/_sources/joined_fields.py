@@ -178,7 +178,11 @@ class JoinedFields:
         # Labels that are members of shards are not at hand, to be numbered anew.
         at_hand = column is source.columns.get("label") and row_of(column) is not None
         if self.classes is None or not at_hand:
-            raise _UnlikeError(f"the parts of the mix have different classes; {_KEEP_NUMBERS}")
+            raise _UnlikeError(
+                f"the parts of the mix have different classes, and those of {source.locate(0)} "
+                "cannot be numbered anew; pack or annotate the parts with one list of classes, or "
+                f"{_KEEP_NUMBERS}"
+            )
         numbers = {label: number for number, label in enumerate(self.classes)}
         return with_numbers(column, tuple(numbers[label] for label in source.classes or ()))
 

@@ -35,22 +35,34 @@ def name_classes(
     read_first_shard: Callable[[int, int], bytes],
 ) -> None:
     """Adds "class_names" to the facts, or takes away labels that do not mean one thing."""
-    if facts["fields"].get("label") != ["cls"]:
-        return
-    holders = {each.name: shard for each, shard in zip(lists, shards, strict=True) if each}
-    if len(holders) > 1:
-        one, other, *_ = holders.values()
-        del facts["fields"]["label"]
-        facts["default_fields"].remove("label")
-        facts["absent"]["label"] = (
-            f"{one} and {other} were packed from different classes, so their numbers differ in "
-            'meaning; pack them together, or ask for "cls"'
-        )
-        facts["notes"].append(f'there is no "label": {facts["absent"]["label"]}')
-    elif lists[0] and all(lists):
+    drop_unlike_labels(facts, lists, shards)
+    if has_packs_labels(facts) and lists[0] and all(lists):
         name, offset, size = lists[0]
         content = read_first_shard(offset, offset + min(size, _LARGEST))
         facts["class_names"] = _parse(shards[0], name, content)
+
+
+def has_packs_labels(facts: dict[str, Any]) -> bool:
+    return bool(facts["fields"].get("label") == ["cls"])
+
+
+def drop_unlike_labels(
+    facts: dict[str, Any], lists: Sequence[ClassList | None], shards: Sequence[str]
+) -> None:
+    holders = {each.name: shard for each, shard in zip(lists, shards, strict=True) if each}
+    if has_packs_labels(facts) and len(holders) > 1:
+        one, other, *_ = holders.values()
+        del facts["fields"]["label"]
+        facts["default_fields"].remove("label")
+        facts["absent"]["label"] = f'{explain_unlike(one, other)}, or ask for "cls"'
+        facts["notes"].append(f'there is no "label": {facts["absent"]["label"]}')
+
+
+def explain_unlike(one: str, other: str) -> str:
+    return (
+        f"{one} and {other} were packed from different classes, so their numbers differ in "
+        "meaning; pack them together"
+    )
 
 
 def _parse(shard: str, name: str, content: bytes) -> list[str]:

@@ -30,6 +30,10 @@ from stoker._stored_index.reading import StoredIndexes
 
 # Someone may clear the cache between the unpacking of a shard and the opening of its copy.
 _UNPACK_ATTEMPTS = 3
+_NO_FOLDERS = (
+    "are not in class folders, and a shard's name is no class; if each shard is one, unpack it "
+    "into a folder of its name"
+)
 
 
 def build_index(shards: Shards, layout: Layout | None, stored: StoredIndexes) -> Index:
@@ -185,7 +189,7 @@ def _as_folders(
         "extensions": [field],
         "fields": {field: [field]},
         "default_fields": [field, "label"] if found.classes else [field],
-        "absent": {} if found.classes else {"label": f"the {field}s are not in class folders"},
+        "absent": {} if found.classes else {"label": f"the {field}s {_NO_FOLDERS}"},
     }
     return job.map(one_sample_each, found.listings), facts, {"labels": found.labels}
 

@@ -76,6 +76,8 @@ def note_merged_pictures(
 
 
 def _read(listings: Sequence[Listing], census: Census) -> _Reading:
+    if any(listing.class_list for listing in listings):  # `stoker pack` wrote it.
+        return "webdataset", None
     fields = sorted(census.sidecars.keys() - _EDITOR_SUFFIXES)
     usual = {field for field in fields if 2 * census.sidecars[field] > census.picture_keys}
     if usual & _LABEL_SUFFIXES:
