@@ -119,3 +119,15 @@ def test_check_finds_a_tail_that_begins_between_two_frames(tmp_path):
     (tmp_path / "a.webm").write_bytes(zeroed(video, video.index(packet) + len(packet), len(video)))
     (bad,) = run_json("check", tmp_path / "a.webm", status=1)["bad"]
     assert "a part of it is missing" in bad["cause"]
+
+
+@pytest.mark.parametrize(
+    ("contents", "meaning"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:abc\nsize 12\n", "a Git LFS"),
+        (b"\n<!DOCTYPE html><title>404</title>", "an HTML page"),
+    ],
+)
+def test_what_stands_in_for_a_video_is_named(contents, meaning):
+    with pytest.raises(stoker.BadSampleError, match=f"not a video: it looks like {meaning}"):
+        ENDS(contents)

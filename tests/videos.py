@@ -92,13 +92,13 @@ def every_frame(video):
 
 def count_decoded(monkeypatch):
     """A list that grows with each frame that comes out of the decoder."""
-    from stoker._video import seeking
+    from stoker._video import counting, seeking
 
     frames = []
 
-    def counting(decode):
+    def noting(decode):
         return lambda *arguments: (frames.append(0) or each for each in decode(*arguments))
 
-    for name in ("_decode", "every_frame"):
-        monkeypatch.setattr(seeking, name, counting(getattr(seeking, name)))
+    for module, name in (seeking, "_decode"), (counting, "every_frame"):
+        monkeypatch.setattr(module, name, noting(getattr(module, name)))
     return frames

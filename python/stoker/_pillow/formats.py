@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stoker._errors import UndecodableError
+from stoker._lookalikes import lookalike
 from stoker._pillow.private import Image, check_size, module
 
 # Each format's plugin. None of these runs another program, as EPS does, or opens embedded data of
@@ -35,14 +36,6 @@ _PREFIX_BYTES = 16
 _AVIF_BRANDS = {b"avif", b"avis"}
 _HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1"}
 _MOST_BRANDS = 64
-_LOOKALIKES = {
-    (b"<!doctype html", b"<html", b"<head", b"<body"): "an HTML page, as from a failed download",
-    (b"<",): "XML, SVG or HTML",
-    (b"{",): "JSON",
-    (b"version https://git-lfs",): "a Git LFS pointer, whose file was never fetched",
-    (b"%!ps", b"\xc5\xd0\xd3\xc6"): "PostScript, a program that Stoker does not run",
-    (b"%pdf",): "a PDF document",
-}
 
 
 @functools.cache
@@ -82,10 +75,8 @@ def _open_heif(encoded: bytes) -> Image.Image:
 
 
 def _describe_unknown(encoded: bytes) -> str:
-    start = encoded[:256].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
-    for signatures, meaning in _LOOKALIKES.items():
-        if start.startswith(signatures):
-            return f"the file is not an image: it looks like {meaning}"
+    if meaning := lookalike(encoded):
+        return f"the file is not an image: it looks like {meaning}"
     return (
         "the file is not an image of a format that Stoker decodes: "
         f"it starts with {encoded[:_PREFIX_BYTES]!r}"

@@ -77,7 +77,9 @@ class Clip:
         if self.fps is None:
             step, times, slack = float(self.stride or 1), np.arange(total + 1.0), 0.0
         else:
-            step, slack = 1 / self.fps, min(_ROUNDING_SECONDS, float(np.diff(times).min()) / 2)
+            lengths = np.diff(times)
+            shortest = float(lengths.min(where=lengths > 0, initial=np.inf))
+            step, slack = 1 / self.fps, min(_ROUNDING_SECONDS, shortest / 2)
         offsets = np.arange(self.frames) * step + slack
         starts = int(np.searchsorted(times[:-1] + offsets[-1], times[-1]))
         if not starts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import itertools
 import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO
 import av
 
 from stoker._errors import UndecodableError
+from stoker._lookalikes import lookalike
 
 # Other formats of FFmpeg's, such as playlists, would open the files and URLs that they name.
 _FORMATS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "none"}
@@ -75,10 +77,52 @@ def _refuse_truncated(needed: int, size: int) -> None:
         raise UndecodableError(f"the video is truncated: it has {size} of at least {needed} bytes")
 
 
-def _choose_stream(container: Any, size: int, max_pixels: int) -> Any:
-    stream = container.streams.best("video")
-    if stream is None or stream.disposition & av.stream.Disposition.attached_pic:
+def _open(file: BinaryIO, limit: dict[str, str], probe: bool) -> Any:
+    file.seek(0)
+    try:
+        return av.open(
+            _Nameless(file),
+            "r",
+            container_options=_FORMATS if probe else {**_FORMATS, "codec_whitelist": "none"},
+            options=limit,
+            buffer_size=_BUFFER_BYTES,
+            metadata_errors="ignore",
+        )
+    except av.FFmpegError as error:
+        file.seek(0)
+        if meaning := lookalike(file.read(_HEAD_BYTES)):
+            raise UndecodableError(f"the file is not a video: it looks like {meaning}") from None
+        cause = f"not a whole MP4, MOV, WebM, MKV or AVI file: {error.strerror}"
+        raise UndecodableError(cause) from None
+
+
+def _moves(file: BinaryIO, stream: Any, limit: dict[str, str]) -> bool:
+    """Whether it has several frames. Matroska and fragments do not say, so it is read apart."""
+    if stream.frames > 1:
+        return True
+    position = file.tell()
+    with (
+        _open(file, limit, False) as container,
+        contextlib.closing(container.demux(container.streams[stream.index])) as packets,
+    ):
+        found = list(itertools.islice((True for packet in packets if packet.size), 2))
+    file.seek(position)
+    return len(found) > 1
+
+
+def _choose_stream(file: BinaryIO, container: Any, limit: dict[str, str]) -> Any:
+    """FFmpeg's choice, unless that is a cover, which need not be marked as one."""
+    cover, best = av.stream.Disposition.attached_pic, container.streams.best("video")
+    streams = [each for each in container.streams.video if not each.disposition & cover]
+    if not streams:
         raise UndecodableError("the file holds no video")
+    if len(streams) == 1:
+        return streams[0]
+    streams.sort(key=lambda each: each is not best)
+    return next((each for each in streams if _moves(file, each, limit)), streams[0])
+
+
+def _prepare(stream: Any, size: int, max_pixels: int) -> None:
     if (codec := stream.codec_context) is None:
         raise UndecodableError("PyAV has no decoder for the video's codec")
     if codec.width * codec.height > max_pixels:
@@ -88,11 +132,10 @@ def _choose_stream(container: Any, size: int, max_pixels: int) -> Any:
     if count := len(stream.index_entries):
         last = stream.index_entries[count - 1]
         _refuse_truncated(last.pos + last.size, size)
-    for other in container.streams:
+    for other in stream.container.streams:
         if other is not stream:
             other.discard = av.stream.Discard.all
     codec.thread_count = 1
-    return stream
 
 
 @contextlib.contextmanager
@@ -103,22 +146,10 @@ def open_stream(file: BinaryIO, max_pixels: int, probe: bool = True) -> Iterator
     if size == 0:
         raise UndecodableError("the video file is empty")
     _refuse_truncated(_declared_size(file), size)
-    file.seek(0)
     limit = {"max_pixels": str(min(max_pixels, 2**31 - 1))}
-    try:
-        container = av.open(
-            _Nameless(file),
-            "r",
-            container_options=_FORMATS if probe else {**_FORMATS, "codec_whitelist": "none"},
-            options=limit,
-            buffer_size=_BUFFER_BYTES,
-            metadata_errors="ignore",
-        )
-    except av.FFmpegError as error:
-        cause = f"not a whole MP4, MOV, WebM, MKV or AVI file: {error.strerror}"
-        raise UndecodableError(cause) from None
-    with container:
-        stream = _choose_stream(container, size, max_pixels)
+    with _open(file, limit, probe) as container:
+        stream = _choose_stream(file, container, limit)
+        _prepare(stream, size, max_pixels)
         # Without this, decoders pass over what they cannot decode. That of H.264 marks the frame,
         # and would take the references that a seek leaves behind for damage.
         codec = stream.codec_context

@@ -15,7 +15,7 @@ from stoker import _core
 from stoker._errors import UndecodableError, UnreadableError
 from stoker._hook import Frame
 from stoker._source import Indices
-from stoker._video import seeking, timeline
+from stoker._video import counting, seeking, timeline
 from stoker._video.clip import Check, Clip
 from stoker._video.container import open_file, open_stream
 from stoker._video.seeking import Numbered
@@ -147,11 +147,11 @@ class Reader:
         identity = identity, "counted"
         if (known := self._timelines.get(identity)) is None:
             with open_stream(file, self._max_pixels) as stream:
-                known = yield from timeline.count(stream, seeking.every_frame(stream))
+                known = yield from counting.count(stream)
             self._keep(identity, known)
         numbers = self._clip._choose(known.times, key)
         with open_stream(file, self._max_pixels) as stream:
-            yield from _converted(seeking.by_counting(stream, np.unique(numbers)), numbers)
+            yield from _converted(counting.by_counting(stream, np.unique(numbers)), numbers)
 
     def _keep(self, identity: Hashable, found: Timeline) -> None:
         if identity not in self._timelines and self._kept_bytes < _MOST_BYTES_KEPT:

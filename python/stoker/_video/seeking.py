@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from stoker._errors import UndecodableError
 from stoker._source import Indices
 from stoker._video.timeline import Timeline, packets_of
 
@@ -35,26 +34,9 @@ class _Span:
     wanted: dict[int, int]  # the frames' numbers, by their stamps
 
 
-def _sound(frame: Any) -> Any:
-    if frame.is_corrupt:
-        raise UndecodableError("a frame of the video is damaged")
-    return frame
-
-
-def every_frame(stream: Any) -> Iterator[Any]:
-    for packet in itertools.chain(packets_of(stream), [None]):
-        yield from map(_sound, stream.codec_context.decode(packet))
-
-
-def by_counting(stream: Any, numbers: Indices) -> Iterator[Numbered]:
-    """The frames with these ascending numbers, among the others that had to be decoded."""
-    wanted = set(numbers.tolist())
-    for number, frame in enumerate(itertools.islice(every_frame(stream), int(numbers[-1]) + 1)):
-        yield number if number in wanted else None, frame
-
-
 def by_seeking(stream: Any, timeline: Timeline, numbers: Indices) -> Iterator[Numbered]:
-    """As `by_counting`. After a MisledError, what it has given may be wrong."""
+    """The frames with these ascending numbers, among the others that had to be decoded. After a
+    MisledError, what it has given may be wrong."""
     for span in _spans(timeline, numbers):
         stamps = []
         for frame in _decode(stream, timeline, span):

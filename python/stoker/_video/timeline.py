@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -18,8 +18,7 @@ from stoker._video.holes import Found, refuse_holes
 
 # Long work yields None after so many packets, so that it can be cancelled.
 _PACKETS_A_PAUSE = 1024
-_UNKNOWN = -(2**63)
-_DEFAULT_RATE = 25
+DEFAULT_RATE = 25
 # An MPEG-4 packet up to this size may stand for a frame that was not coded.
 _PLACEHOLDER_BYTES = 19
 _VP8_SHOWN = 0x10
@@ -59,6 +58,11 @@ def packets_of(stream: Any) -> Iterator[Any]:
                 yield packet
 
 
+def has_guessed_stamps(stream: Any) -> bool:
+    """AVI stores only the times of decoding, and FFmpeg's times of presentation are guesses."""
+    return bool(stream.container.format.name == "avi")
+
+
 def _may_be_hidden(codec: str, packet: Any) -> bool:
     if codec == "vp8":
         return not memoryview(packet)[0] & _VP8_SHOWN
@@ -70,10 +74,10 @@ def _changes_settings(packet: Any) -> bool:
     return bool(packet.has_sidedata("new_extradata") or packet.has_sidedata("palette"))
 
 
-def _times(stream: Any, stamps: Indices, last_duration: int | None) -> Times:
+def times_of(stream: Any, stamps: Indices, last_duration: int | None) -> Times:
     """The stamps ascend."""
     times = (stamps - stamps[0]) * float(stream.time_base)
-    usual = times[-1] / (len(times) - 1) if len(times) > 1 else 1 / _DEFAULT_RATE
+    usual = times[-1] / (len(times) - 1) if len(times) > 1 else 1 / DEFAULT_RATE
     return np.append(times, times[-1] + (float((last_duration or 0) * stream.time_base) or usual))
 
 
@@ -81,8 +85,7 @@ def scan(file: BinaryIO, stream: Any) -> Generator[None, None, Timeline | None]:
     """Reads the packets without decoding them, and refuses a file that has lost some. Gives None
     unless each is plainly one frame."""
     codec = stream.codec_context.name
-    # AVI stores no presentation times, and FFmpeg's are guesses.
-    guessed = stream.container.format.name == "avi"
+    guessed = has_guessed_stamps(stream)
     rows, durations, headers, plain = [], [], Headers(stream.codec_context), True
     for number, packet in enumerate(packets_of(stream)):
         place, stamp = packet.pos, packet.dts if guessed else packet.pts
@@ -107,7 +110,7 @@ def scan(file: BinaryIO, stream: Any) -> Generator[None, None, Timeline | None]:
     if not len(packet_of) or not _is_regular(packets, packets["stamp"][by_time], packet_of[0]):
         return None
     in_order = bool((np.diff(by_time) > 0).all())
-    times = _times(stream, packets["stamp"][packet_of], durations[packet_of[-1]])
+    times = times_of(stream, packets["stamp"][packet_of], durations[packet_of[-1]])
     doubtful = in_order and codec not in _NEVER_REORDERED
     return Timeline(times, packets, packet_of, doubtful, headers.carriers, headers.may_resize)
 
@@ -117,18 +120,3 @@ def _is_regular(packets: NDArray[np.void], sorted_stamps: Indices, first_shown: 
     distinct = (np.diff(sorted_stamps) > 0).all() and (np.diff(packets["place"]) > 0).all()
     starts_clean = packets["key"][0] and packets["stamp"][first_shown] >= packets["stamp"][0]
     return bool(distinct and starts_clean)
-
-
-def count(stream: Any, frames: Iterable[Any]) -> Generator[None, None, Timeline]:
-    """Takes all of the stream's frames."""
-    found, duration = [], None
-    for frame in frames:
-        found.append(_UNKNOWN if frame.pts is None else frame.pts)
-        duration = frame.duration
-        yield
-    if not found:
-        raise UndecodableError("the video has no frames")
-    stamps = np.unique(found)
-    if len(stamps) == len(found) and stamps[0] != _UNKNOWN:
-        return Timeline(_times(stream, stamps, duration))
-    return Timeline(np.arange(len(found) + 1) / float(stream.average_rate or _DEFAULT_RATE))
