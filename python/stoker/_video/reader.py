@@ -126,10 +126,10 @@ class Reader:
     ) -> Iterator[Frame | None]:
         # Each way keeps its own timelines, so that no clip depends on those before it.
         identity = identity, probe
-        if self._timelines.get(identity) is _UNPLAIN:
+        if (known := self._timelines.get(identity)) is _UNPLAIN:
             raise seeking.MisledError
         with open_stream(file, self._max_pixels, probe) as stream:
-            known = self._timelines.get(identity) or (yield from timeline.scan(file, stream))
+            known = known or (yield from timeline.scan(file, stream))
             if known is None:
                 self._keep(identity, _UNPLAIN)
                 raise seeking.MisledError
