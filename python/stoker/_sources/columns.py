@@ -16,7 +16,7 @@ from stoker._remote import is_url, shown
 from stoker._source import Column, Indices, Kind, Source
 from stoker._sources.folder import as_files
 from stoker._sources.index import fingerprint
-from stoker._sources.names import kind_of, suffix_of
+from stoker._sources.names import kind_of, names_a_video, suffix_of
 from stoker._sources.patterns import refuse_remote
 from stoker._sources.pixels import separate_images, stacked_images
 from stoker._sources.remote.urls import StorageOptions, files_at
@@ -73,8 +73,9 @@ class ColumnSource(Source):
         return list(map(str, samples.tolist()))
 
     def locate(self, sample: int) -> str:
-        if self._files:
-            return self._files.root + self._files.paths[sample]
+        videos = (column.storage for name, column in self.columns.items() if names_a_video(name))
+        if files := self._files or next((each for each in videos if isinstance(each, Files)), None):
+            return files.root + files.paths[sample]
         return f"row {sample} of the columns"
 
     def _column(self, name: str, values: Data) -> Column:
@@ -85,7 +86,7 @@ class ColumnSource(Source):
             self.absent["image"] = image
         if isinstance(values, np.ndarray):
             return Column("array", values)
-        if paths := _path_column(values):
+        if paths := _path_column(name, values):
             return paths
         if name == "label" and _all_are(values, str):
             self.classes = tuple(sorted(set(map(str, values))))
@@ -221,14 +222,16 @@ def _common_kind(paths: Iterable[str]) -> tuple[Kind, bool]:
     return kinds.pop() if len(kinds) == 1 else ("bytes", False)
 
 
-def _path_column(values: list[Any]) -> Column | None:
-    """Path objects are files. Strings are if they name one known kind, and the first exists."""
+def _path_column(name: str, values: list[Any]) -> Column | None:
+    """Path objects are files. Strings are if the first exists, and they name one known kind or the
+    column is named for videos."""
     explicit = _all_are(values, os.PathLike)
     if not explicit and not (_all_are(values, (str, os.PathLike)) and os.path.isfile(values[0])):
         return None
     paths = list(map(os.fsdecode, values))
     kind, gzipped = _common_kind(paths)
-    return Column(kind, as_files(paths), gzipped) if explicit or kind != "bytes" else None
+    are_files = explicit or kind != "bytes" or names_a_video(name)
+    return Column(kind, as_files(paths), gzipped) if are_files else None
 
 
 def _excerpts(column: Column) -> list[NDArray[Any]]:

@@ -12,7 +12,7 @@ from stoker._files import Files
 from stoker._source import IDENTITY, Column, Indices, Source
 from stoker._sources import strings
 from stoker._sources.index import fingerprint
-from stoker._sources.names import first_few, suffix_of
+from stoker._sources.names import first_few, names_a_video, suffix_of
 from stoker._sources.paired_files import Listed, list_column
 from stoker._sources.paired_names import choose_names
 
@@ -101,7 +101,7 @@ class PairedSource(Source):
         keys, paths = _pair(listed, skip_unpaired)
         files = {name: Files(each.root, strings.pack(paths[name])) for name, each in listed.items()}
         self._keys = strings.pack(keys)
-        self._files = files.get("image") or next(iter(files.values()))
+        self._files = files.get("image") or files[max(files, key=names_a_video)]
         self.size = len(keys)
         self.columns = {
             name: Column(each.kind, files[name], each.gzipped) for name, each in listed.items()

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from stoker._source import Kind
 from stoker._sources import strings
 from stoker._sources.folder_listing import list_files
-from stoker._sources.names import describe_ignored, kind_of, suffix_of
+from stoker._sources.names import describe_ignored, is_video, kind_of, names_a_video, suffix_of
 from stoker._sources.patterns import expand, split_pattern
 
 VARYING = re.compile(r"\[.*\]|\{.*\}|[*?[\]{}]")  # the parts of a pattern that are not literal
 
 # How files are read and whether they are gzipped; for plain bytes, also their extension.
 _Form = tuple[Kind, bool, str]
+_VIDEO: _Form = "bytes", False, "of any video"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,19 +76,24 @@ def _find(column: str, text: str) -> tuple[str, str, dict[str, str]]:
 
 
 def _form_of(path: str) -> _Form:
+    if is_video(path):
+        return _VIDEO
     suffix = suffix_of(path)
     kind, gzipped = kind_of(f"{suffix_of(path[:-3])}.gz" if suffix == "gz" else suffix)
     return kind, gzipped, suffix if kind == "bytes" else ""
 
 
 def list_column(column: str, text: str) -> Listed:
-    """A column is of one kind: pictures if it is the image, and otherwise the commonest."""
+    """A column is of one kind: pictures if it is the image, videos if it is named for them and
+    has some, and otherwise the commonest."""
     root, pattern, found = _find(column, text)
     groups: dict[_Form, list[str]] = defaultdict(list)
     for path in found:
         form = _form_of(path)
         if suffix_of(path) and (column != "image" or form[0] == "image"):
             groups[form].append(path)
+    if names_a_video(column) and _VIDEO in groups:
+        groups = {_VIDEO: groups[_VIDEO]}
     if not groups:
         ignored = describe_ignored(Counter(map(suffix_of, found)))
         wanted = "pictures" if column == "image" else "files with an extension"

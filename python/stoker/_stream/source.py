@@ -16,7 +16,7 @@ from stoker._parallel import Job
 from stoker._pinned import PLACE
 from stoker._source import Column, Indices, Source
 from stoker._sources.index import fingerprint
-from stoker._sources.names import describe_ignored, kind_of
+from stoker._sources.names import describe_ignored, is_video, kind_of
 from stoker._sources.states import SIZE
 from stoker._sources.tar_layout import Layout, choose_layout, note_merged_pictures, unbatched_fields
 from stoker._sources.tar_listing import SIZE_MASK, TAG_SHIFT, Listing
@@ -31,6 +31,8 @@ from stoker._stream.segments import Reached, Route
 # The fields are those of the first samples: so many, unless that takes more than so many segments.
 _SAMPLES_SEEN = 256
 _SEGMENTS_SEEN = 4
+# These have columns of their own, as they also take formats that the first samples lacked.
+_OF_ANY_FORMAT = ("image", "video")
 
 _NO_FOLDERS = (
     "classes come from the folders of all shards, which a stream does not know; pass "
@@ -53,6 +55,11 @@ def _first_chunks(shards: Shards) -> Iterator[Chunk]:
         enough = found >= _SAMPLES_SEEN or count >= _SEGMENTS_SEEN or segment.ends_shard
         if found and enough:
             return
+
+
+def _is_a_format_of(field: str, extension: str) -> bool:
+    fits = kind_of(extension)[0] == "image" if field == "image" else is_video(f".{extension}")
+    return fits and "." not in extension
 
 
 def _group(listing: Listing) -> Samples:
@@ -126,10 +133,10 @@ class StreamSource(Source):
         for column, extensions in enumerate(self._extensions):
             enter(column, extensions)
         unknown = samples.counts.keys() - self._known
-        pictures = {name for name in unknown if "." not in name and kind_of(name)[0] == "image"}
-        if pictures and self._image is not None:
-            enter(self._image, pictures)
-            unknown -= pictures
+        for name, column in self._of_any_format.items():
+            if formats := {each for each in unknown if _is_a_format_of(name, each)}:
+                enter(column, formats)
+                unknown -= formats
         self._warn_of(unknown, chunk.listing.shard)
         return shelf.Table(chunk.listing.shard, chunk.data, samples.keys, places)
 
@@ -147,11 +154,11 @@ class StreamSource(Source):
         return listing.only(listing.keyed)
 
     def _describe(self, fields: dict[str, list[str]]) -> None:
-        # "image" has a column of its own, as it also takes formats that the first samples lacked.
-        wanted = {name: (name == "image", tuple(found)) for name, found in fields.items()}
+        own = {name: name for name in _OF_ANY_FORMAT if name in fields}
+        wanted = {name: (own.get(name), tuple(found)) for name, found in fields.items()}
         distinct = list(dict.fromkeys(wanted.values()))
         self._extensions = [extensions for _, extensions in distinct]
-        self._image = distinct.index(wanted["image"]) if "image" in wanted else None
+        self._of_any_format = {name: distinct.index(wanted[name]) for name in own}
         columns = []
         for number, extensions in enumerate(self._extensions):
             kind, gzipped = kind_of(extensions[0])
