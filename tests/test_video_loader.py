@@ -371,3 +371,46 @@ def test_clips_leave_no_memory_behind():
     """
     before, after = map(int, run_python(code, cwd=os.path.dirname(__file__)).split())
     assert after - before < 50_000
+
+
+def test_a_stream_takes_formats_that_its_first_samples_lacked(tmp_path, caplog):
+    for n in range(6):
+        write_tar(tmp_path / f"{n}.tar", {f"{n}.{suffix(n)}": video(n)})
+    centres(stoker.open(f"{tmp_path}/{{0..5}}.tar", stream=True))
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("name", ["video", "left.mp4"])
+def test_paths_as_strings_are_files_everywhere(folder, name):
+    data = stoker.open({name: sorted(map(str, folder.glob("*/*")))})
+    assert data[1][name] == video(1)
+    centres(data, map=lambda sample: {"video": sample[name]})
+    (folder / "a" / "1.webm").write_bytes(b"no video")
+    with pytest.raises(stoker.BadSampleError, match=r"videos/a/1\.webm: not a whole"):
+        list(stoker.Loader(data, 6, clip=CENTER))
+
+
+def test_strings_that_are_no_files_stay_strings():
+    data = stoker.open({"video": ["gone.mp4"]})
+    assert data[0]["video"] == "gone.mp4"
+    with pytest.raises(FileNotFoundError, match=r"gone\.mp4, the first path in column 'video'"):
+        stoker.Loader(data, 1, clip=CENTER)
+
+
+@pytest.mark.parametrize("captions", ["texts", "videos/*.txt"])
+def test_a_paired_column_takes_videos_of_every_format(tmp_path, captions):
+    write_files(tmp_path / "videos", {f"{n}.{suffix(n)}": video(n) for n in range(6)})
+    write_files(tmp_path / captions.partition("/")[0], {f"{n}.txt": b"%d" % n for n in range(6)})
+    data = stoker.open({"txt": tmp_path / captions, "video": tmp_path / "videos"})
+    assert centres(data)["txt"] == list("012345")
+    (tmp_path / "videos" / "1.webm").write_bytes(b"no video")
+    with pytest.raises(stoker.BadSampleError, match=r"videos/1\.webm: not a whole"):
+        centres(data)
+
+
+def test_a_clip_that_a_map_takes_is_drawn_afresh():
+    data = stoker.open({"n": [0] * 12})
+    options = {"fields": ["n"], "map": lambda sample: {"n": numbers_in(RANDOM(video(0)))[0]}}
+    ((first,),), ((again,),) = (stoker.Loader(data, 12, **options) for _ in range(2))
+    assert first.tolist() == again.tolist() and len(set(first.tolist())) > 3
+    assert np.array_equal(RANDOM(video(0)), RANDOM(video(0), seed=0))

@@ -12,6 +12,7 @@ from stoker._arguments import whole
 from stoker._engine import Engine, one_item
 from stoker._fields import Field
 from stoker._files import Files, Strings
+from stoker._hook import default_seed
 from stoker._program import Program
 from stoker._recipe import Mode, Recipe
 from stoker._remote import is_url
@@ -37,8 +38,9 @@ def decode(
     return _decode(source, Recipe(mode, exif, max_pixels, max_scans))
 
 
-def decode_clip(source: File, clip: Clip, seed: int) -> NDArray[Any]:
+def decode_clip(source: File, clip: Clip, seed: int | None) -> NDArray[Any]:
     require_pyav()
+    seed = (default_seed() or 0) if seed is None else seed
     program = Program()
     program.put_channels_first()
     return _decode(source, Recipe(program=program, clip=clip), whole("seed", seed, 0, 2**64 - 1))

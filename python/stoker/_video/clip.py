@@ -56,8 +56,9 @@ class Clip:
         if self.start == "center" and (self.count or 1) > 1:
             raise ValueError('clips that all start at the centre would be alike; use start="even"')
 
-    def __call__(self, video: File, seed: int = 0) -> NDArray[Any]:
-        """The clip of one file, given as its bytes or its path, as TCHW."""
+    def __call__(self, video: File, seed: int | None = None) -> NDArray[Any]:
+        """The clip of one file, given as its bytes or its path, as TCHW. Without a seed, it is
+        drawn afresh inside a loader's callable or a PyTorch dataset, and elsewhere as with 0."""
         # The decoder is built on recipes, which hold clips.
         from stoker._decode import decode_clip
 

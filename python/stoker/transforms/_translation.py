@@ -108,6 +108,14 @@ def needs_frames_as_tensors(step: Any) -> bool:
             f"{name} needs a whole clip, and a transform is given one frame at a time; choose the "
             'frames with stoker.Clip(frames, stride="whole", ...)'
         )
+    if name == "VideoClassification":
+        raise ValueError(
+            f"{name} needs a whole clip, and a transform is given one frame at a time; use "
+            f"`T.Compose([T.Resize({step.resize_size}), T.CenterCrop({step.crop_size}), "
+            f"T.ToTensor(), T.Normalize({step.mean}, {step.std})])` and transpose(1, 2) on the "
+            "batch. That antialiases, and the preset does not: for its very pixels, call it on the "
+            "clips of a loader without a transform"
+        )
     return name in _FOR_TENSORS
 
 
