@@ -540,3 +540,37 @@ def test_without_an_accelerator_pinning_only_warns(folder, monkeypatch):
     with pytest.warns(UserWarning, match="no accelerator is found"):
         batches = list(given.DataLoader(folder(given.fixed()), 7, pin_memory=True))
     given.assert_same(batches, list(given.TorchLoader(folder(given.fixed()), 7)))
+
+
+def upright_sizes(samples):
+    return [ImageOps.exif_transpose(image).size for image, _ in samples]
+
+
+def test_a_resized_image_keeps_its_files_metadata(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/turned.jpg").write_bytes(oriented(picture(48, 64), 6))
+    upright = v1.Compose([v1.Resize(24), ImageOps.exif_transpose, v1.ToTensor()])
+    given.assert_as_torch(datasets.ImageFolder(tmp_path, upright), THREADS)
+    resized = datasets.ImageFolder(tmp_path, v1.Resize(24))
+    assert list(given.DataLoader(resized, collate_fn=upright_sizes)) == [[(24, 32)]]
+
+
+def test_arguments_that_go_by_type_act_as_in_torchvision(folder):
+    from torchvision import tv_tensors
+
+    pad = v2.Pad(2, fill={tv_tensors.Image: 99, "others": 0})
+    pipelines = [[pad, v2.ToImage()], [v2.RandomApply([pad], 1), v2.ToImage()], [v2.ToImage(), pad]]
+    for key in (tv_tensors.Image, torch.Tensor):
+        pipelines += [[v2.ToImage(), v2.ToDtype({key: torch.float32, "others": None}, scale=True)]]
+    for steps in pipelines:
+        dataset = folder(v2.Compose([v2.CenterCrop(8), *steps]))
+        ours, theirs = (next(iter(kind(dataset))) for kind in (given.DataLoader, given.TorchLoader))
+        given.assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize(("labels", "runs"), [([0, 1, 2], THREADS), ([2, 0, 1], TORCH)])
+def test_a_subset_goes_by_the_labels_of_a_series(folder, labels, runs):
+    import pandas
+
+    subset = data.Subset(folder(given.fixed()), pandas.Series([0, 7, 13], labels))
+    given.assert_as_torch(subset, runs, batch_size=3)

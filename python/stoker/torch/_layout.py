@@ -77,7 +77,9 @@ class Layout:
 
     def _subset(self, subset: Any, seen: dict[int, Places]) -> Places:
         whole, chosen = plain_attributes(subset, "dataset", "indices")
-        chosen, known = plain(chosen), len(self.parts)
+        # A pandas Series is indexed by its labels.
+        by_labels = hasattr(chosen, "iloc") and list(chosen.index) != list(range(len(chosen)))
+        chosen, known = chosen if by_labels else plain(chosen), len(self.parts)
         places = self._places(whole, seen)
         if not len(places):
             return places

@@ -39,7 +39,7 @@ class Plan:
         self.steps: list[Steps] = []
         for part in self.layout.parts:
             key = id(part.transform), part.obstacle is None
-            divided[key] = divided.get(key) or Steps(part.transform, decodes=key[1])
+            divided[key] = divided.get(key) or Steps(part.transform, key[1], loader.collate_fn)
             self.steps.append(divided[key])
         self.route, self._reason = self._choose_route()
 

@@ -27,6 +27,7 @@ Step = Callable[[Any], Any]
 # The second is for steps that crop more than the first has.
 _TRIAL_SIDES = (256, 2048)
 _MODES = ("RGB", "L")
+_METADATA = ("getexif", "exif_transpose", "exif", "icc_profile", "dpi")
 _MOST_REMEMBERED = 256
 _kinds_given: dict[Hashable, type | None] = {}
 
@@ -63,7 +64,10 @@ class Run:
     def __call__(self, image: Any, key: int) -> Any:
         if not isinstance(image, Image.Image) or image.mode not in _MODES:
             return _apply(self.steps, image)
-        return self.present(_run(self.program, image, key))
+        result = self.present(_run(self.program, image, key))
+        if self.kind is Image.Image:
+            result.info = image.info.copy()  # as Pillow's own operations do
+        return result
 
 
 def _run(program: Program, image: Image.Image, key: int) -> NDArray[Any]:
@@ -84,7 +88,18 @@ def _compile(steps: Sequence[Step]) -> Program:
     return program
 
 
+def _fills_by_type(step: Any) -> bool:
+    """Such a fill depends on the type of image that the step gets, unlike a program's."""
+    inner = getattr(step, "transforms", ())
+    nested = isinstance(inner, list | tuple | torch.nn.ModuleList) and any(
+        map(_fills_by_type, inner)
+    )
+    return nested or isinstance(getattr(step, "fill", None), dict)
+
+
 def _native_program(steps: Sequence[Step]) -> Program | None:
+    if any(map(_fills_by_type, steps)):
+        return None
     try:
         program = _compile(steps)
     except (TypeError, ValueError):
@@ -117,7 +132,9 @@ def _as_run(steps: Sequence[Step]) -> Run | None:
     program = _native_program(steps)
     if program is None:
         return None
-    key = signature(program), torch.get_default_dtype(), *map(type, steps)
+    # ToDtype's dict may name types that one program stands for alike.
+    dtypes = repr([getattr(step, "dtype", None) for step in steps])
+    key = signature(program), torch.get_default_dtype(), dtypes, *map(type, steps)
     if key not in _kinds_given:
         if len(_kinds_given) >= _MOST_REMEMBERED:
             _kinds_given.clear()
@@ -151,13 +168,13 @@ def _python_note(step: Step) -> str:
 class Steps:
     """`head` is done by the engine together with decoding, if `decodes` allows it."""
 
-    def __init__(self, transform: Any, decodes: bool) -> None:
+    def __init__(self, transform: Any, decodes: bool, collate: Any) -> None:
         steps = [] if transform is None else list(_leaves(transform))
         self.head = _longest_run(steps) if decodes else None
         if self.head is not None:
             later = steps[len(self.head.steps) :]
             # An image from the engine has none of its file's metadata.
-            if self.head.kind is Image.Image and mentions(later, "getexif", "exif_transpose"):
+            if self.head.kind is Image.Image and mentions([*later, collate], *_METADATA):
                 self.head = None
             else:
                 steps = later
