@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+import warnings
 from urllib.parse import unquote
 
 import pytest
@@ -112,11 +113,27 @@ def test_subfolders_need_not_be_classes(tmp_path, out, stream, captions):
         ("cat/a.png cat/.trashed-1-b.png", "hidden files"),
     ],
 )
-@pytest.mark.filterwarnings("default")
 def test_a_doubtful_folder_is_warned_of(tmp_path, out, names, warning):
     folder = write_files(tmp_path / "photos", dict.fromkeys(names.split(), picture(1)))
-    outcome = run("pack", folder, out)
+    with warnings.catch_warnings(action="default"):
+        outcome = run("pack", folder, out)
     assert outcome.status == 0 and warning in outcome.err
+
+
+def test_a_stream_does_not_join_the_labels_of_different_classes(photos, tmp_path):
+    for name in ("one", "again"):
+        run_json("pack", photos, tmp_path / name)
+    (photos / "a").rename(photos / "z")
+    run_json("pack", photos, tmp_path / "two")
+    assert "label" in stoker.open([tmp_path / "one", tmp_path / "again"], stream=True).fields
+    with pytest.warns(UserWarning, match="packed from different classes"):
+        both = stoker.open([tmp_path / "one", tmp_path / "two"], stream=True)
+    assert "label" not in both.fields and len([sample["cls"] for sample in both]) == 48
+    (tmp_path / "moved").mkdir()
+    for number, name in enumerate(("one", "two")):
+        (tmp_path / name / "shard-000000.tar").rename(tmp_path / f"moved/{number}.tar")
+    with pytest.raises(ValueError, match="packed from different classes"):
+        list(stoker.open(tmp_path / "moved", stream=True))
 
 
 def test_packs_of_different_classes_share_no_labels(photos, tmp_path):

@@ -259,6 +259,12 @@ def test_later_shards_may_bring_other_formats(tmp_path, caplog):
         list(streamed(shards, fields=["image"]))
 
 
+def test_later_members_without_a_picture_are_not_left_out_in_silence(tmp_path, caplog):
+    shards = write_all(tmp_path, [2, 1], lambda n: sample(n) if n < 2 else {"npy": b"x"})
+    assert flat(streamed(shards)) == [0, 1]
+    assert "end in npy, which are left out" in caplog.text
+
+
 @pytest.mark.parametrize("module", [gzip, bz2, lzma])
 def test_compressed_shards_are_unpacked_as_they_come(tmp_path, paths, module):
     plain = paths[2].read_bytes()

@@ -26,6 +26,7 @@ from stoker._sources.tar_strays import Census, find_odd, take_census
 from stoker._stored_index.places import group_by_folder, refuse_unfinished
 from stoker._stream import segments, shelf
 from stoker._stream.cutting import Chunk, Cutter
+from stoker._stream.packs import Packs
 from stoker._stream.segments import Reached, Route
 
 # The fields are those of the first samples: so many, unless that takes more than so many segments.
@@ -101,6 +102,7 @@ class StreamSource(Source):
         facts = unify_fields(samples, shards.names[0])
         if layout is None and not self.notes:
             note_merged_pictures(samples, facts, self.notes)
+        self._packs = Packs(shards, listings[0], facts | {"notes": self.notes})
         self.default_fields = tuple(facts["default_fields"])
         self.unbatched: list[str] = list(unbatched_fields(facts))
         self.absent = {**facts["absent"], "index": 'a stream\'s samples have only a "key"'}
@@ -115,7 +117,9 @@ class StreamSource(Source):
         return shelf.shard_of(sample) if sample else self.stored.names[0]
 
     def tabulate(self, chunk: Chunk) -> shelf.Table:
-        samples = _group(self._without_strays(chunk.listing))
+        self._packs.check(chunk.listing)
+        listing = self._without_strays(chunk.listing)
+        samples = _group(listing)
         members, count = samples.members, len(samples.keys)
         rows = np.searchsorted(samples.ends.astype(np.int64), np.arange(len(members)), side="right")
         tags = (members["size_and_tag"] >> TAG_SHIFT).astype(np.intp)
@@ -137,7 +141,10 @@ class StreamSource(Source):
             if formats := {each for each in unknown if _is_a_format_of(name, each)}:
                 enter(column, formats)
                 unknown -= formats
-        self._warn_of(unknown, chunk.listing.shard)
+        # One more labels.csv is no news.
+        strays = listing.ignored - chunk.listing.ignored
+        unknown |= {name for name, n in strays.items() if n > 1 or name not in self.ignored}
+        self._warn_of(unknown, listing.shard)
         return shelf.Table(chunk.listing.shard, chunk.data, samples.keys, places)
 
     def _read_layout(self, listings: list[Listing]) -> None:
