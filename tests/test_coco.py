@@ -1,5 +1,6 @@
 """COCO files, as its makers and other tools write them."""
 
+import contextlib
 import json
 import pickle
 import shutil
@@ -251,6 +252,8 @@ def test_only_masks_need_the_size(tmp_path):
         ["eye-l", "left-over", "eye-r"],
         ["Left Eye", "Nose", "rightEye"],
         ["lefteye", "nose", "righteye"],
+        ["LHIP", "LIP", "RHIP"],
+        ["frontleftpaw", "rump", "frontrightpaw"],
     ],
 )
 def test_keypoints_swap_by_their_names(tmp_path, names):
@@ -296,3 +299,43 @@ def test_the_index_is_cached_and_survives_a_move(tmp_path, monkeypatch):
     assert data[0]["labels"].tolist() == [1, 1]
     with pytest.raises(ValueError, match="the same data"):
         stoker.Loader(data, 1).load_state_dict(state)
+
+
+def test_keypoints_mix_only_if_their_joints_agree(tmp_path):
+    def part(*joints):
+        content = edited("annotations", 2, keypoints=[3, 4, 2, 5, 6, 2])
+        content["categories"][1]["keypoints"] = joints
+        return stoker.open(write_coco(tmp_path / joints[0], content))
+
+    assert "keypoints" in stoker.mix([part("head", "tail"), part("Head", "Tail")]).fields
+    with pytest.raises(ValueError, match=r"joints are head, tail in one part.* tail, head in"):
+        stoker.Loader(stoker.mix([part("head", "tail"), part("tail", "head")]), 1)
+
+
+def test_a_missing_file_is_named_where_names_must_be_shortened(tmp_path):
+    content = document()
+    for image in content["images"]:
+        image["file_name"] = f"../upload/{image['file_name']}"
+    path = write_coco(tmp_path, content)
+    (tmp_path / "a.jpg").unlink()
+    with pytest.raises(FileNotFoundError, match=r"'a\.jpg' is not there"):
+        stoker.open(path, images=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda sample: {"target": {"boxes": sample["boxes"]}}, "'target.boxes' would no longer"),
+        (lambda sample: {"boxes": sample["boxes"][::-1]}, "order of the boxes"),
+        (lambda sample: {"masks": sample["masks"][:1]}, "can only pass them on"),
+        (lambda sample: {"boxes": sample["boxes"] * 0, "target": {"mask": [1, 0]}}, None),
+    ],
+)
+def test_a_map_cannot_part_annotations_from_the_image(tmp_path, change, message):
+    options = {
+        "fields": ("image", "boxes", "masks", "target"),
+        "map": lambda sample: sample | {"target": 0} | change(sample),
+        "transform": FLIP,
+    }
+    with pytest.raises(ValueError, match=message) if message else contextlib.nullcontext():
+        first_batch(stoker.open(write_coco(tmp_path)), 1, **options)

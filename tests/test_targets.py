@@ -1,5 +1,6 @@
 """Masks, boxes, keypoints and second pictures follow the image."""
 
+import contextlib
 import io
 import json
 
@@ -278,3 +279,59 @@ def test_misalignment_is_refused(options, words):
     data = stoker.open({name: [value] for name, value in scene().items()})
     with pytest.raises(ValueError, match=words):
         first_batch(data, 1, **options)
+
+
+@pytest.mark.parametrize("stored", ["stacked", "listed", "members"])
+def test_an_undeclared_array_of_the_images_size_is_refused_however_it_is_stored(tmp_path, stored):
+    def open_with(depth):
+        file = encode(picture(6, 8))
+        if stored == "members":
+            members = {"a": {"jpg": file, "depth.npy": npy(depth)}}
+            return stoker.open(write_shard(tmp_path / f"{len(depth)}.tar", members))
+        depths = depth[None] if stored == "stacked" else [depth, depth[1:]]
+        return stoker.open({"image": [file] * len(depths), "depth": depths})
+
+    with pytest.raises(ValueError, match=r"depth.*no longer match"):
+        stoker.Loader(open_with(np.zeros((6, 8))), 1, transform=FLIP)
+    assert first_batch(open_with(np.zeros((5, 8))), 1, transform=FLIP)
+
+
+@pytest.mark.parametrize(
+    ("name", "refused"), [("gt_boxes", True), ("bounding_box", True), ("box_scores", False)]
+)
+def test_more_names_of_boxes(name, refused):
+    data = stoker.open({"image": picture(6, 8)[None], name: [[1, 1, 2, 2]]})
+    with pytest.raises(ValueError, match="no longer") if refused else contextlib.nullcontext():
+        stoker.Loader(data, 1, transform=FLIP)
+
+
+def test_boxes_may_lie_by_columns_as_pandas_gives_them():
+    boxes = [np.asfortranarray([[1, 1, 3, 3], [2, 2, 5, 4]]), np.asfortranarray([[0, 0, 2, 2]])]
+    data = stoker.open({"image": [picture(6, 8)] * 2, "boxes": boxes})
+    assert_array_equal(first_batch(data, 2, targets={"boxes": "boxes"})["boxes"][0], boxes[0])
+
+
+def test_loose_labels_are_noticed_after_many_empty_images():
+    counts = [0] * 300 + [2, 1]
+    boxes, classes = ([[item] * count for count in counts] for item in ([1, 1, 2, 2], 7))
+    data = stoker.open({"image": [picture(6, 8)] * 302, "boxes": boxes, "classes": classes})
+    with pytest.raises(ValueError, match="'classes' has an item for each box"):
+        stoker.Loader(data, 1, targets={"boxes": "boxes"})
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "message"),
+    [
+        (["a.png", np.nan], ["a.png"] * 2, "item 1 is nan"),
+        (["a.png"] * 2, ["a.png", np.nan], "row 1 is nan"),
+        (["a.png"] * 2, ["gone.png", "a.png"], "'gone.png' does not exist"),
+        (["a.png"] * 2, ["grey.png", "a.png"], "save them all alike"),
+    ],
+)
+def test_a_gap_in_a_list_of_paths_is_named(tmp_path, monkeypatch, image, mask, message):
+    monkeypatch.chdir(tmp_path)
+    for name, channels in (("a.png", 3), ("grey.png", 1)):
+        (tmp_path / name).write_bytes(encode(picture(6, 8, channels=channels), "PNG"))
+    data = stoker.open({"image": image, "mask": mask})
+    with pytest.raises(ValueError, match=message):
+        first_batch(data, 2, targets={"mask": "mask"}, transform=T.Resize((4, 4)))

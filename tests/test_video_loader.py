@@ -381,13 +381,18 @@ def test_a_stream_takes_formats_that_its_first_samples_lacked(tmp_path, caplog):
 
 
 @pytest.mark.parametrize("name", ["video", "left.mp4"])
-def test_paths_as_strings_are_files_everywhere(folder, name):
-    data = stoker.open({name: sorted(map(str, folder.glob("*/*")))})
-    assert data[1][name] == video(1)
-    centres(data, map=lambda sample: {"video": sample[name]})
-    (folder / "a" / "1.webm").write_bytes(b"no video")
-    with pytest.raises(stoker.BadSampleError, match=r"videos/a/1\.webm: not a whole"):
-        list(stoker.Loader(data, 6, clip=CENTER))
+@pytest.mark.parametrize("mapped", [False, True])
+def test_strings_are_paths_only_to_a_clip(folder, name, mapped):
+    paths = sorted(map(str, folder.glob("*/*")))
+    data = stoker.open({name: paths})
+    options = {"map": lambda sample: {"video": sample[name]}} if mapped else {"fields": [name]}
+    assert data[1][name] == paths[1]
+    (batch,) = stoker.Loader(data, 6, clip=CENTER, **options)
+    assert np.array_equal(batch["video" if mapped else 0][1], CENTER(video(1)))
+    for spoil in (lambda path: path.write_bytes(b"no video"), os.remove):
+        spoil(folder / "a" / "1.webm")
+        with pytest.raises((stoker.BadSampleError, stoker.StorageError), match=r"a/1\.webm"):
+            list(stoker.Loader(data, 6, clip=CENTER, **options))
 
 
 def test_strings_that_are_no_files_stay_strings():

@@ -121,6 +121,8 @@ class Collator:
         remedy = '; mode="RGB" or mode="L" makes images alike' * (
             field.recipe is not None and field.collation == "array"
         )
+        if isinstance(field, TargetField) and field.target == "mask":
+            remedy = "; a mask keeps the channels and the depth of its file, so save them all alike"
         raise ValueError(
             f"field {field.name!r} cannot make one array: sample {keys[0]!r} gives "
             f"{_form(rows[0])} and sample {keys[1]!r} gives {_form(rows[odd])}{remedy}"

@@ -16,7 +16,8 @@ from stoker._source import Column, Source
 from stoker._sources.names import names_a_video
 from stoker._target_arrays import column_for_core
 from stoker._target_kinds import Boxes, Keypoints, Target
-from stoker._targets import declared_targets, refuse_to_misalign
+from stoker._targets import declared_targets, explain_loose_target, refuse_to_misalign
+from stoker._unnamed_masks import find_unnamed_mask
 from stoker._video import field as video
 
 
@@ -73,6 +74,8 @@ class Selection:
         self.main = self._find_video() if views[0].clip else self._find_main(asked, programs)
         if self.main is not None:
             refuse_to_misalign(asked, self.main, self.targets, programs)
+            if any(program.geometric for program in programs):
+                self._refuse_unnamed_mask(self.main)
         elif views[0].dtype is not None:
             raise ValueError("dtype= is for the image, and none of the fields asked for is one")
 
@@ -93,6 +96,12 @@ class Selection:
     def name_of(self, column: Column) -> str:
         named = (*zip(self.names, self.columns, strict=True), *self.source.columns.items())
         return next(name for name, other in named if other is column)
+
+    def _refuse_unnamed_mask(self, main: Column) -> None:
+        followed = (main, *self.targets)
+        loose = {column: name for column, name in self.asked.items() if column not in followed}
+        if name := find_unnamed_mask(self.source, loose, main):
+            raise ValueError(explain_loose_target(name, "mask"))
 
     def _find_video(self) -> Column:
         if self.targets:

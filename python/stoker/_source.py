@@ -132,6 +132,8 @@ class Source(ABC):
     classes: tuple[str, ...] | None
     # Likewise for each field that is known to number classes, whether or not it is the label.
     field_classes: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # The names along the axis of "keypoints", where the data has them.
+    joints: tuple[str, ...] = ()
     # False if a sample's key is only its number.
     has_keys = True
     # How many files or members were not taken as data, by extension.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -97,7 +98,7 @@ def _packed(name: str, stored: Any, target: Boxes | Keypoints) -> Ragged:
     if len(shapes := {array.shape[1:] for array in filled}) > 1:
         raise ValueError(f"the rows of column {name!r} differ in shape: {sorted(shapes)}")
     lengths = np.fromiter(map(len, arrays), np.uint64, len(arrays))
-    return Ragged(np.concatenate(filled), np.cumsum(lengths, dtype=np.uint64))
+    return Ragged(np.ascontiguousarray(np.concatenate(filled)), np.cumsum(lengths, dtype=np.uint64))
 
 
 def _readable_blocks(name: str, column: Column, storage: Blocked, target: Target) -> Column:
@@ -117,6 +118,20 @@ def _readable_rows(name: str, column: Column, row: Row, target: Target) -> Colum
     if dtype not in CORE_DTYPES or target == "masks" or viewed is None:
         return column
     return Column("image", viewed)
+
+
+def _refuse_unread_paths(name: str, stored: Any) -> None:
+    """A column of paths is taken for text if it has a gap, or its first file is missing."""
+    if not any(isinstance(value, str) for value in stored):
+        return
+    odd = next((row for row, value in enumerate(stored) if not isinstance(value, str)), None)
+    cause = f"row {odd} is {stored[odd or 0]!r:.60}"
+    if odd is None:
+        missing = not os.path.isfile(stored[0])
+        cause = (
+            f"{stored[0]!r:.200} does not exist" if missing else "they are not of one known kind"
+        )
+    raise ValueError(f"column {name!r} seems to hold paths, but {cause}")
 
 
 def _readable(name: str, column: Column, target: Target) -> Column:
@@ -145,6 +160,7 @@ def _readable(name: str, column: Column, target: Target) -> Column:
         return Column("image", whole if whole.ndim == 4 else whole[..., np.newaxis])
     if all(isinstance(value, bytes) for value in stored):
         return Column("image", storage)
+    _refuse_unread_paths(name, stored)
     return Column("image", Values(_each(name, stored, lambda value: pixels(value, target))))
 
 

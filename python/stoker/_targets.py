@@ -14,12 +14,10 @@ from stoker._source import Column, Source
 from stoker._target_kinds import Boxes, Keypoints, Target, target_of
 
 _KINDS_BY_NAME = {
-    **dict.fromkeys(("mask", "masks", "seg", "segmentation"), "mask"),
-    **dict.fromkeys(("box", "boxes", "bbox", "bboxes"), "boxes"),
-    **dict.fromkeys(("keypoints", "landmarks"), "keypoints"),
+    **dict.fromkeys(("mask", "masks", "seg", "segmentation", "seg_mask"), "mask"),
+    **dict.fromkeys(("box", "boxes", "bbox", "bboxes", "bounding_box", "bounding_boxes"), "boxes"),
+    **dict.fromkeys(("keypoints", "key_points", "landmarks"), "keypoints"),
 }
-# So many samples tell whether a column has an item for each box.
-_COMPARED_SAMPLES = 256
 
 
 def _target_for(source: Source, name: str, given: Any) -> Target:
@@ -65,8 +63,10 @@ def boxes_among(targets: Mapping[Column, Target]) -> Column | None:
     return next((column for column, kind in targets.items() if isinstance(kind, Boxes)), None)
 
 
-def _kind_named(name: str) -> str | None:
-    return next(filter(None, map(_KINDS_BY_NAME.get, name.lower().split("."))), None)
+def kind_named(name: str) -> str | None:
+    """Only whole names count, as "attention_mask" and "num_boxes" are no targets."""
+    words = (word.removeprefix("gt_") for word in name.lower().split("."))
+    return next(filter(None, map(_KINDS_BY_NAME.get, words)), None)
 
 
 def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
@@ -75,13 +75,13 @@ def _kind_suggested(name: str, column: Column, image: Column) -> str | None:
         return "mask"
     row, pixels = column.storages[0].row, image.storages[0].row
     if row is None:
-        return _kind_named(name) if column.kind in ("npy", "json", "object") else None
+        return kind_named(name) if column.kind in ("npy", "json", "object") else None
     return kind_of_array(name, row.shape[:2], pixels.shape[:2] if pixels else ())
 
 
 def kind_of_array(name: str, sides: tuple[int, ...], image_sides: tuple[int, ...]) -> str | None:
     """Likewise for an array, of which `sides` are up to two axes."""
-    named = _kind_named(name)
+    named = kind_named(name)
     if named != "mask" and named and sides:
         return named
     return "mask" if len(sides) == 2 and (named or sides == image_sides) else None
@@ -93,11 +93,11 @@ def lengths_of(values: Any) -> list[int] | None:
 
 
 def _lengths(column: Column) -> list[int] | None:
-    """Of the first samples' values, if those are in memory."""
+    """Of its values, if those are in memory."""
     values = column.storages[0].in_memory
-    if not isinstance(values, Ragged | list):
-        return None
-    return lengths_of([values[sample] for sample in range(min(len(values), _COMPARED_SAMPLES))])
+    if isinstance(values, Ragged):
+        return list(np.diff(values.ends.astype(np.int64), prepend=0).tolist())
+    return lengths_of(values) if isinstance(values, list) else None
 
 
 def explain_loose_labels(name: str) -> str:
@@ -108,9 +108,9 @@ def explain_loose_labels(name: str) -> str:
 
 
 def _refuse_loose_labels(loose: Mapping[Column, str], boxes: Column) -> None:
-    counts = _lengths(boxes)
     for column, name in loose.items():
-        if counts and len(set(counts)) > 1 and _lengths(column) == counts:
+        counts = _lengths(column)
+        if counts and len(set(counts)) > 1 and _lengths(boxes) == counts:
             raise ValueError(explain_loose_labels(name))
 
 
@@ -154,15 +154,22 @@ def refuse_to_misalign(
             _refuse_to_move(name, column, main)
 
 
+def explain_moving(name: str) -> str:
+    return f"the transform may move the image's pixels, and {name!r} would no longer match it"
+
+
+def explain_loose_target(name: str, kind: str) -> str:
+    return (
+        f"{explain_moving(name)}; say what it is, as in targets={{{name!r}: {kind!r}}}, or leave "
+        "it out of fields="
+    )
+
+
 def _refuse_to_move(name: str, column: Column, main: Column) -> None:
-    problem = f"the transform may move the image's pixels, and {name!r} would no longer match it"
-    if part := next(filter(_kind_named, column.parts), None):
+    if part := next(filter(kind_named, column.parts), None):
         raise ValueError(
-            f"{problem}; ask for its parts in fields= instead, and say what they are, as in "
-            f"targets={{{part!r}: {_kind_named(part)!r}}}"
+            f"{explain_moving(name)}; ask for its parts in fields= instead, and say what they are, "
+            f"as in targets={{{part!r}: {kind_named(part)!r}}}"
         )
     if kind := _kind_suggested(name, column, main):
-        raise ValueError(
-            f"{problem}; say what it is, as in targets={{{name!r}: {kind!r}}}, or leave it out of "
-            "fields="
-        )
+        raise ValueError(explain_loose_target(name, kind))

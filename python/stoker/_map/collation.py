@@ -14,9 +14,22 @@ from stoker._fields import Rows
 from stoker._map.selection import MappedSelection
 from stoker._map.values import Document, collate
 from stoker._source import Column
-from stoker._targets import explain_loose_labels, lengths_of
+from stoker._targets import explain_loose_labels, explain_moving, kind_named, lengths_of
 
 _ABSENT = object()
+
+
+def _refuse_nested_targets(name: str, value: Any) -> None:
+    """As in the `target` of torchvision's detection models."""
+    for key, item in value.items() if type(value) is dict else ():
+        kind = kind_named(str(key))
+        # A mask of one axis is a text's.
+        if kind and (isinstance(item, list) or getattr(item, "ndim", 0) > (kind == "mask")):
+            raise ValueError(
+                f"{explain_moving(f'{name}.{key}')}; return it beside the image, and say what it "
+                f"is, as in targets={{{key!r}: {kind!r}}}"
+            )
+        _refuse_nested_targets(f"{name}.{key}", item)
 
 
 class MappedCollator(Collator):
@@ -50,6 +63,8 @@ class MappedCollator(Collator):
         if lacking:
             (key,) = self._selection.source.keys(loaded.samples[lacking[:1]])
             raise ValueError(f"the map returned {name!r} for some samples, but not for {key!r}")
+        if self._selection.geometric:
+            _refuse_nested_targets(name, values[0])
         return collate(values, lambda array: self.convert(array, False))
 
     def _identity(self, name: str, loaded: Loaded) -> Any:

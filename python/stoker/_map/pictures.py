@@ -7,12 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from stoker._engine import Engine, one_item
+from stoker._errors import BadSampleError
 from stoker._fields import Field
 from stoker._followers import TargetField
 from stoker._map.encoded import Encoded
 from stoker._map.inputs import NO_PLACE, Input
 from stoker._map.stored import DamagedError, Stored
 from stoker._pixels import CORE_DTYPES, interleaved, is_pillow, is_tensor
+from stoker._source import Column
+from stoker._sources.folder import as_files
+from stoker._sources.patterns import refuse_remote
+from stoker._storage import Values
 from stoker._target_arrays import for_core
 from stoker._target_kinds import Boxes, Keypoints
 
@@ -51,6 +57,22 @@ def _stored_picture(value: Any, stored: Stored) -> Input | None:
     return None
 
 
+def _column_of_path(value: str, stored: Stored) -> str | None:
+    """Only a dict's strings are paths, as they are without a map."""
+    given = (name for name in stored.opened.inputs if stored.gave(name, value))
+    return next((n for n in given if isinstance(stored.opened.inputs[n].storage, Values)), None)
+
+
+def _read_video(path: str, name: str, stored: Stored) -> bytes:
+    refuse_remote(path)
+    column = Column("bytes", as_files([path]))
+    try:
+        engine = Engine([Field(name, column)], lambda *_: path, max_bytes=stored.max_bytes)
+        return bytes(engine.load_one(one_item())[0])
+    except BadSampleError as error:
+        raise DamagedError(str(error)) from None
+
+
 def _check_objects(field: Field, found: Input | None) -> None:
     """COCO's masks are kept in a form of their own, which only their own field decodes."""
     contents = {field.column.content, found.column.content if found else "picture"}
@@ -63,10 +85,18 @@ def _check_objects(field: Field, found: Input | None) -> None:
 
 def check_planes(boxes: Given, stored: Stored) -> None:
     """The core can tell only how many bytes COCO's planes fill, and not how many they are."""
-    if boxes.shape[0] != stored.length("boxes"):
+    before = stored.original("boxes")
+    if boxes.shape[0] != len(before):
         raise ValueError(
             'the map changed the number of boxes, and COCO\'s "masks" cannot follow that; give '
             "the boxes that are to be dropped no area instead"
+        )
+    after = np.reshape(boxes.data, before.shape)
+    moved = (after != before).any(axis=1)
+    if not set(map(bytes, after[moved & after.any(axis=1)])).isdisjoint(map(bytes, before[moved])):
+        raise ValueError(
+            'the map changed the order of the boxes, and COCO\'s "masks" cannot follow that; '
+            "reorder the batch's instead"
         )
 
 
@@ -82,6 +112,8 @@ def _given(field: Field, value: Any, stored: Stored) -> Given:
     if isinstance(value, bytes | bytearray | memoryview | Encoded):
         return Given(NO_PLACE, bytes(value))
     if field.recipe and field.recipe.clip:
+        if isinstance(value, str) and (name := _column_of_path(value, stored)):
+            return Given(NO_PLACE, _read_video(value, name, stored))
         raise TypeError(f"a video must be a file's bytes, not a {type(value).__name__}")
     if target == "image":
         return _of_pixels(value, mode)

@@ -31,7 +31,7 @@ class MappedSelection(Selection):
         source = MappedSource(data, names, targets, transformed, views[0].clip is not None)
         super().__init__(source, names, views, targets)
         self._data = data
-        self._geometric = any(view.program.geometric for view in views)
+        self.geometric = any(view.program.geometric for view in views)
         inputs = Inputs(data, len(self.fields), check_sides=bool(self.targets))
         self.mapper = Mapper(function, self, inputs)
         self.fields += inputs.fields
@@ -46,7 +46,7 @@ class MappedSelection(Selection):
 
     def refuse_to_misalign(self, names: Iterable[str]) -> None:
         """Takes values that are no targets. One with a name of the data's is judged as that is."""
-        if self.main is not None and self._geometric:
+        if self.main is not None and self.geometric:
             stored = {name: self._data.columns.get(name) for name in names}
             loose = {
                 column if column and column.kind != "image" else Column("object", Mapped()): name

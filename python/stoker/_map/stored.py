@@ -73,6 +73,13 @@ def _pinned_or_read(
     return read() if value is None else value
 
 
+def _refuse_to_read_objects() -> bytes:
+    raise ValueError(
+        "COCO's masks are drawn after the map, which can only pass them on; to drop an object, "
+        "give its box no area"
+    )
+
+
 class Whereabouts:
     """Where a batch's samples are stored, and their identity. That is quicker for all at once."""
 
@@ -118,6 +125,7 @@ class Stored:
         self._number: int = batch.numbers[slot]
         self._raw = raw
         self._reader = reader
+        self.max_bytes = reader.max_bytes
         self._tags: set[int] | None = None
 
     def names(self) -> list[str]:
@@ -160,9 +168,9 @@ class Stored:
         named = name in self.opened.inputs and self.opened.inputs[name].column.kind == "json"
         return named or any(value is given for given in self.given.values())
 
-    def length(self, name: str) -> int:
-        """Of the value as it is stored, whatever the map has done to its copy."""
-        return len(self._load(name, self.opened.inputs[name]))
+    def original(self, name: str) -> Any:
+        """The value as it is stored, whatever the map has done to its copy."""
+        return self._load(name, self.opened.inputs[name])
 
     def damaged(self, name: str, cause: str) -> DamagedError:
         return DamagedError(f"{self._name(name)}: {cause}")
@@ -188,6 +196,8 @@ class Stored:
             pixels = np.asarray(self._item(name, found)).view()
             pixels.flags.writeable = False
             return pixels
+        if column.content in ("object planes", "object classes"):
+            return Encoded(name, _refuse_to_read_objects)
         if column.kind == "image":
             return Encoded(name, self._reading(name, found))
         if found.place in self._raw:
@@ -223,7 +233,7 @@ class Stored:
 
     def _parse(self, name: str, column: Column, raw: bytes) -> Any:
         try:
-            value = parse(column, raw, self._reader.max_bytes)
+            value = parse(column, raw, self.max_bytes)
         except Exception as error:
             raise_if_out_of_memory(error)
             raise self.damaged(name, f"not valid {column.kind}: {error}") from None

@@ -73,9 +73,12 @@ class ColumnSource(Source):
         return list(map(str, samples.tolist()))
 
     def locate(self, sample: int) -> str:
-        videos = (column.storage for name, column in self.columns.items() if names_a_video(name))
-        if files := self._files or next((each for each in videos if isinstance(each, Files)), None):
-            return files.root + files.paths[sample]
+        videos = [column.storage for name, column in self.columns.items() if names_a_video(name)]
+        for storage in (self._files, *videos):
+            if isinstance(storage, Files):
+                return storage.root + storage.paths[sample]
+            if isinstance(storage, Values) and isinstance(path := storage.item(sample), str):
+                return shown(path) if is_url(path) else path
         return f"row {sample} of the columns"
 
     def _column(self, name: str, values: Data) -> Column:
@@ -86,7 +89,7 @@ class ColumnSource(Source):
             self.absent["image"] = image
         if isinstance(values, np.ndarray):
             return Column("array", values)
-        if paths := _path_column(name, values):
+        if paths := _path_column(values):
             return paths
         if name == "label" and _all_are(values, str):
             self.classes = tuple(sorted(set(map(str, values))))
@@ -222,16 +225,14 @@ def _common_kind(paths: Iterable[str]) -> tuple[Kind, bool]:
     return kinds.pop() if len(kinds) == 1 else ("bytes", False)
 
 
-def _path_column(name: str, values: list[Any]) -> Column | None:
-    """Path objects are files. Strings are if the first exists, and they name one known kind or the
-    column is named for videos."""
+def _path_column(values: list[Any]) -> Column | None:
+    """Path objects are files. Strings are if they name one known kind, and the first exists."""
     explicit = _all_are(values, os.PathLike)
     if not explicit and not (_all_are(values, (str, os.PathLike)) and os.path.isfile(values[0])):
         return None
     paths = list(map(os.fsdecode, values))
     kind, gzipped = _common_kind(paths)
-    are_files = explicit or kind != "bytes" or names_a_video(name)
-    return Column(kind, as_files(paths), gzipped) if are_files else None
+    return Column(kind, as_files(paths), gzipped) if explicit or kind != "bytes" else None
 
 
 def _excerpts(column: Column) -> list[NDArray[Any]]:

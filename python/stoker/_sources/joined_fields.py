@@ -97,6 +97,10 @@ def _classes_of(sources: Sequence[Source], labels: Labels) -> tuple[str, ...] | 
 
 def _target_of(sources: Sequence[Source], name: str) -> Any:
     """Boxes and keypoints have a format, which no part may leave open if another states it."""
+    joints = list(dict.fromkeys(each.joints for each in sources if any(each.joints)))
+    if name == "keypoints" and len(joints) > 1:
+        one, other = (", ".join(each) for each in joints[:2])
+        raise _UnlikeError(f"its joints are {one} in one part of the mix, and {other} in another")
     targets = [source.targets.get(name) for source in sources]
     known = next((target for target in targets if target is not None), None)
     allowed = (known, None) if isinstance(known, str) else (known,)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +28,10 @@ def stacked_images(array: NDArray[Any]) -> Column | str:
 
 def separate_images(arrays: Sequence[Any]) -> Column | str:
     """The column, or why there is none."""
+    paths = [isinstance(item, str | os.PathLike) for item in arrays]
+    if paths[0] and not all(paths):
+        odd = paths.index(False)
+        return f"its items are paths, but item {odd} is {arrays[odd]!r:.60}; drop such rows"
     images = []
     for position, item in enumerate(arrays):
         if not hasattr(item, "__array__"):

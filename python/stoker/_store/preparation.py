@@ -14,7 +14,7 @@ from stoker._pixels import is_pillow, is_tensor
 from stoker._store.inference import is_picture
 from stoker._store.pictures import file_or_pixels
 from stoker._store.samples import Map, Sample, named, own
-from stoker._targets import kind_of_array
+from stoker._targets import explain_moving, kind_of_array
 from stoker.transforms._compose import Compose, compile_views
 from stoker.transforms._python import takes_rng
 
@@ -81,9 +81,8 @@ def _refuse_to_leave_behind(others: Sample, image: Any) -> None:
         # Its channels may come first or last.
         if kind_of_array(name, axes[:2], sides) or kind_of_array(name, axes[-2:], sides):
             raise ValueError(
-                f"the transform may move the image's pixels, and {name!r} would no longer match "
-                "it; transform them together in map=, or store the samples as they are, and give "
-                "targets= to the Loader or to a second stoker.store"
+                f"{explain_moving(name)}; transform them together in map=, or store the samples as "
+                "they are, and give targets= to the Loader or to a second stoker.store"
             )
 
 

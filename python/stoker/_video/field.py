@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
 from stoker._source import Column, Source
+from stoker._sources.folder import as_files
 from stoker._sources.names import names_a_video
 from stoker._sources.patterns import refuse_remote
 from stoker._storage import Mapped, Values
@@ -54,9 +56,9 @@ def as_frames(name: str, column: Column) -> Column:
     kinds = set(map(type, storage.values)) if isinstance(storage, Values) else set()
     if isinstance(storage, Values) and all(issubclass(kind, str) for kind in kinds):
         refuse_remote(storage.values[0])
-        raise FileNotFoundError(
-            f"{storage.values[0]}, the first path in column {name!r}, does not exist"
-        )
+        if not os.path.exists(first := storage.values[0]):
+            raise FileNotFoundError(f"{first}, the first path in column {name!r}, does not exist")
+        return Column("image", as_files(storage.values))
     if column.kind == "bytes" or kinds == {bytes} or isinstance(storage, Mapped):
         return replace(column, kind="image")
     raise ValueError(

@@ -21,6 +21,8 @@ from stoker._target_kinds import Boxes, Keypoints
 
 _PER_BOX = ("labels", "category_ids", "area", "iscrowd")
 _MASKS = ("masks", "mask")
+# Raise it when the same file would give other facts.
+_INDEX_VERSION = 2
 
 
 def annotation_path(source: object) -> str | None:
@@ -54,7 +56,7 @@ def _index_of(path: str, skip_unpaired: bool) -> Index:
             raise ValueError(f"{path}: {error}") from None
         return Index(index.facts | {"state": states.tolist()}, index.arrays)
 
-    key = ["coco", os.path.realpath(path), skip_unpaired]
+    key = ["coco", _INDEX_VERSION, os.path.realpath(path), skip_unpaired]
     return cached(key, lambda index: index.facts["state"] == states.tolist(), build)
 
 
@@ -117,6 +119,7 @@ class CocoSource(Source):
         if mirrored := index.facts.get("mirrored"):
             keypoints = _per_box(index, "keypoints", len(mirrored), 3)
             self._add("keypoints", keypoints, Keypoints(mirrored))
+            self.joints = tuple(index.facts["joints"])
         if "shapes_text" in index.arrays:
             packed = index.strings("shapes")
             shapes = Ragged(packed.text, packed.ends)

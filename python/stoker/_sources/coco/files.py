@@ -81,6 +81,15 @@ def find_files(path: str, images: object, names: Strings, outside: int | None) -
         )
     if found:
         return found[0]
+    for shorter in _shortened(names):
+        for files in _holders(roots, shorter, probes, len(probes) // 2 + 1):
+            missing = next(
+                shorter[n] for n in probes if not os.path.isfile(files.root + shorter[n])
+            )
+            raise FileNotFoundError(
+                f"{path}: its images seem to be those in {files.root}, but {missing!r} is not "
+                "there; add it, or take it out of the file"
+            )
     if outside is not None:
         raise ValueError(
             f"{path}: the file_name {names[outside]!r} leads outside the folder of images, which "

@@ -148,6 +148,7 @@ def _add_objects(index: Index, images: Sequence[Image], found: _Annotations) -> 
         labels = [each.label for each in objects]
         index.arrays["keypoints"] = found.skeleton.gather(points, labels).ravel()
         index.facts["mirrored"] = found.skeleton.mirrored()
+        index.facts["joints"] = found.skeleton.names()
     shapeless = sum(not each.shapes for each in objects)
     if shapeless < len(objects):
         pairs = zip(images, found.objects, strict=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from stoker._sources.coco.values import Entry, numbers_of
 
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])|\d+")
-_SIDE = re.compile(r"^(?:left|right)|(?:left|right)$|^[lr]$")
+# Where a word may name its side, from the surest place on.
+_SIDES = tuple(map(re.compile, (r"^(?:left|right)|(?:left|right)$|^[lr]$", "left|right", "^[lr]")))
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 _COLUMNS = 3
 
@@ -30,9 +31,12 @@ def _joints(names: Sequence[str]) -> list[Joint]:
     return joints
 
 
-def _mirror_image(joint: Joint) -> Joint:
+def _mirror_images(joint: Joint) -> Iterator[Joint]:
     words, repeat = joint
-    return tuple(_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], word) for word in words), repeat
+    for sides in _SIDES:
+        other = tuple(sides.sub(lambda side: _OTHER_SIDE[side[0]], word) for word in words)
+        if other != words:
+            yield other, repeat
 
 
 class Skeleton:
@@ -68,7 +72,16 @@ class Skeleton:
         return rows
 
     def mirrored(self) -> list[int]:
-        return [self._places.get(_mirror_image(joint), own) for joint, own in self._places.items()]
+        places = self._places
+        found = [
+            next((places[other] for other in _mirror_images(joint) if other in places), own)
+            for joint, own in places.items()
+        ]
+        return [other if found[other] == own else own for own, other in enumerate(found)]
+
+    def names(self) -> list[str]:
+        """In one spelling."""
+        return ["".join(words) for words, _ in self._places]
 
     def _place(self, names: Sequence[str]) -> list[int]:
         return [self._places.setdefault(joint, len(self._places)) for joint in _joints(names)]
