@@ -29,7 +29,7 @@ def stacked_images(array: NDArray[Any]) -> Column | str:
 def separate_images(arrays: Sequence[Any]) -> Column | str:
     """The column, or why there is none."""
     paths = [isinstance(item, str | os.PathLike) for item in arrays]
-    if paths[0] and not all(paths):
+    if not all(paths) and paths[0]:
         odd = paths.index(False)
         return f"its items are paths, but item {odd} is {arrays[odd]!r:.60}; drop such rows"
     images = []
