@@ -86,7 +86,7 @@ def test_two_kinds_of_label_need_a_choice(photos, out):
     assert "a/0.cls" in text and "outside the class folders): loose.png" in text
     assert members(out)["a/0%2Epng.cls"] == b"0"
     run_json("pack", photos, out, "--labels", "files", "--overwrite")
-    assert {name: data for name, data in members(out).items() if ".cls" in name} == {
+    assert {name: data for name, data in members(out).items() if "cls" in name} == {
         "a/0%2Epng.cls": b"5"
     }
 

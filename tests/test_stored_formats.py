@@ -179,7 +179,8 @@ def test_a_version_3_state_gives_the_same_samples(tmp_path, kind, streams, windo
     state |= {"version": 3, **order, **runs, "samples_per_epoch": 10**9 + 7}
     loader = by_runs(kind, tmp_path)
     loader.load_state_dict(state)
-    assert loader.state_dict().items() >= state.items()
+    added = {"mix_runs": "4cb38c98f9f98d6ae6c2186231610cc3"} if kind == "mix" else {}
+    assert loader.state_dict() == state | added
     assert [batch.tolist() for (batch,) in loader] == [indices]
 
 
@@ -272,7 +273,8 @@ def test_the_default_order_of_blocks_and_its_state(kind, streams, window, data, 
     state = dict(zip(("samples", "fingerprint", "weights", "blocks"), data, strict=True))
     state |= {"version": 3, **order, **runs, "samples_per_epoch": data[0]}
     loader = by_blocks(kind)
-    assert loader.state_dict().items() >= state.items()
+    added = {"mix_runs": "f36b21c0a99ff45a54093fed04395b71"} if kind == "mix" else {}
+    assert loader.state_dict() == state | added
     loader.load_state_dict(state | {"epoch": 3, "position": data[0] - 12})
     assert [batch.tolist() for (batch,) in loader] == [numbers]
 
