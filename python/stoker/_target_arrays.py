@@ -122,15 +122,16 @@ def _readable_rows(name: str, column: Column, row: Row, target: Target) -> Colum
 
 def _refuse_unread_paths(name: str, stored: Any) -> None:
     """A column of paths is taken for text if it has a gap, or its first file is missing."""
-    if not any(isinstance(value, str) for value in stored):
+    texts = [isinstance(value, str) for value in stored]
+    if not any(texts):
         return
-    odd = next((row for row, value in enumerate(stored) if not isinstance(value, str)), None)
-    cause = f"row {odd} is {stored[odd or 0]!r:.60}"
-    if odd is None:
-        missing = not os.path.isfile(stored[0])
-        cause = (
-            f"{stored[0]!r:.200} does not exist" if missing else "they are not of one known kind"
-        )
+    if not all(texts):
+        odd = texts.index(False)
+        cause = f"row {odd} is {stored[odd]!r:.60}"
+    elif os.path.isfile(stored[0]):
+        cause = "they are not of one known kind"
+    else:
+        cause = f"{stored[0]!r:.200} does not exist"
     raise ValueError(f"column {name!r} seems to hold paths, but {cause}")
 
 

@@ -73,7 +73,7 @@ def store(
                 raise ValueError("the dataset has no samples; stoker.create makes an empty store")
             chosen = infer_schema(first, known, given) if first else given
             every = itertools.chain([first] if first else [], batches)
-            accepted = _accepted((matched(each, known, given) for each in every), chosen, threads)
+            accepted = _accepted(matched(every, known, given), chosen, threads)
             ahead = list(itertools.islice(accepted, 1))  # A schema that is wrong replaces nothing.
             with Writer.creating(place, chosen, overwrite, threads, fsync) as writer:
                 for columns, rows in itertools.chain(ahead, accepted):

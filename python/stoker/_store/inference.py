@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -52,16 +52,19 @@ def _feature(name: str, values: Any, stated: Known) -> Feature:
     return Tensor(found.shape, said) if said is not None and isinstance(found, Tensor) else found
 
 
-def matched(columns: Mapping[str, Any], known: Known, given: Schema) -> dict[str, Any]:
+def matched(batches: Iterable[Mapping[str, Any]], known: Known, given: Schema) -> Iterator[Any]:
     """With labels as their names where the schema numbers the dataset's classes differently."""
-    changed = dict(columns)
+    moved = {}
     for name, new in given.items():
         old = known.get(name)
         if isinstance(old, ClassLabel) and isinstance(new, ClassLabel) and _moves(old, new):
-            names = dict(enumerate(old.classes))
-            labels = map(plain, columns[name])
-            changed[name] = [names.get(n, n) if isinstance(n, int) else n for n in labels]
-    return changed
+            moved[name] = dict(enumerate(old.classes))
+    for batch in batches:
+        yield {**batch, **{name: _named(batch[name], names) for name, names in moved.items()}}
+
+
+def _named(labels: Iterable[Any], names: Mapping[int, str]) -> list[Any]:
+    return [names.get(each, each) if isinstance(each, int) else each for each in map(plain, labels)]
 
 
 def _moves(old: ClassLabel, new: ClassLabel) -> bool:

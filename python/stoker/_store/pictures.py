@@ -111,7 +111,8 @@ def as_files(given: Iterable[Any], image: Image, threads: int) -> list[bytes]:
 def _in_colours(file: bytes, unchanged: NDArray[Any]) -> NDArray[Any]:
     """A PNG or JPEG of CMYK, Lab, YCbCr, or indices with alpha, would pass for other colours."""
     channels = unchanged.shape[2]
-    if channels == 1 or unchanged.dtype.kind != "u" or format_of(file) == "png":
+    is_plain = format_of(file) == "png" or (format_of(file) == "jpeg" and channels == 3)
+    if channels == 1 or unchanged.dtype.kind != "u" or is_plain:
         return unchanged
     colours = decode(file, mode="RGB")
     levels = unchanged[..., : 1 if channels == 2 else 3] >> 8 * (unchanged.itemsize - 1)

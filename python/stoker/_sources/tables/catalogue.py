@@ -98,16 +98,18 @@ def _survey(file: TableFile, job: Job) -> Layout:
 
 def _shared_schema(schemas: Sequence[Any]) -> Any:
     """The first, apart from what pandas lets depend on the rows that a file happens to hold."""
-    fields = []
-    for field in schemas[0]:
-        if not (pa.types.is_null(field.type) or _UNNAMED_INDEX.fullmatch(field.name)):
-            fields.append(field)
-            continue
-        alike = [other for each in schemas for other in each if other.name == field.name]
-        if len(alike) >= len(schemas) or not _UNNAMED_INDEX.fullmatch(field.name):
-            texts = (other for other in alike if trees.signature(other.type) == "string")
-            fields.append(next(texts, field) if pa.types.is_null(field.type) else field)
+    fields = [
+        _as_text_elsewhere(field, schemas) if pa.types.is_null(field.type) else field
+        for field in schemas[0]
+        if not _UNNAMED_INDEX.fullmatch(field.name) or all(field.name in s.names for s in schemas)
+    ]
     return pa.schema(fields, schemas[0].metadata)
+
+
+def _as_text_elsewhere(field: Any, schemas: Sequence[Any]) -> Any:
+    """The first column of its name that is text, or else itself."""
+    alike = (other for schema in schemas for other in schema if other.name == field.name)
+    return next((other for other in alike if trees.signature(other.type) == "string"), field)
 
 
 def _leaf_order(first: TableFile, wanted: Any, file: TableFile, schema: Any) -> Sequence[int]:

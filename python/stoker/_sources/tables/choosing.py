@@ -94,7 +94,7 @@ def choose(groups: Sequence[Group], has_folder: Callable[[str], bool]) -> Chosen
     found = (path for group in groups if group.folder or group.wildcard for path in group.paths)
     for folder in sorted({_without_partitions(os.path.dirname(path)) for path in found}):
         if has_folder(os.path.join(folder, "_delta_log")):
-            raise _is_delta(folder or ".")
+            raise _delta_error(folder or ".")
     for wildcard, paths in by_wildcard.items():
         _refuse_splits(paths)
         gaps = _notes_of_gaps(paths)
@@ -120,7 +120,7 @@ def _is_left_over(path: str, group: Group) -> bool:
     return any(hidden) or bool(_LEFT_BY_DATASETS.fullmatch(os.path.basename(path)))
 
 
-def _is_delta(folder: str) -> ValueError:
+def _delta_error(folder: str) -> ValueError:
     return ValueError(
         f"{folder} is a Delta Lake table, whose files may hold deleted rows; pass the list of its "
         "current files"
@@ -129,7 +129,7 @@ def _is_delta(folder: str) -> ValueError:
 
 def _check_folder(folder: str, paths: list[str], delta_log: bool) -> None:
     if delta_log:
-        raise _is_delta(folder)
+        raise _delta_error(folder)
     _refuse_splits(paths)
     places = sorted({_without_partitions(os.path.dirname(path)) for path in paths})
     if len(places) > 1:
