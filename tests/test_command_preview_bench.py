@@ -1,5 +1,6 @@
 """`stoker preview` and `stoker bench`."""
 
+import itertools
 import json
 import os
 import sys
@@ -16,7 +17,7 @@ from command_line import run, run_json
 from samples import encode, npy, write_shard
 from samples import picture as pixels
 from stoker import _cache
-from stoker._cli import sheet, timing
+from stoker._cli import limits, sheet, timing
 
 SIDE = 128  # of a tile
 COLOUR = (200, 90, 30)
@@ -201,12 +202,35 @@ def test_bench_blames_decoding_for_a_speck_of_a_large_picture(format, cure):
 
 @pytest.mark.full
 def test_bench_names_the_slow_transform():
-    slow = own(
-        "train = T.Compose([T.Resize(96), T.Compose([T.MedianBlur((15, 15), p=1)]), T.ToImage()])"
-    )
+    """It is the last, since a real clock's errors are charged to the step after them."""
+    slow = own("train = T.Compose([T.Resize(96), T.Compose([T.MedianBlur((15, 15), p=1)])])")
     document = bench(write_tar("a.tar", labelled([0])), slow)
     assert limit_of(document) == ("transform", "MedianBlur")
-    assert [step["name"] for step in document["steps"]] == ["Resize", "MedianBlur", "ToImage"]
+    assert [step["name"] for step in document["steps"]] == ["Resize", "MedianBlur"]
+
+
+@pytest.mark.parametrize("clock", ["transform", "process"])
+@pytest.mark.parametrize("spell", range(12))
+def test_a_busy_machine_changes_no_steps_time(monkeypatch, clock, spell):
+    """Three trials in a row take five times the CPU, or all from then on wait for a core."""
+    microseconds = {"Resize": 20, "MedianBlur": 900, "ToImage": 3}
+    trials = itertools.count()
+
+    def timed(loader, seconds, steady):
+        with loader:
+            spent = (
+                sum(each for name, each in microseconds.items() if name in loader.explain()) / 1e6
+            )
+        trial = next(trials)
+        cpu = 5 * spent if clock == "process" and spell <= trial < spell + 3 else spent
+        wall = 5 * spent if clock == "transform" and spell <= trial else cpu
+        usage = {"transform": wall, "write": 0, "python": 0, "process": cpu + 1, "consumer": 1}
+        return timing.Run(usage={"samples": 1, **usage})
+
+    monkeypatch.setattr(limits, "time_loader", timed)
+    slow = own("train = T.Compose([T.Resize(96), T.MedianBlur((15, 15), p=1), T.ToImage()])")
+    document = bench(write_tar("a.tar", labelled([0])), slow, "--seconds=0.001")
+    assert {step["name"]: step["microseconds"] for step in document["steps"]} == microseconds
 
 
 SLEEPY = """

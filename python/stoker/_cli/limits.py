@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 from stoker import transforms as T
@@ -22,6 +23,7 @@ from stoker.transforms._torchvision import ForTorch
 _BATCHES_A_STEP = 8
 _LARGEST_STEP_BATCH = 16
 _MOST_BATCHES_A_STEP = 200
+_TRIALS = 3
 
 
 @dataclass(frozen=True)
@@ -64,40 +66,57 @@ def _cost(work: Workload, steps: list[Any], seconds: float) -> Step:
     work = replace(work, transform=T.Compose(steps) if steps else None)
     used = time_loader(work.loader(_MOST_BATCHES_A_STEP * work.batch_size), seconds, True).usage
     samples = max(used["samples"], 1)
-    return Step("", (used["transform"] + used["write"]) / samples, used["python"] / samples)
+    # A stage's time includes its waiting for a core that another program has.
+    native = min(used["transform"] + used["write"], used["process"] - used["consumer"])
+    return Step("", native / samples, used["python"] / samples)
 
 
-def _charge(work: Workload, chain: list[Any], before: Step, seconds: float) -> Iterator[Step]:
-    """Steps are fused, so each is charged with what it adds to those before it."""
-    for count, step in enumerate(chain, 1):
-        try:
-            after = _cost(work, chain[:count], seconds)
-        except (TypeError, ValueError):
-            continue  # What it gives is of use only to the next step, which is charged for it.
-        python = max(after.python - before.python, 0) if _runs_python(step) else 0
-        yield Step(_name_of(step), max(after.native - before.native, 0), python)
-        before = after
+def _trials(work: Workload, beginnings: list[list[Any]], seconds: float) -> list[list[Step]]:
+    """They take turns, so that a busy spell of the machine spoils few trials of any one."""
+    trials: list[list[Step]] = [[] for _ in beginnings]
+    turns = list(zip(beginnings, trials, strict=True)) * _TRIALS
+    deadline = time.monotonic() + seconds * len(turns) + timing.GRACE_SECONDS
+    with progress("Steps", len(turns), " trials") as advance:
+        for steps, costs in turns:
+            try:
+                costs.append(_cost(work, steps, seconds))
+            except (TypeError, ValueError):
+                # What a step gives may be of use only to the next, which is then charged for it.
+                if not steps:
+                    raise
+            advance(1)
+            if time.monotonic() > deadline:
+                break
+    return trials
+
+
+def _median(costs: list[Step]) -> Step:
+    return Step("", median(each.native for each in costs), median(each.python for each in costs))
 
 
 def profile(work: Workload, seconds: float, rate: float) -> Profile:
-    """`rate` is the samples a second that the whole work was seen to reach."""
+    """`rate` is the samples a second that the whole work was seen to reach.
+
+    Steps are fused, so each is charged with what it adds to those before it.
+    """
     views = work.transform if isinstance(work.transform, list | tuple) else [work.transform]
     chains = [list(_flattened(view)) for view in views if view is not None]
-    deadline = time.monotonic() + seconds + timing.GRACE_SECONDS
-    share = seconds / (1 + sum(map(len, chains)))
+    beginnings = [chain[: count + 1] for chain in chains for count in range(len(chain))]
+    share = seconds / (1 + len(beginnings)) / _TRIALS
     fitting = int(rate / work.threads * share / _BATCHES_A_STEP)
     # On one thread, no step waits for the GIL.
     work = replace(work, threads=1, batch_size=min(max(fitting, 1), _LARGEST_STEP_BATCH))
-    plain = _cost(work, [], share)
-    steps = []
-    with progress("Steps", sum(map(len, chains)), " steps") as advance:
-        for chain in chains:
-            for step in _charge(work, chain, replace(plain, native=0), share):
-                steps.append(step)
-                advance(1)
-                if time.monotonic() > deadline:
-                    return Profile(plain.python, steps)
-    return Profile(plain.python, steps)
+    plain, *trials = _trials(work, [[], *beginnings], share)
+    start = replace(_median(plain), native=0)
+    before, steps = start, []
+    for (*earlier, step), costs in zip(beginnings, trials, strict=True):
+        before = before if earlier else start
+        if costs:
+            after = _median(costs)
+            python = max(after.python - before.python, 0) if _runs_python(step) else 0
+            steps.append(Step(_name_of(step), max(after.native - before.native, 0), python))
+            before = after
+    return Profile(start.python, steps)
 
 
 def _times(work: Workload, run: Run, steps: Profile) -> dict[str, float]:

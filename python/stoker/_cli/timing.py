@@ -30,7 +30,8 @@ class Run:
     arrivals: list[float] = field(default_factory=list)
     indices: list[Any] = field(default_factory=list)
     # Seconds: the workers' by stage, those "elapsed", and of these the consumer's CPU ("consumer")
-    # and its waiting for remote data ("network"). They cover so many "samples".
+    # and its waiting for remote data ("network"); all threads' CPU ("process"). They cover so many
+    # "samples".
     usage: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -72,6 +73,7 @@ def _usage(loader: Loader) -> dict[str, float]:
         network=stats.get("fetch_wait_seconds", 0) + stats.get("block_wait_seconds", 0),
         elapsed=time.perf_counter(),
         consumer=time.thread_time(),
+        process=time.process_time(),
     )
 
 
