@@ -12,6 +12,10 @@ from collections.abc import Mapping
 
 import torch
 import torch.distributed as dist
+
+# If imported later, as DDP does, this keeps the process group's threads alive, and they can abort
+# the exit.
+import torch.distributed.nn
 from torch import nn
 
 import stoker

@@ -3,11 +3,16 @@
 torchrun --nproc-per-node 2 with_accelerate.py DATA OUT
 """
 
+import argparse
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 import torch
+
+# If imported later, as DDP does, this keeps the process group's threads alive, and they can abort
+# the exit.
+import torch.distributed.nn
 from accelerate import Accelerator
 from recipe import argument_parser, make_loader, make_model
 from torch import nn
@@ -33,9 +38,7 @@ def accuracy(accelerator: Accelerator, model: nn.Module, loader: Iterable) -> fl
     return sum(right) / len(right)
 
 
-def main() -> None:
-    options = argument_parser(__doc__).parse_args()
-    accelerator = Accelerator(cpu=True, gradient_accumulation_steps=2)
+def train(accelerator: Accelerator, options: argparse.Namespace) -> None:
     distributed = accelerator.num_processes > 1
     loader = prepare(accelerator, make_loader(options, training=True, distributed=distributed))
     validation = prepare(accelerator, make_loader(options, training=False, distributed=distributed))
@@ -57,8 +60,11 @@ def main() -> None:
         save(accelerator, options.out)
         share = accuracy(accelerator, model, validation)
         accelerator.print(f"epoch {epoch}: accuracy {share:.6f}")
-    accelerator.end_training()
 
 
 if __name__ == "__main__":
-    main()
+    options = argument_parser(__doc__).parse_args()
+    accelerator = Accelerator(cpu=True, gradient_accumulation_steps=2)
+    train(accelerator, options)
+    accelerator.free_memory()  # The model holds the process group, which must end before Python.
+    accelerator.end_training()

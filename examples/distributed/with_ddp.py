@@ -9,6 +9,10 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+
+# If imported later, as DDP does, this keeps the process group's threads alive, and they can abort
+# the exit.
+import torch.distributed.nn
 from recipe import argument_parser, make_loader, make_model
 from torch import nn
 

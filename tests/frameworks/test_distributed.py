@@ -12,6 +12,7 @@ import pytest
 
 from jobs import declare_entry_points, run_job, torchrun
 from samples import REPOSITORY, photos
+from waiting import watch_gloo
 from watching import describe, recorded
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(600)]
@@ -37,6 +38,7 @@ class Drill:
         self.folder, self.out = folder, folder / "out"
         self.site = declare_entry_points(folder / "site")
         (self.site / "sitecustomize.py").write_text("import watching\nwatching.watch()\n")
+        watch_gloo(self.site)
 
     def kill(self, *command):
         def stalled():

@@ -16,6 +16,7 @@ from image_files import exif
 from jobs import run_job, torchrun
 from samples import REPOSITORY, encode, write_shard
 from table_files import class_label, pictures, with_features, write_table
+from waiting import watch_gloo
 
 pytestmark = pytest.mark.full
 
@@ -149,7 +150,9 @@ def test_captions_from_a_bucket_on_two_ranks(tmp_path):
         write_shard(tmp_path / f"{shard}.tar", dict(list(enumerate(members))[shard::3]))
     program("minio")
     script = [EXAMPLES / "captions.py", "s3://bucket/web/{0..2}.tar", tmp_path / "out.pt"]
-    path = ":".join(str(REPOSITORY / folder) for folder in ("python", "tests/cloud"))
+    watch_gloo(tmp_path)
+    folders = ("python", "tests", "tests/cloud", tmp_path)
+    path = ":".join(str(REPOSITORY / folder) for folder in folders)
     job = [*torchrun(2), *script, "--batch-size=8", "--epochs=8"]
     printed = run_job("-c", BESIDE_A_BUCKET, tmp_path, *job, PYTHONPATH=path)
     assert re.findall(r"(\d+) pairs", printed) == ["129"] * 8
