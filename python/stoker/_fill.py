@@ -43,7 +43,23 @@ class Fill:
         self.mask = number("a mask's fill", (mask if keyed is None else keyed) or 0)
         unsaid = mask is None and not isinstance(given, Mapping)
         self.seems_meant_for_masks = unsaid and self.image == (_IGNORE_INDEX,)
+        # For a mask that is transformed without its image.
+        self.lone_mask = self.image[0] if unsaid and len(self.image) == 1 else self.mask
 
     def __repr__(self) -> str:
         image = self.image[0] if len(self.image) == 1 else self.image
         return repr({"image": image, "mask": self.mask} if self.mask else image)
+
+
+class FillsMasks:
+    """For a transform that takes Albumentations' `fill_mask`, which its `fill` holds."""
+
+    fill: Fill
+
+    @property
+    def fill_mask(self) -> float:
+        return self.fill.mask
+
+    @fill_mask.setter
+    def fill_mask(self, level: float) -> None:
+        self.fill = Fill(self.fill.image, level)

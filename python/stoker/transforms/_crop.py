@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from stoker._arguments import as_sequence, one_of, whole
+from stoker._arguments import as_sequence, one_of, plain, whole
 from stoker._fill import Fill, FillArgument
 from stoker._program import Program
 from stoker.transforms._base import LONGEST_SIDE, Transform, height_and_width
@@ -15,23 +16,41 @@ PaddingMode = Literal["constant", "edge", "reflect", "symmetric"]
 
 # In the order of pad_mode in transform/step.h.
 PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
+# Less may well be meant, for images of a few pixels.
+_LEAST_DOUBTFUL_PADDING = 16
+
+
+def _four_sides(padding: int | Sequence[int]) -> tuple[int, ...]:
+    sides = [whole("padding", side, -LONGEST_SIDE, LONGEST_SIDE) for side in as_sequence(padding)]
+    if len(sides) not in (1, 2, 4):
+        raise ValueError(f"padding must be 1, 2 or 4 numbers, not {padding!r}")
+    return tuple(sides * (4 // len(sides)))
+
+
+def _warn_of_a_width(size: object, padding: object) -> None:
+    """Albumentations' RandomCrop takes a height and a width in these two places."""
+    height, width = plain(size), plain(padding)
+    if not isinstance(height, int) or not isinstance(width, int):
+        return
+    if width >= max(height / 2, _LEAST_DOUBTFUL_PADDING):
+        warnings.warn(
+            f"RandomCrop({height}, {width}) pads each side by {width} pixels; for a height and a "
+            f"width write RandomCrop(({height}, {width})), and for that padding "
+            f"padding=({width}, {width})",
+            stacklevel=3,
+        )
 
 
 class _Padding(Transform):
     def __init__(
         self, padding: int | Sequence[int], fill: FillArgument, padding_mode: PaddingMode
     ) -> None:
-        sides = [
-            whole("padding", side, -LONGEST_SIDE, LONGEST_SIDE) for side in as_sequence(padding)
-        ]
-        if len(sides) not in (1, 2, 4):
-            raise ValueError(f"padding must be 1, 2 or 4 numbers, not {padding!r}")
-        self.padding = tuple(sides * (4 // len(sides)))
+        self.padding = _four_sides(padding)
         self.fill = Fill(fill)
         self.padding_mode = one_of("padding_mode", padding_mode, PADDING_MODES)
 
     def _padding_arguments(self) -> tuple[float, ...]:
-        return *self.padding, PADDING_MODES.index(self.padding_mode)
+        return *_four_sides(self.padding), PADDING_MODES.index(self.padding_mode)
 
 
 @stands_for_torchvision("padding", "fill", "padding_mode")
@@ -64,6 +83,7 @@ class RandomCrop(_Padding):
         self.size = height_and_width(size)
         self.pad_if_needed = bool(pad_if_needed)
         super().__init__(0 if padding is None else padding, fill, padding_mode)
+        _warn_of_a_width(size, padding)
 
     def _emit(self, program: Program) -> None:
         program.add_move(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stoker._arguments import as_sequence, bounds, one_of, whole
-from stoker._fill import Fill, FillArgument
+from stoker._fill import Fill, FillArgument, FillsMasks
 from stoker._program import Program
 from stoker.transforms._base import LONGEST_SIDE, Sometimes, Transform, height_and_width
 from stoker.transforms._counterparts import stands_for_torchvision
@@ -134,7 +134,7 @@ class SmallestMaxSize(_MaxSize):
     _longest = False
 
 
-class LetterBox(Transform):
+class LetterBox(Transform, FillsMasks):
     """As large as fits `size`, and padded to that size: by default with a grey of 114 in 255."""
 
     def __init__(

@@ -26,6 +26,17 @@ def _refuse_for_masks(name: str, given: object) -> None:
         raise ValueError(f"{name} must be None, not {given!r}: a dropout leaves masks as they are")
 
 
+def _in_pixels(heights: Sequence[float], widths: Sequence[float]) -> bool:
+    sides = as_sequence(heights) + as_sequence(widths)
+    in_pixels = any(side >= 1 for side in sides)
+    if in_pixels and any(side % 1 for side in sides):
+        raise ValueError(
+            "hole_height_range and hole_width_range must both be whole pixels, or both shares "
+            f"below 1, not {heights!r} and {widths!r}"
+        )
+    return in_pixels
+
+
 @stands_for_torchvision("p", "scale", "ratio", "value", "inplace")
 class RandomErasing(Sometimes):
     """Paints a rectangle with `value`: a number, one a channel, or "random" for normal noise.
@@ -80,13 +91,7 @@ class CoarseDropout(Sometimes):
         self.num_holes_range = tuple(map(int, bounds("num_holes_range", num_holes_range)))
         self.hole_height_range = bounds("hole_height_range", hole_height_range, 0)
         self.hole_width_range = bounds("hole_width_range", hole_width_range, 0)
-        sides = (*self.hole_height_range, *self.hole_width_range)
-        self._in_pixels = max(sides) >= 1
-        if self._in_pixels and not all(side.is_integer() for side in sides):
-            raise ValueError(
-                "hole_height_range and hole_width_range must both be whole pixels, or both shares "
-                f"below 1, not {hole_height_range!r} and {hole_width_range!r}"
-            )
+        _in_pixels(hole_height_range, hole_width_range)
         self.fill = (
             one_of("fill", fill, _RANDOM_PAINTS) if isinstance(fill, str) else _colour("fill", fill)
         )
@@ -96,7 +101,8 @@ class CoarseDropout(Sometimes):
     def _emit_applied(self, program: Program) -> None:
         sides = (*self.hole_height_range, *self.hole_width_range)
         paint = (_RANDOM_PAINTS[self.fill], 0) if isinstance(self.fill, str) else (0, *self.fill)
-        program.add("coarse_dropout", *self.num_holes_range, *sides, self._in_pixels, *paint)
+        in_pixels = _in_pixels(self.hole_height_range, self.hole_width_range)
+        program.add("coarse_dropout", *self.num_holes_range, *sides, in_pixels, *paint)
 
 
 class PixelDropout(Sometimes):

@@ -14,6 +14,8 @@ from stoker.transforms._interpolation import InterpolationMode
 Range = float | Sequence[float]
 Ranges = Range | Mapping[str, Range]
 
+_TWO_SHIFTS = "give translate_percent or translate_px, not both"
+
 
 def _by_axis(name: str, given: Any, neutral: float) -> dict[str, tuple[float, float]]:
     if not isinstance(given, Mapping):
@@ -54,7 +56,7 @@ class Affine(OpenCVWarp):
         if keep_ratio and self.scale["x"] != self.scale["y"]:
             raise ValueError(f"keep_ratio needs one range of scale for x and y, not {scale!r}")
         if translate_percent is not None and translate_px is not None:
-            raise ValueError("give translate_percent or translate_px, not both")
+            raise ValueError(_TWO_SHIFTS)
         self.translate_percent = _by_axis("translate_percent", translate_percent, 0)
         self.translate_px = _by_axis("translate_px", translate_px, 0)
         if any(end % 1 for ends in self.translate_px.values() for end in ends):
@@ -69,8 +71,14 @@ class Affine(OpenCVWarp):
         super().__init__(interpolation, mask_interpolation, border_mode, fill, fill_mask, p)
 
     def _emit_applied(self, program: Program) -> None:
-        shift = self.translate_px if self._in_pixels else self.translate_percent
+        shares = _by_axis("translate_percent", self.translate_percent, 0)
+        pixels = _by_axis("translate_px", self.translate_px, 0)
+        by_shares, by_pixels = (any(map(any, each.values())) for each in (shares, pixels))
+        if by_shares and by_pixels:
+            raise ValueError(_TWO_SHIFTS)
+        in_pixels = by_pixels or (self._in_pixels and not by_shares)
+        shift = pixels if in_pixels else shares
         ranges = *self.scale.values(), *shift.values(), *self.shear.values(), self.rotate
         size: Size | None = "varied" if self.fit_output else None
-        flags = self._in_pixels, self.keep_ratio, self.balanced_scale, self.fit_output
+        flags = in_pixels, self.keep_ratio, self.balanced_scale, self.fit_output
         self._add(program, "affine", *(end for ends in ranges for end in ends), *flags, size=size)

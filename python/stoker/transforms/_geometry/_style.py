@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from stoker._arguments import as_sequence, bounds, number, one_of, whole
-from stoker._fill import Fill, FillArgument
+from stoker._fill import Fill, FillArgument, FillsMasks
 from stoker._program import Program, Size
 from stoker.transforms._base import Sometimes
 from stoker.transforms._interpolation import (
@@ -33,7 +33,7 @@ def either_way(name: str, given: Any) -> tuple[float, float]:
     return bounds(name, given)
 
 
-class OpenCVWarp(Sometimes):
+class OpenCVWarp(Sometimes, FillsMasks):
     """A warp with Albumentations' name."""
 
     def __init__(

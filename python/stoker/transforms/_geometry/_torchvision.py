@@ -24,6 +24,13 @@ def _pair(name: str, given: Any, *limits: float) -> tuple[float, float]:
     return values[0], values[1]
 
 
+def _shears(given: float | Sequence[float] | None) -> tuple[float, ...]:
+    """The ranges along x and y."""
+    angles = as_sequence(0 if given is None else given)
+    along_x, along_y = (angles[:2], angles[2:]) if len(angles) == 4 else (angles, (0, 0))
+    return *either_way("shear", along_x), *bounds("shear", along_y)
+
+
 class _Turning(Transform):
     def __init__(
         self,
@@ -91,12 +98,10 @@ class RandomAffine(_Turning):
         self.scale = (1.0, 1.0) if scale is None else bounds("scale", scale)
         if self.scale[0] <= 0:
             raise ValueError(f"scale must be above 0, not {scale!r}")
-        angles = as_sequence(0 if shear is None else shear)
-        along_x, along_y = (angles[:2], angles[2:]) if len(angles) == 4 else (angles, (0, 0))
-        self.shear = (*either_way("shear", along_x), *bounds("shear", along_y))
+        self.shear = _shears(shear)
 
     def _emit(self, program: Program) -> None:
-        arguments = *self._turning_arguments(), *self.translate, *self.scale, *self.shear
+        arguments = *self._turning_arguments(), *self.translate, *self.scale, *_shears(self.shear)
         program.add_move("random_affine", *arguments, fill=self.fill)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -104,6 +105,15 @@ def _table_of(sub_policies: Sequence[tuple[Stage, Stage]]) -> list[float]:
     return table
 
 
+def _name_of(policy: Any) -> str:
+    return str(one_of("policy", getattr(policy, "value", policy), tuple(SUB_POLICIES)))
+
+
+@functools.cache
+def _table_named(name: str) -> list[float]:
+    return _table_of(SUB_POLICIES[name])
+
+
 class AutoAugment(_Policy):
     """Applies one of 25 sub-policies, each of two operations with their own probabilities."""
 
@@ -113,13 +123,14 @@ class AutoAugment(_Policy):
         interpolation: Any = InterpolationMode.NEAREST,
         fill: FillArgument = None,
     ) -> None:
-        name = one_of("policy", getattr(policy, "value", policy), tuple(SUB_POLICIES))
-        self.policy = AutoAugmentPolicy(name)
-        self._table = _table_of(SUB_POLICIES[name])
+        self.policy = AutoAugmentPolicy(_name_of(policy))
+        # Takes the place of the policy's own.
+        self._table: list[float] | None = None
         super().__init__(interpolation, fill)
 
     def _emit(self, program: Program) -> None:
-        self._add(program, "auto_augment", _TEN_BINS, *self._table)
+        table = self._table or _table_named(_name_of(self.policy))
+        self._add(program, "auto_augment", _TEN_BINS, *table)
 
 
 def _auto_augment_for(given: Any) -> AutoAugment:
