@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +63,12 @@ def is_pillow(image: object) -> bool:
 
 def looks_channels_first(shape: Sequence[int]) -> bool:
     """Whether an array's shape is like that of ToTensor's result."""
+    if len(shape) == 3 and shape[0] in (2, 4) and min(shape[1:]) > 4:
+        warnings.warn(
+            f"an array of the shape {tuple(shape)} is taken as HWC, with {shape[2]} channels; say "
+            "which it is with channels_first=True or False",
+            stacklevel=3,
+        )
     return len(shape) == 3 and shape[0] in (1, 3) and shape[2] > 4
 
 
@@ -77,7 +84,7 @@ def interleaved(image: Any, channels_first: bool) -> tuple[NDArray[Any], bool]:
         array = (image.float() if image.is_floating_point() else image).numpy()
         channels_first = True
     elif is_pillow(image):
-        plain = {"1": "L", "P": "RGB"}.get(image.mode)
+        plain = {"1": "L", "P": "RGB", "PA": "RGBA"}.get(image.mode)
         array, channels_first = np.asarray(image.convert(plain) if plain else image), False
     else:
         remedy = "; for several views, give a loader a list of transforms"

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 from stoker._arguments import as_sequence, number, whole
 from stoker._hook import default_seed
-from stoker._pixels import as_bfloat16, interleaved, looks_channels_first
+from stoker._pixels import as_bfloat16, interleaved, is_pillow, is_tensor, looks_channels_first
 from stoker._program import Form, Program
 from stoker._single import run_program
+from stoker.transforms._annotations import MaskProgram, is_mask, move_mask, refuse_coordinates
 
 # As in transform/step.h.
 LONGEST_SIDE = 2**28
 _FORMS = (Form(), Form(channels_first=True))
+# Pillow's modes whose channels are other colours than red, green and blue.
+_OTHER_SPACES = ("CMYK", "YCbCr", "HSV", "LAB")
 
 
 def height_and_width(size: int | Sequence[int]) -> tuple[int, int]:
@@ -25,6 +28,27 @@ def height_and_width(size: int | Sequence[int]) -> tuple[int, int]:
     if len(sides) not in (1, 2):
         raise ValueError(f"size must be one number or (height, width), not {size!r}")
     return sides[0], sides[-1]
+
+
+def _key_of(seed: Any) -> int:
+    if seed is None:
+        return default_seed() or 0
+    if isinstance(seed, Mapping) or is_pillow(seed) or getattr(seed, "shape", None):
+        raise TypeError(
+            "a transform takes one image and a seed, which must be an integer, not a "
+            f"{type(seed).__name__}; masks and boxes follow an image in a stoker.Loader, through "
+            "its targets="
+        )
+    return whole("seed", seed, -(2**63), 2**64 - 1) % 2**64
+
+
+def _needs_converting(mode: str, program: Program) -> bool:
+    """Whether the program would take the channels of Pillow's mode for red, green and blue."""
+    if mode == "CMYK" and program.callables:  # which would get it as RGBA
+        return True
+    return mode in _OTHER_SPACES and any(
+        operation.name in ("rgb", "grey") for operation in program.operations
+    )
 
 
 class Transform(ABC):
@@ -44,7 +68,15 @@ class Transform(ABC):
 
         Unless `channels_first` says otherwise, an array is HW or HWC, or else CHW if, like
         ToTensor's result, it has 1 or 3 entries on its first axis and over 4 on its last.
+        A tensor is CHW, and torchvision's Mask is only moved.
         """
+        key, title = _key_of(seed), type(self).__name__
+        if is_tensor(image):
+            refuse_coordinates(image)
+            if is_mask(image) and (moves := self._moves_of_a_mask()):
+                return move_mask(moves, image, key, title)
+            if channels_first is False and image.ndim == 3:
+                image = interleaved(image.permute(2, 0, 1), True)[0]
         shape: Sequence[int] = getattr(image, "shape", ())
         if channels_first is None:
             channels_first = looks_channels_first(shape)
@@ -53,9 +85,9 @@ class Transform(ABC):
         if channels_first:
             program.add("channels_first")
         self._compile(program)
-        seed = (default_seed() or 0) if seed is None else seed
-        key = whole("seed", seed, -(2**63), 2**64 - 1) % 2**64
-        result = run_program(program, pixels, key, type(self).__name__)
+        if is_pillow(image) and _needs_converting(image.mode, program):
+            pixels = interleaved(image.convert("RGB"), False)[0]
+        result = run_program(program, pixels, key, title)
         if len(shape) == 2 and result.shape[2] == 1 and not program.form.channels_first:
             result = result[:, :, 0]
         return as_bfloat16(result) if program.form.dtype == "bfloat16" else result
@@ -63,6 +95,18 @@ class Transform(ABC):
     def __repr__(self) -> str:
         arguments = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
         return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def _moves_of_a_mask(self) -> MaskProgram | None:
+        program = MaskProgram(_FORMS[True], explained=False)
+        self._compile(program)
+        if not program.opaque:
+            return program
+        warnings.warn(
+            "the Mask is taken for an image, and its numbers may be blended or changed, since it "
+            f"cannot follow {program.opaque[0]}",
+            stacklevel=3,
+        )
+        return None
 
     def _refuse_override(self) -> None:
         if type(self).__call__ is not Transform.__call__:
