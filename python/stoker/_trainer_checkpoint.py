@@ -12,6 +12,14 @@ def epoch_after(state: State) -> int:
     return int(state["epoch"] + (state["position"] > 0))
 
 
+def at_next_epoch(state: State) -> State:
+    return {**state, "epoch": epoch_after(state), "position": 0}
+
+
+def is_a_loaders(state: Any) -> bool:
+    return isinstance(state, dict) and "order_version" in state
+
+
 def _entry(value: Any, *keys: str) -> Any:
     """None if it is absent. Any trainer's checkpoint comes here, stripped or converted ones too."""
     for key in keys:
@@ -25,9 +33,7 @@ class Checkpoint:
     def __init__(self, checkpoint: dict[str, Any]) -> None:
         self._loop = _entry(checkpoint, "loops", "fit_loop")
         every = _entry(self._loop, "state_dict", "combined_loader") or []
-        self.states: list[State] = [
-            state for state in every if isinstance(state, dict) and "order_version" in state
-        ]
+        self.states: list[State] = list(filter(is_a_loaders, every))
 
     @property
     def _batches(self) -> dict[str, Any]:
@@ -74,7 +80,7 @@ class Checkpoint:
         batches = self._batches
         batches["total"] = dict.fromkeys(batches["total"], batches["total"]["processed"])
         batches.update(current=dict.fromkeys(batches["current"], 0), is_last_batch=False)
-        states = [{**state, "epoch": epoch_after(state), "position": 0} for state in self.states]
+        states = list(map(at_next_epoch, self.states))
         for state in self.states:
             state.clear()
         return states

@@ -5,6 +5,7 @@ Lightning loads it through an entry point. docs/distributed.md says what it chan
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import logging
@@ -12,7 +13,7 @@ from typing import Any
 
 from stoker._loader import Loader
 from stoker._stream.epochs import for_any_rank
-from stoker._trainer_checkpoint import Checkpoint, State, epoch_after
+from stoker._trainer_checkpoint import Checkpoint, State, at_next_epoch, epoch_after, is_a_loaders
 
 __all__ = ["callback", "pytorch_lightning_callback"]
 
@@ -40,12 +41,22 @@ def _callback_class(package: str) -> type:
     return type("StokerEpochs", (_Hooks, base), {"__module__": __name__})
 
 
-def _among(loaders: Any) -> list[Loader]:
+def _flattened(loaders: Any) -> list[Any]:
     if isinstance(loaders, dict):
         loaders = list(loaders.values())
     if isinstance(loaders, list | tuple):
-        return [loader for each in loaders for loader in _among(each)]
-    return [loaders] if isinstance(loaders, Loader) else []
+        return [loader for each in loaders for loader in _flattened(each)]
+    return [loaders]
+
+
+def _among(loaders: Any) -> list[Loader]:
+    return [each for each in _flattened(loaders) if isinstance(each, Loader)]
+
+
+def _has_a_loaders_state(iterable: Any) -> bool:
+    """True also of a user's wrapper that passes the state on."""
+    stateful = hasattr(iterable, "state_dict") and hasattr(iterable, "load_state_dict")
+    return stateful and is_a_loaders(iterable.state_dict())
 
 
 def _has_length(loader: Loader) -> bool:
@@ -97,6 +108,17 @@ def _count_batches_anew(trainer: Any, loaders: list[Loader]) -> None:
     current.completed = done - (progress.total.processed - progress.total.completed)
 
 
+def _keep_finished_loaders_out(trainer: Any) -> None:
+    """CombinedLoader's "max_size" gives None for a loader that has run out, but the state of that
+    loader begins its next epoch."""
+    combined = trainer.fit_loop._combined_loader
+    if combined._mode != "max_size" or not trainer.fit_loop.epoch_loop.batch_progress.current.ready:
+        return
+    for place, each in enumerate(combined.flattened):
+        if _has_a_loaders_state(each) and each.state_dict()["position"] == 0:
+            combined._iterator.iterators[place] = iter(())
+
+
 def _count_to_the_end(trainer: Any) -> None:
     progress = trainer.fit_loop.epoch_loop.batch_progress
     missing = trainer.num_training_batches - progress.current.ready
@@ -113,12 +135,34 @@ def _end_without_a_last_batch(trainer: Any) -> None:
     loop.on_advance_end(trainer.fit_loop._data_fetcher)
 
 
-def _begin_epoch_of(state: State, loader: Loader) -> None:
-    try:
-        loader.load_state_dict(state)
-    except ValueError:
-        # Between epochs nothing is lost if training goes on with other data.
-        loader.set_epoch(state["epoch"])
+def _begin_epochs_of(states: list[State], trainer: Any) -> None:
+    loaders = filter(_has_a_loaders_state, _flattened(trainer.train_dataloader))
+    for state, loader in zip(states, loaders, strict=False):
+        try:
+            loader.load_state_dict(state)
+        except ValueError:
+            # Between epochs nothing is lost if training goes on with other data.
+            loader.load_state_dict({**loader.state_dict(), "epoch": state["epoch"], "position": 0})
+    fetcher = trainer.fit_loop._data_fetcher
+    if fetcher.length is None:
+        # Lightning has already taken a batch, from a pass over epoch 0.
+        iter(fetcher)
+
+
+def _take_over(loader: Loader, old: Loader, trainers_epoch: int) -> None:
+    """A reloaded loader goes on where the old one ended, unless the user has placed it.
+
+    One that is cycled beside a longer one is epochs ahead of the trainer.
+    """
+    state = at_next_epoch(old.state_dict())
+    if loader.epoch < trainers_epoch:
+        loader.set_epoch(max(state["epoch"], trainers_epoch))
+    own = loader.state_dict()
+    same_epoch = all(own[key] == state[key] for key in ("seed", "epoch"))
+    if same_epoch and "bookmark" in state and "bookmark" not in own:
+        # The state of a stream of other shards is refused, and this one begins at its start.
+        with contextlib.suppress(ValueError):
+            loader.load_state_dict(state)
 
 
 def _keep_means_exact(trainer: Any) -> None:
@@ -161,18 +205,21 @@ class _Hooks:
         self._training = _among(trainer.train_dataloader)
         if self._resuming_mid_epoch:
             _count_batches_anew(trainer, self._training)
-        for state, loader in zip(self._states_to_begin, self._training, strict=False):
-            _begin_epoch_of(state, loader)
+            _keep_finished_loaders_out(trainer)
+        if self._states_to_begin:
+            _begin_epochs_of(self._states_to_begin, trainer)
         self._resuming_mid_epoch, self._states_to_begin = False, []
         self._note_learnt(trainer)
 
     def on_train_epoch_start(self, trainer: Any, pl_module: Any) -> None:
-        self._training = _among(trainer.train_dataloader)
-        for loader in self._training:
+        before, self._training = self._training, _among(trainer.train_dataloader)
+        for place, loader in enumerate(self._training):
             if trainer.overfit_batches:
                 loader.set_epoch(0)
+            elif place < len(before) and loader not in before:
+                _take_over(loader, before[place], trainer.current_epoch)
             elif loader.epoch < trainer.current_epoch:
-                # It is new: reloaded, or in the place of another kind of loader.
+                # It stands in the place of another kind of loader.
                 loader.set_epoch(trainer.current_epoch)
         self._note_learnt(trainer)
 

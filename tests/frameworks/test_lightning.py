@@ -1,5 +1,6 @@
 """Lightning's loops over a Loader, in one process. Batch sizes stand for world sizes."""
 
+import functools
 import importlib
 import logging
 import pickle
@@ -219,6 +220,57 @@ def test_reloaded_loaders_go_on_and_overfitting_repeats(fit):
     assert [x for _, x in overfitted.seen] == order_of(0)[:8] * 3
 
 
+def samples_of(run, place):
+    parts = (batch[place] for batch in run.batches)
+    return [x for part in parts if part is not None for x in part[0].tolist()]
+
+
+def test_a_reloaded_loader_that_is_cycled_repeats_no_epoch(fit):
+    run = fit(lambda: [numbers(12), numbers(12, 13)], reload_dataloaders_every_n_epochs=1)
+    assert samples_of(run, 1) == [x for _, x in whole_epochs(*range(6), count=13)]
+
+
+@pytest.mark.parametrize("steps_done", [1, 2, 3])
+def test_a_loader_that_had_run_out_stays_out_of_a_resumed_epoch(fit, steps_done):
+    def make_loader():
+        utilities = importlib.import_module("lightning.pytorch.utilities")
+        return utilities.CombinedLoader([numbers(12), numbers(12, 13)], "max_size")
+
+    saved = fit(make_loader, save=EVERY_STEP, max_epochs=1).saved[steps_done - 1]
+    run = fit(make_loader, saved, max_epochs=2)
+    assert run.seen == whole_epochs(0, 1)[12 * steps_done :]
+    assert samples_of(run, 1) == order_of(0, 13)[12 * steps_done :] + order_of(1, 13)
+
+
+class Wrapper:
+    def __init__(self, loader):
+        self.loader = loader
+
+    def __len__(self):
+        return len(self.loader)
+
+    def __iter__(self):
+        return iter(self.loader)
+
+    def state_dict(self):
+        return self.loader.state_dict()
+
+    def load_state_dict(self, state):
+        self.loader.load_state_dict(state)
+
+
+def test_a_wrapper_that_passes_the_state_on_resumes(fit):
+    def make_loader(count=COUNT):
+        return [Wrapper(numbers(24, count)), numbers(10, 20, seed=3)]
+
+    within, at_the_end = fit(make_loader, save=EVERY_STEP, max_epochs=1).saved
+    assert fit(make_loader, within).seen == whole_epochs(0, 1, 2)[24:]
+    run = fit(make_loader, at_the_end)
+    assert run.seen == whole_epochs(1, 2)
+    assert samples_of(run, 1) == [x for _, x in whole_epochs(1, 2, count=20, seed=3)]
+    assert fit(lambda: make_loader(30), at_the_end).seen == whole_epochs(1, 2, count=30)
+
+
 def test_the_longer_of_two_loaders_sets_the_pace(fit):
     first = fit(lambda: [numbers(6), numbers(6, 13)], save=EVERY_STEP, max_epochs=1)
     run = fit(lambda: [numbers(9), numbers(9, 13)], first.saved[4])
@@ -339,6 +391,29 @@ def test_a_stream_without_a_length_loses_no_batch(fit, stream):
     for save in ({"every_n_epochs": 1}, {"every_n_train_steps": 2}):
         short = fit(stream, save=save, **options)
         assert fit(stream, short.saved[0], **options).seen == short.seen[20:]
+
+
+def passes_of(loader, count):
+    return [(epoch, x) for epoch in range(count) for (batch,) in loader for x in batch.tolist()]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"max_steps": 999, "reload_dataloaders_every_n_epochs": 1}]
+)
+def test_a_shuffled_stream_without_a_length_resumes_with_a_new_order(fit, stream, options):
+    make_loader = functools.partial(stream, shuffle=True)
+    first = fit(make_loader, save={}, max_epochs=1, **options)
+    run = fit(make_loader, first.saved[-1], **options)
+    assert first.seen + run.seen == passes_of(make_loader(), 3)
+
+
+def test_a_reloaded_stream_goes_on_where_it_was(fit, stream):
+    options = {"reload_dataloaders_every_n_epochs": 1}
+    run = fit(lambda: stream(samples_per_epoch=20), **options)
+    assert [x for _, x in run.seen] == [x % COUNT for x in range(60)]
+    lengths = iter([20, 10, 30])
+    run = fit(lambda: stream(samples_per_epoch=next(lengths)), **options)
+    assert [x for _, x in run.seen] == [*range(20), *range(10), *range(30)]
 
 
 @pytest.mark.parametrize("steps_done", [1, 2])
