@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from stoker._numbers import exact_array, unrounded
 from stoker._outputs import OUTPUTS, holds_numbers
 
 # A last axis up to this long holds channels or coordinates, and so does not vary.
@@ -24,37 +25,67 @@ def _is_bfloat16(array: NDArray[Any]) -> bool:
     return array.dtype.name == "bfloat16"
 
 
+def _refuse_items(array: NDArray[Any], where: str) -> TypeError:
+    kinds = sorted({type(item).__name__ for item in array.flat}) or [array.dtype.name]
+    found = f"the type {kinds[0]}" if len(kinds) == 1 else f"the types {' and '.join(kinds)}"
+    if set(kinds) <= {"int", "float"}:
+        found += " with too many digits for one dtype"
+    return TypeError(
+        f"{where} holds values of {found}, which no tensor can; leave it out with fields=, or "
+        "turn it into numbers or text with map="
+    )
+
+
 def _array(value: Any, where: str) -> NDArray[Any]:
+    """Of numbers, or of objects that are all text."""
     try:
-        array = np.asarray(value)
+        array = exact_array(value)
     except ValueError as error:
         raise ValueError(
             f"a sample of {where} holds lists of several lengths; pad them with map="
         ) from error
-    if not (holds_numbers(array) or _is_bfloat16(array) or array.dtype.kind in "SU"):
-        kind = type(array.flat[0]).__name__ if array.size else array.dtype.name
-        raise TypeError(
-            f"{where} holds values of the type {kind}, which no tensor can; leave it out with "
-            "fields=, or turn it into numbers or text with map="
-        )
+    if holds_numbers(array) or _is_bfloat16(array):
+        return array
+    if array.dtype.kind in "SU":
+        # NumPy's own strings lose their trailing zero bytes, and make text of numbers.
+        array = np.array(value, object)
+    if array.dtype != object or not all(map(_is_text, array.flat)):
+        raise _refuse_items(array, where)
     return array
 
 
+def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+    joined = np.concatenate(arrays)
+    if all(array.dtype == joined.dtype for array in arrays):
+        return joined
+    return unrounded(joined, [row for array in arrays for row in array.tolist()])
+
+
+def _fitted(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """A list of numbers has no dtype of its own, and one batch's may happen to be all whole."""
+    if dtype is None or array.dtype.kind not in "iu" or not (dtype.is_floating or dtype.is_integer):
+        return array
+    with np.errstate(over="ignore", invalid="ignore"):
+        cast = array.astype(dtype.as_numpy_dtype, copy=False)
+        exact = (cast == array).all() and (cast.astype(array.dtype) == array).all()
+    return cast if exact else array
+
+
 def _strings(texts: Sequence[str | bytes]) -> NDArray[Any]:
-    # NumPy's own strings would lose their trailing zero bytes.
     encoded = [
         text.encode(errors="surrogateescape") if isinstance(text, str) else text for text in texts
     ]
     return np.array(encoded, object)
 
 
-def _tensor(value: Any, where: str) -> Any:
+def _tensor(value: Any, where: str, dtype: Any = None) -> Any:
+    """Whole numbers take the `dtype`, if that changes none."""
     if tf.is_tensor(value):
         return value
     if isinstance(value, list) and all(map(_is_text, value)):
         return tf.constant(_strings(value), tf.string)
-    array = _array(value, where)
-    if array.dtype.kind in "SU":
+    array = _fitted(_array(value, where), dtype)
+    if array.dtype == object:
         return tf.constant(_strings(array.ravel().tolist()).reshape(array.shape), tf.string)
     bfloat16 = _is_bfloat16(array)
     return OUTPUTS["tensorflow"](array.view(np.uint16) if bfloat16 else array, bfloat16)
@@ -71,7 +102,7 @@ def _arrays(rows: Any, where: str) -> list[NDArray[Any]]:
     return arrays
 
 
-def _ragged(rows: Any, ragged_rank: int, where: str) -> Any:
+def _ragged(rows: Any, ragged_rank: int, where: str, dtype: Any = None) -> Any:
     arrays = _arrays(rows, where)
     shapes = np.array([array.shape for array in arrays], np.int64)
     lengths = [
@@ -83,7 +114,7 @@ def _ragged(rows: Any, ragged_rank: int, where: str) -> Any:
         array.reshape(count, *array.shape[ragged_rank:])
         for array, count in zip(arrays, counts, strict=True)
     ]
-    values = _tensor(np.concatenate(flat), where)
+    values = _tensor(_joined(flat), where, dtype)
     return tf.RaggedTensor.from_nested_row_lengths(values, lengths, validate=False)
 
 
@@ -158,8 +189,9 @@ def _with_empty_rows(rows: Any, spec: Any) -> Any:
 def _mismatch(spec: Any, found: str, where: str) -> ValueError:
     return ValueError(
         f"{where} is {found}, but the dataset's elements have {spec} there. Make the batches "
-        "alike, or give as_dataset() an element_spec= with None for each size that varies and a "
-        "tf.RaggedTensorSpec for each field whose samples differ in size"
+        "alike, or give as_dataset() an element_spec= with None for each size that varies, a "
+        "tf.RaggedTensorSpec for each field whose samples differ in size, and tf.float64 for "
+        "lists that mix whole numbers and fractions"
     )
 
 
@@ -176,10 +208,10 @@ def conform(value: Any, spec: Any, where: str = "batch") -> Any:
             conform(value[place], part, f"{where}[{place}]") for place, part in enumerate(spec)
         )
     if isinstance(spec, tf.RaggedTensorSpec) and not isinstance(value, tf.RaggedTensor):
-        value = _ragged(_with_empty_rows(value, spec), spec.ragged_rank, where)
+        value = _ragged(_with_empty_rows(value, spec), spec.ragged_rank, where, spec.dtype)
     elif _has_array_rows(value) and len(set(map(np.shape, value))) > 1:
         raise _mismatch(spec, "a list of arrays of several sizes", where)
-    tensor = _tensor(value, where)
+    tensor = _tensor(value, where, spec.dtype if isinstance(value, list) else None)
     if not spec.is_compatible_with(tensor):
         raise _mismatch(spec, f"{tensor.dtype.name} of the shape {tensor.shape}", where)
     return tensor

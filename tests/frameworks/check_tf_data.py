@@ -1,5 +1,7 @@
 """stoker.tensorflow. test_jax_tensorflow.py runs this file."""
 
+import json
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -133,6 +135,60 @@ def test_a_batch_of_empty_lists_keeps_its_dtype():
     data = stoker.open({"tokens": [[1], [2, 3], [], []]})
     dataset = as_dataset(stoker.Loader(data, 2, fields=("tokens",)))
     assert [tokens.to_list() for (tokens,) in dataset] == [[[1], [2, 3]], [[], []]]
+
+
+def json_loader(folder, values):
+    samples = {f"{i}": {"json": json.dumps(value).encode()} for i, value in enumerate(values)}
+    return stoker.Loader(stoker.open(write_shard(folder / "a.tar", samples)), 2, fields=("json",))
+
+
+def values_of(dataset):
+    return [row.numpy().tolist() for (rows,) in dataset for row in rows]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, 2**63 + 1, 2, 3],
+        [[1, 2**63 + 1], [2], [3], []],
+        [[1], [2**63 + 1, 2**63 + 3]],
+        [0.5, 1, 2, 3],
+        [[[0.5, 1]], [], [[2, 3]], [[4, 5], [6, 7]]],
+    ],
+    ids=str,
+)
+def test_lists_of_numbers_keep_their_values_in_every_batch(tmp_path, values):
+    assert values_of(as_dataset(json_loader(tmp_path, values))) == values
+
+
+def test_a_number_is_never_changed_to_fit_the_spec(tmp_path):
+    for number, values in enumerate([[0.5, 1, 2**53 + 1, 2], [2**63, 1, -1, 2], [1, 2, 0.5, 3]]):
+        (folder := tmp_path / str(number)).mkdir()
+        with pytest.raises(tf.errors.OpError, match=r"tf\.float64 for lists that mix"):
+            list(as_dataset(json_loader(folder, values)))
+    spec = (tf.TensorSpec((None,), tf.float64),)
+    assert values_of(as_dataset(json_loader(folder, values), element_spec=spec)) == values
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([2**53 + 1, 0.5], "float and int with too many digits"),
+        ([[2**63 + 1], [-1, 2]], "int with too many digits"),
+        ([1, "a"], "int and str, which"),
+        ([[1, 2], ["a"]], "int and str, which"),
+        (["a", None], "NoneType and str, which"),
+    ],
+)
+def test_values_that_share_no_dtype_are_refused(tmp_path, values, message):
+    with pytest.raises(TypeError, match=message):
+        as_dataset(json_loader(tmp_path, values))
+
+
+def test_lists_of_bytes_keep_their_trailing_zeros():
+    values = [[b"a\0"], [b"\0\0", b"c"], [], []]
+    dataset = as_dataset(stoker.Loader(stoker.open({"x": values}), 2, fields=("x",)))
+    assert values_of(dataset) == values
 
 
 @pytest.mark.parametrize("size", [2, 4])
