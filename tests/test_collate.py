@@ -89,6 +89,21 @@ def test_a_time_is_filled_with_a_time():
 
 
 @pytest.mark.parametrize(
+    ("arrow_type", "far"),
+    [
+        (pa.timestamp("ns"), np.datetime64("9999-12-31")),
+        (pa.timestamp("ns"), np.datetime64("0001-01-01")),
+        (pa.duration("ns"), np.timedelta64(10**6, "D")),
+    ],
+)
+def test_a_fill_beyond_the_range_of_a_columns_unit_never_wraps(arrow_type, far):
+    with pytest.raises(ValueError, match="does not suit column 'x'"):
+        column([1, None], arrow_type, fill={"x": far})
+    with pytest.raises(ValueError, match="has a null"):
+        column([1, None], arrow_type, fill=far)
+
+
+@pytest.mark.parametrize(
     "values",
     [
         [1, None],

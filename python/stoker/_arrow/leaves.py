@@ -76,7 +76,9 @@ def _as_count(time: np.datetime64 | np.timedelta64, stored: np.dtype[Any]) -> in
     if time.dtype.kind != stored.kind:
         return None
     converted = time.astype(stored)
-    return int(converted.astype(np.int64)) if converted == time or np.isnat(time) else None
+    # Comparing takes both to the finer unit, where a far date wraps as it did in the conversion.
+    exact = converted == time and converted.astype(time.dtype) == time
+    return int(converted.astype(np.int64)) if exact or np.isnat(time) else None
 
 
 def _pack_float(value: float, dtype: str) -> bytes | None:
