@@ -20,6 +20,10 @@ from stoker._ray.transform import TransformFn
 __all__ = ["CollateFn", "TransformFn"]
 
 
+def _make_one_tensor(chunks: list[Any]) -> bool:
+    return all(is_tensor(chunk) and chunk.shape[1:] == chunks[0].shape[1:] for chunk in chunks)
+
+
 class CollateFn(ArrowBatchCollateFn):  # type: ignore[misc]
     """Gives the tensors of Ray's default, which Ray then pins and moves to the device.
 
@@ -51,10 +55,13 @@ class CollateFn(ArrowBatchCollateFn):  # type: ignore[misc]
             fill=self.fill,
             copy=self.copy,
         )
+        if not self.combine_chunks and batch.num_rows:
+            # An empty chunk of lists has no row to take its shape from.
+            tensors = {name: list(filter(len, chunks)) for name, chunks in tensors.items()}
         # Beside anything but tensors, Ray would silently leave the batch on the CPU; and it would
         # join the rows of a ragged column as if they were chunks.
         for name, value in tensors.items():
-            if not all(map(is_tensor, [value] if self.combine_chunks else value)):
+            if not _make_one_tensor([value] if self.combine_chunks else value):
                 raise TypeError(
                     f"column {name!r}, of {batch[name].type}, does not make one tensor, as it "
                     "holds text, a struct or rows of different sizes; drop it with drop_columns, "

@@ -197,6 +197,12 @@ def test_skipped_rows_leave_every_column_and_are_logged(caplog):
     assert TransformFn(on_error="skip")(table_of(pixels))["id"].to_pylist() == [0, 2]
 
 
+def test_skipped_rows_leave_a_column_of_views():
+    files = [TRUNCATED, FILES[1], FILES[2], None, FILES[4], b""]
+    table = table_of(files).append_column("text", pa.array("abcdef", pa.string_view()))
+    assert TransformFn(on_error="skip")(table)["text"].to_pylist() == ["b", "c", "e"]
+
+
 def test_skipping_gives_up_and_spares_no_failure_of_the_users():
     function = TransformFn(on_error="skip")
     assert function(table_of([TRUNCATED] * 10)).num_rows == 0
@@ -288,6 +294,14 @@ def test_nulls_outside_floats_need_a_fill_or_a_float_dtype(labels, dtype):
 def test_what_ray_could_not_move_to_a_device_is_refused(values, combine):
     with pytest.raises(TypeError, match=r"column 'odd', of .*, does not make one tensor"):
         CollateFn(combine_chunks=combine)(pa.table({"odd": values}))
+
+
+def test_chunks_that_are_left_to_ray_have_one_shape():
+    function, lists = CollateFn(combine_chunks=False), pa.list_(pa.int64())
+    with pytest.raises(TypeError, match=r"column 'odd', of .*, does not make one tensor"):
+        function(pa.table({"odd": pa.chunked_array([[[1]], [[2, 3]]])}))
+    table = pa.table({"x": pa.chunked_array([[], [[1, 2]], [], [[3, 4]]], lists)})
+    assert [chunk.tolist() for chunk in function(table)["x"]] == [[[1, 2]], [[3, 4]]]
 
 
 def test_the_benchmark_says_who_copies_and_refuses_wrong_tensors(monkeypatch, tmp_path):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 import pyarrow as pa
 
 from stoker import _core
@@ -19,6 +19,13 @@ from stoker._ray.images import Images, to_arrow
 from stoker._ray.runtime import given_cpus, passes_so_far
 from stoker._recipe import Mode, Recipe
 from stoker.transforms._compose import compile_views
+
+
+def _without_rows(table: pa.Table, rows: list[int]) -> pa.Table:
+    """pyarrow slices every type, but cannot filter those with views of text."""
+    gaps = itertools.pairwise([-1, *rows, table.num_rows])
+    runs = [table[before + 1 : after] for before, after in gaps if after > before + 1]
+    return pa.concat_tables(runs or [table[:0]])
 
 
 class TransformFn:
@@ -114,7 +121,7 @@ class TransformFn:
         if taken := set(self._into).intersection(others.column_names):
             raise ValueError(f"the batch already has a column {min(taken)!r}; choose another into=")
         if loaded.bad and others.num_columns:
-            others = others.filter(np.isin(np.arange(batch.num_rows), loaded.samples))
+            others = _without_rows(others, sorted(loaded.bad))
         fields, columns = list(others.schema), others.columns
         views = list(map(to_arrow, loaded.rows, self._into))
         columns[place:place] = views
