@@ -11,7 +11,16 @@ import pytest
 
 import stoker
 from stoker import Clip
-from videos import HEIGHT, WIDTH, encode, every_frame, numbered_frame, numbers_in, remux
+from videos import (
+    HEIGHT,
+    LEGACY_KINDS,
+    WIDTH,
+    encode,
+    every_frame,
+    numbered_frame,
+    numbers_in,
+    remux,
+)
 
 made = functools.cache(encode)
 MILLISECONDS = 40
@@ -60,11 +69,59 @@ def test_an_edit_list_of_several_parts(kind, parts):
 
 @pytest.mark.parametrize(
     ("kind", "container"),
-    [("hevc.mp4", "mp4"), ("layers.mkv", "matroska"), ("vp8.webm", "webm"), ("vp9.webm", "webm")],
+    [
+        *[
+            ("hevc.mp4", "mp4"),
+            ("layers.mkv", "matroska"),
+            ("vp8.webm", "webm"),
+            ("vp9.webm", "webm"),
+        ],
+        *[("mpeg4-b.mov", "matroska"), ("mpeg4-b.mov", "mp4"), ("mpeg4.avi", "mp4")],
+        *[(kind, "avi") for kind in ("mpeg4.avi", *LEGACY_KINDS)],
+    ],
 )
 def test_a_stream_that_was_cut_begins_at_its_first_keyframe(kind, container):
     video = remux(made(kind), container, lambda packets: packets[5:])
     assert_plays(video, every_frame(made(kind))[12:])
+
+
+def test_a_cut_in_an_avi_loses_the_frames_that_lead_an_open_group():
+    video, reference = made("mpeg4-b.avi"), every_frame(made("mpeg4-b.avi"))
+    found = Clip(29, start="center", short="loop")(remux(video, "avi", lambda packets: packets[5:]))
+    assert np.array_equal(found, [*reference[12:], reference[12]])
+
+
+def test_an_edit_list_that_hides_the_keyframe_is_no_cut():
+    parts = range(3, 9), range(27, 33)
+    video = edited(made("mpeg4-b.mov"), parts)
+    assert numbers_in(Clip(12, start="center", short="raise")(video)) == [*parts[0], *parts[1]]
+
+
+@pytest.mark.parametrize("kind", ["h264.mp4", "mpeg4.avi"])
+def test_a_cut_without_a_keyframe_has_no_frames(kind):
+    with pytest.raises(stoker.BadSampleError, match="no frames"):
+        Clip(1, start="center")(remux(made(kind), "mp4", lambda packets: packets[2:9]))
+
+
+@pytest.mark.parametrize("kind", ["msmpeg4.avi", "h263p.avi"])
+def test_a_packet_that_is_wrongly_marked_is_no_keyframe(kind):
+    def marked(packets):
+        for packet in packets:
+            packet.is_keyframe = True
+        return packets
+
+    video = remux(made(kind), "avi", marked)
+    assert np.array_equal(Clip(2, start="center")(video), every_frame(made(kind))[19:21])
+
+
+@pytest.mark.parametrize("kind", ["mpeg4.avi", "mpeg4-b.avi"])
+@pytest.mark.parametrize("offset", [0, 4])
+def test_a_first_keyframe_without_its_start_is_not_taken_for_a_cut(kind, offset):
+    video = bytearray(made(kind))
+    place = video.index(b"\0\0\1\xb6", video.index(b"movi")) + offset
+    video[place : place + 4] = bytes(4)
+    with pytest.raises(stoker.BadSampleError, match="damaged"):
+        Clip(40, start="center")(video)
 
 
 @pytest.mark.parametrize("kind", ["h264.mp4", "hevc.mp4", "vp9.webm", "vp8.webm", "mpeg4.avi"])

@@ -29,6 +29,12 @@ KINDS = {
     "mjpeg.avi": ("avi", "mjpeg", {"b": "900k", "color_range": "pc"}),
 }
 
+# Older codecs, whose decoders do not report a missing reference either.
+LEGACY_KINDS = {
+    f"{codec}.avi": ("avi", codec, {"g": "12", "b": "400k"})
+    for codec in ("msmpeg4", "wmv2", "h263p", "flv")
+}
+
 
 def numbered_frame(number):
     """Its upper half has a bar for each bit, and its lower half a pattern that moves."""
@@ -48,7 +54,7 @@ def encode(
     kind, frames=40, *, first=0, milliseconds=None, rate=25, prepare=None, muxing=None, x264=""
 ):
     """`frames` is a count or RGB arrays, and `milliseconds` says when each begins."""
-    container, codec, options = KINDS[kind]
+    container, codec, options = (KINDS | LEGACY_KINDS)[kind]
     options = {"x264-params": f"{options['x264-params']}:{x264}"} if x264 else options
     if isinstance(frames, int):
         frames = map(numbered_frame, range(first, first + frames))

@@ -12,8 +12,16 @@ import numpy as np
 from stoker._errors import UndecodableError
 from stoker._source import Indices
 from stoker._video.clip import Times
+from stoker._video.headers import has_lost_start
 from stoker._video.seeking import Numbered
-from stoker._video.timeline import DEFAULT_RATE, Timeline, has_guessed_stamps, packets_of, times_of
+from stoker._video.timeline import (
+    DEFAULT_RATE,
+    INVENTING_REFERENCES,
+    Timeline,
+    has_guessed_stamps,
+    packets_of,
+    times_of,
+)
 
 # These fail on the first packets of a stream that was cut between keyframes. Others do so only for
 # damage, which may also have cost the first keyframe its mark.
@@ -28,35 +36,50 @@ def _begins_an_edit(packet: Any, previous: Any) -> bool:
     return bool(packet.is_keyframe and (overlaps or (packet.pos or 0) < (previous.pos or 0)))
 
 
-def _sound(frames: list[Any], edit: int) -> Iterator[tuple[int, Any]]:
-    for frame in frames:
-        if frame.is_corrupt:
+class _Decoder:
+    """Refuses damage, and leaves out the frames before the first keyframe."""
+
+    def __init__(self, codec: Any) -> None:
+        self._codec = codec
+        self._has_reference = codec.name not in INVENTING_REFERENCES
+
+    def __call__(self, packet: Any, edit: int) -> list[tuple[int, Any]]:
+        if packet is not None and self._codec.name == "mpeg4" and has_lost_start(packet):
             raise UndecodableError("a frame of the video is damaged")
-        yield edit, frame
+        found = []
+        for frame in self._codec.decode(packet):
+            if frame.is_corrupt:
+                raise UndecodableError("a frame of the video is damaged")
+            self._has_reference |= frame.key_frame
+            if self._has_reference:
+                found.append((edit, frame))
+        # A keyframe before the beginning of an edit list never comes out of the decoder.
+        self._has_reference |= packet is not None and packet.is_keyframe and packet.is_discard
+        return found
 
 
 def every_frame(stream: Any) -> Iterator[tuple[int, Any]]:
     """Each after the number of its part of the edit list."""
     codec, edit, previous = stream.codec_context, 0, None
     has_begun = was_cut = False
-    guessed = has_guessed_stamps(stream)
+    guessed, decode = has_guessed_stamps(stream), _Decoder(codec)
     for packet in packets_of(stream):
         is_edit = previous is not None and _begins_an_edit(packet, previous)
         if is_edit or (was_cut and packet.is_keyframe and not has_begun):
             # Otherwise the first frames of an open group would refer to what came before it.
-            yield from _sound(codec.decode(None), edit)
+            yield from decode(None, edit)
             codec.flush_buffers()
         edit, previous, has_begun = edit + is_edit, packet, has_begun or packet.is_keyframe
         if guessed:
             packet.pts = packet.dts
         try:
-            frames = codec.decode(packet)
+            frames = decode(packet, edit)
         except av.InvalidDataError:
             if has_begun or codec.name not in _FAILING_AT_A_CUT:
                 raise
             frames, was_cut = [], True
-        yield from _sound(frames, edit)
-    yield from _sound(codec.decode(None), edit)
+        yield from frames
+    yield from decode(None, edit)
 
 
 def by_counting(stream: Any, numbers: Indices) -> Iterator[Numbered]:

@@ -14,6 +14,8 @@ from stoker._source import Indices
 _START_CODE = re.compile(b"\0\0\1")
 _MPEG_PICTURE = re.compile(b"\0\0\1[\x00\xb8]")  # or a group of them
 _MPEG4_PICTURE = re.compile(b"\0\0\1[\xb3\xb6]")
+_MPEG4_FRAME, _MPEG4_USER_DATA = b"\0\0\1\xb6", b"\xb2"
+_ZEROS = re.compile(b"\0\0\0\0[^\0]")
 _JPEG_SIZE = re.compile(b"\xff[\xc0-\xc3]\0[\x0b\x11\x14].(....)", re.DOTALL)
 _AV1_DELIMITER, _AV1_SEQUENCE = b"\x12\0", b"\x0a"
 # A picture parameter set starts with its number, which fills at most so many bytes.
@@ -39,6 +41,16 @@ _SYNTAXES = {
 
 def _before(picture: re.Pattern[bytes], data: memoryview) -> bytes:
     return bytes(data[: found.start()]) if (found := picture.search(data)) else b""
+
+
+def has_lost_start(packet: Any) -> bool:
+    """Of MPEG-4, whose decoder passes over such a frame. Its headers have marker bits, so only user
+    data may have a run of zeros that does not end in a start code."""
+    data = bytes(packet)
+    headers, _, frame = data.partition(_MPEG4_FRAME)
+    units = [each for each in headers.split(b"\0\0\1") if not each.startswith(_MPEG4_USER_DATA)]
+    has_zeros = data.startswith(b"\0\0") and any(map(_ZEROS.search, units))
+    return has_zeros or frame.startswith(b"\0\0")
 
 
 def _av1_header(data: memoryview) -> bytes:

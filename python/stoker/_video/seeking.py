@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stoker._source import Indices
-from stoker._video.timeline import Timeline, packets_of
+from stoker._video.timeline import INVENTING_REFERENCES, Timeline, packets_of
 
 # With doubtful stamps, so many more packets show whether any frame belongs before the last one.
 _LOOK_AHEAD = 4
@@ -37,11 +37,14 @@ class _Span:
 def by_seeking(stream: Any, timeline: Timeline, numbers: Indices) -> Iterator[Numbered]:
     """The frames with these ascending numbers, among the others that had to be decoded. After a
     MisledError, what it has given may be wrong."""
+    assert timeline.packets is not None
+    # A file without a list of keyframes has all its packets marked as such.
+    needs_proof = stream.codec_context.name in INVENTING_REFERENCES
     for span in _spans(timeline, numbers):
-        stamps = []
+        stamps, entry = [], int(timeline.packets["stamp"][span.first])
         for frame in _decode(stream, timeline, span):
             stamps.append(frame.pts)
-            if frame.is_corrupt:
+            if frame.is_corrupt or (needs_proof and frame.pts == entry and not frame.key_frame):
                 raise MisledError
             yield span.wanted.get(frame.pts), frame
         if not _as_promised(timeline, span, stamps):

@@ -22,7 +22,13 @@ DEFAULT_RATE = 25
 # An MPEG-4 packet up to this size may stand for a frame that was not coded.
 _PLACEHOLDER_BYTES = 19
 _VP8_SHOWN = 0x10
+_UNKNOWN_COUNTS = (0, 2**30)
 _NEVER_REORDERED = ("vp8", "vp9", "av1", "libdav1d", "mjpeg", "prores", "ffv1")
+# Given a frame without its reference, these decode it against a grey picture and report nothing.
+INVENTING_REFERENCES = (
+    *("mpeg4", "msmpeg4v1", "msmpeg4v2", "msmpeg4", "wmv1", "wmv2"),
+    *("h263", "h263p", "flv"),
+)
 
 # `stamp` is the presentation time, and `seek` one at which seeking does not pass the packet.
 PACKET = np.dtype(
@@ -74,6 +80,12 @@ def _changes_settings(packet: Any) -> bool:
     return bool(packet.has_sidedata("new_extradata") or packet.has_sidedata("palette"))
 
 
+def _may_lack_marks(stream: Any) -> bool:
+    """An AVI that was never finished has no index, and FFmpeg may call every packet a keyframe."""
+    is_unfinished = has_guessed_stamps(stream) and stream.frames in _UNKNOWN_COUNTS
+    return is_unfinished and not stream.codec_context.codec.intra_only
+
+
 def times_of(stream: Any, stamps: Indices, last_duration: int | None) -> Times:
     """The stamps ascend."""
     times = (stamps - stamps[0]) * float(stream.time_base)
@@ -103,7 +115,7 @@ def scan(file: BinaryIO, stream: Any) -> Generator[None, None, Timeline | None]:
         return None
     packets = np.array(rows, PACKET)
     yield from refuse_holes(file, stream, Found(packets["place"], packets["stamp"], packet.size))
-    if not plain:
+    if not plain or (packets["key"].all() and _may_lack_marks(stream)):
         return None
     by_time = np.argsort(packets["stamp"])
     packet_of = by_time[packets["shown"][by_time]]
