@@ -11,7 +11,7 @@ import pytest
 import stoker
 from command_line import run_json
 from stoker import Clip
-from videos import HEIGHT, KINDS, WIDTH, encode, numbered_frame, numbers_in
+from videos import HEIGHT, KINDS, WIDTH, encode, every_frame, numbered_frame, numbers_in
 
 FRAMES = 30
 ENDS = Clip(2, stride=1000, start="center")
@@ -110,6 +110,63 @@ def test_lost_packets_make_a_bad_sample_wherever_the_clip_falls(name, monkeypatc
             with pytest.raises(stoker.BadSampleError):
                 ENDS(damaged)
     assert losses
+
+
+def test_an_avi_whose_list_of_frames_has_lost_its_name():
+    video = made("piped avi")
+    with pytest.raises(stoker.BadSampleError, match="missing"):
+        ENDS(zeroed(video, video.index(b"movi") + 1, 2000))
+
+
+def test_a_hole_in_the_headers_of_an_avi_that_hides_its_first_frames():
+    """What is left of the sound's format reads as a chunk of 64 KiB."""
+    video = recorded("mpeg4.avi", range(120), seconds_of_sound=1, piped=True)
+    damaged = zeroed(video, video.rindex(b"strf") - 94, 100)
+    assert 0 < count_packets(damaged) < 120
+    with pytest.raises(stoker.BadSampleError, match="missing"):
+        ENDS(damaged)
+
+
+def test_an_avi_without_an_index_does_not_say_which_frames_are_keyframes():
+    file = io.BytesIO()
+    with av.open(Pipe(file), "w", "avi") as output:
+        stream = output.add_stream("zmbv", 25, width=WIDTH, height=HEIGHT, pix_fmt="bgr0")
+        for number in range(FRAMES):
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(numbered_frame(number))))
+    assert np.array_equal(ENDS(file.getvalue()), every_frame(file.getvalue())[[0, -1]])
+
+
+@pytest.mark.parametrize("name", ["fragments", "later fragments"])
+@pytest.mark.parametrize("find", [bytes.index, bytes.rindex])
+@pytest.mark.parametrize(
+    ("box", "offset"), [(b"moof", 0), (b"traf", 0), (b"tfhd", 8), (b"trun", 0), (b"trun", 8)]
+)
+def test_a_small_hole_in_a_fragment(name, find, box, offset):
+    video = made(name)
+    with pytest.raises(stoker.BadSampleError):
+        ENDS(zeroed(video, find(video, box) + offset, 4))
+
+
+def with_absurd_size():
+    video = made("fragments")
+    with av.open(io.BytesIO(video)) as container:
+        size = list(container.demux())[3].size
+    place = video.index(size.to_bytes(4), video.index(b"trun"))
+    return video[:place] + b"\x3f" + video[place + 1 :]
+
+
+def test_an_absurd_size_is_no_lack_of_memory():
+    data = stoker.open({"video": [with_absurd_size(), made("fragments")]})
+    with pytest.raises(stoker.BadSampleError, match="absurd size"):
+        ENDS(with_absurd_size())
+    with stoker.Loader(data, 1, clip=ENDS, on_error="skip") as loader:
+        assert [numbers_in(batch["video"]) for batch in loader] == [[[0, FRAMES - 1]]]
+
+
+def test_a_lack_of_memory_is_no_bad_sample(monkeypatch):
+    monkeypatch.setattr("stoker._video.reader._LARGEST_ALLOCATION", 2**62)
+    with pytest.raises(MemoryError):
+        ENDS(with_absurd_size())
 
 
 def test_check_finds_a_tail_that_begins_between_two_frames(tmp_path):

@@ -15,6 +15,7 @@ import numpy as np
 
 from stoker._errors import UndecodableError
 from stoker._source import Indices
+from stoker._video import tables
 
 _PARTS_A_PAUSE = 1024
 _HEAD_BYTES = 16
@@ -27,6 +28,8 @@ _MOST_NAME_BYTES, _MOST_SIZE_BYTES = 4, 8
 _BLOCK_HEAD_BYTES = 4
 # A lost frame makes a step in time of twice the shortest, or more.
 _LONGEST_EVEN_STEP = 1.5
+# A `trun` without packets has at most a head, its flags, a count, a place and the first flags.
+_EMPTY_RUN_BYTES = 24
 
 # Yields the place of each part, and returns that of the first one that is none.
 _Walk = Generator[int, None, int | None]
@@ -82,9 +85,10 @@ def _matroska(file: BinaryIO, size: int, found: Found) -> _Walk:
     return (yield from _elements(file, 0, size, last))
 
 
-def _chunks(file: BinaryIO, size: int, last_packet: int) -> _Walk:
+def _chunks(file: BinaryIO, size: int, track: int, places: Indices) -> _Walk:
     """Of AVI. What follows the frames does not matter."""
     place = frames_end = padding = 0
+    first_packet, last_packet, frame_name = int(places.min()), int(places[-1]), b"%02dd" % track
     while place + padding + 8 <= size:
         head = _head(file, place)
         # Some writers leave the padding out.
@@ -95,6 +99,11 @@ def _chunks(file: BinaryIO, size: int, last_packet: int) -> _Walk:
         yield place
         length = int.from_bytes(head[4:8], "little")
         listed = head[8:12] if head.startswith(b"LIST") else b""
+        if 0 in listed and length >= len(listed) and place < last_packet:
+            return place
+        # After a hole in the headers, FFmpeg may begin to read anywhere.
+        if head.startswith(frame_name) and length and place + 8 + length <= first_packet:
+            return place
         if listed == b"movi":
             # A writer that could not seek back leaves no room for frames, or more than there is.
             frames_end = place + 8 + length if length > len(listed) else size
@@ -105,23 +114,63 @@ def _chunks(file: BinaryIO, size: int, last_packet: int) -> _Walk:
     return None
 
 
-def _boxes(file: BinaryIO, size: int) -> _Walk:
-    """Of MP4. Only fragments can be lost unnoticed, as other files list their packets up front."""
-    place, in_fragments = 0, False
+def _box(file: BinaryIO, place: int) -> tuple[int, bytes, bytes]:
+    """Its length, its name and its head."""
+    head = _head(file, place)
+    length = int.from_bytes(head[:4])
+    return int.from_bytes(head[8:]) if length == 1 else length, head[4:8], head
+
+
+def _fragments(file: BinaryIO, size: int, track: int, places: Indices) -> _Walk:
+    """Of MP4. Each fragment lists its own packets, so one can be lost unnoticed."""
+    place = listed = fragment_end = 0
+    first_fragment, is_wanted = size, False
     while place + 8 <= size:
-        head = _head(file, place)
-        length, name = int.from_bytes(head[:4]), head[4:8]
-        length = int.from_bytes(head[8:]) if length == 1 else length
+        length, name, head = _box(file, place)
         if name == b"mfra" or (name in (b"mdat", b"free") and not length):
             break
         if length < 8 or not all(name):
             # Some cameras put other things after the boxes, but those are not zeros.
             zeros = not length or not any(head[7:])
-            return place if in_fragments and zeros else None
+            within = place < max(fragment_end, places[-1])
+            if zeros or within or _box(file, min(place + length, size))[1] == b"mdat":
+                return place
+            break
         yield place
-        in_fragments |= name == b"mvex"
-        place += 8 if name in (b"moov", b"moof", b"traf") else length
-    return None
+        # A track's number in `tfhd`, and its count of packets in `trun`.
+        number = int.from_bytes(head[12:])
+        if name == b"moof":
+            first_fragment, fragment_end = min(first_fragment, place), place + length
+        elif name == b"tfhd":
+            is_wanted = number == track or not (number and track)
+        elif name == b"trun" and is_wanted:
+            listed += number
+            if not number and length > _EMPTY_RUN_BYTES:
+                return place
+        place += 8 if name in (b"moof", b"traf") else length
+    return first_fragment if listed > np.count_nonzero(places > first_fragment) else None
+
+
+def _mp4(file: BinaryIO, size: int, track: int, found: Found) -> _Walk:
+    place = media_bytes = moov_place = 0
+    moov = b""
+    while place + 8 <= size:
+        length, name, head = _box(file, place)
+        inside = place + (16 if int.from_bytes(head[:4]) == 1 else 8)
+        end = min(place + length, size) if length else size
+        if end < inside or name == b"moof":
+            break
+        yield place
+        if name == b"mdat":
+            media_bytes += end - inside
+        elif name == b"moov" and not moov:
+            file.seek(inside)
+            moov_place, moov = place, file.read(end - inside)
+        place = end
+    movie = tables.Movie(moov)
+    if movie.has_hole(track, media_bytes):
+        return moov_place
+    return (yield from _fragments(file, size, track, found.places)) if movie.has_fragments else None
 
 
 def _walk(file: BinaryIO, size: int, stream: Any, found: Found) -> _Walk:
@@ -129,10 +178,10 @@ def _walk(file: BinaryIO, size: int, stream: Any, found: Found) -> _Walk:
     if "matroska" in kind:
         return (yield from _matroska(file, size, found))
     if kind != "avi":
-        return (yield from _boxes(file, size))
+        return (yield from _mp4(file, size, stream.id, found))
     if len(found.places) == stream.frames:
         return None
-    return (yield from _chunks(file, size, int(found.places[-1])))
+    return (yield from _chunks(file, size, stream.index, found.places))
 
 
 def refuse_holes(file: BinaryIO, stream: Any, found: Found) -> Iterator[None]:

@@ -25,6 +25,7 @@ from stoker._video.timeline import Timeline
 _FEWEST_FRAMES_KEPT = 1000
 _MOST_BYTES_KEPT = 256 << 20
 _ENTRY_BYTES = 512
+_LARGEST_ALLOCATION = 2**31 - 1
 # Is kept for a video whose packets do not say which frames they are.
 _UNPLAIN = Timeline(np.zeros(0))
 
@@ -53,6 +54,16 @@ def _identity(video: str | bytes, file: BinaryIO) -> Hashable:
         return len(video), _core.checksum(video)
     status = os.fstat(file.fileno())
     return video, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _has_room() -> bool:
+    """FFmpeg also reports an absurd size or count in a file as a lack of memory. That is what it
+    means if the most that it ever asks for can be had. The pages are never touched."""
+    try:
+        np.empty(_LARGEST_ALLOCATION, np.uint8)
+    except MemoryError:
+        return False
+    return True
 
 
 def _as_declared(stream: Any, found: Iterator[Numbered]) -> Iterator[Numbered]:
@@ -99,9 +110,10 @@ class Reader:
             with open_file(video) as file:
                 yield from self._read(video, file, key)
         except av.FFmpegError as error:
-            if isinstance(error, MemoryError):
+            if isinstance(error, MemoryError) and not _has_room():
                 raise
-            raise UndecodableError(f"the video is damaged: {error.strerror}") from None
+            cause = "it names an absurd size" if isinstance(error, MemoryError) else error.strerror
+            raise UndecodableError(f"the video is damaged: {cause}") from None
         except OSError as error:
             raise UnreadableError(*error.args) from None
 
