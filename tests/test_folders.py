@@ -1,5 +1,6 @@
 """Folders and lists of pictures."""
 
+import glob
 import os
 import random
 import shutil
@@ -149,3 +150,35 @@ def test_an_unchanged_folder_is_not_listed_again(tmp_path, monkeypatch):
 def test_a_folder_of_something_else_is_explained(tmp_path, names, error, message):
     with pytest.raises(error, match=message):
         stoker.open(write_pictures(tmp_path, names))
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "**/*.png",
+        "a/**/*.png",
+        "a/**//*.png",
+        "*/**/1.png",
+        "**/b/**/*.png",
+        "**/**/*.png",
+        "**/.c/*",
+        "a**/*.png",
+    ],
+)
+def test_two_stars_match_what_glob_does_once_each(tmp_path, monkeypatch, pattern):
+    names = "1.png a/1.png a/.2.png a/b/1.png a/b/b/1.png a/.c/1.png [d]/b/1.png"
+    monkeypatch.chdir(write_pictures(tmp_path, names))
+    (tmp_path / "linked").symlink_to("a/b")
+    shade_of = {os.path.abspath(name): shade for shade, name in enumerate(names.split())}
+    paths = sorted(set(glob.glob(pattern, recursive=True)))
+    for source in (pattern, tmp_path / pattern):
+        assert shades(stoker.open(source)) == [shade_of[os.path.realpath(path)] for path in paths]
+
+
+def test_two_stars_do_not_follow_a_link_to_a_folder_above(tmp_path):
+    root = write_pictures(tmp_path / "root", "a/1.png b/1.png")
+    # The second `ln -s root data` leaves such a link.
+    (root / "root").symlink_to(root)
+    assert shades(stoker.open(root / "**/*.png")) == [0, 1]
+    (root / "b/up").symlink_to("..")
+    assert shades(stoker.open({"image": root / "**/*.png"})) == [0, 1]

@@ -114,8 +114,37 @@ def split_pattern(text: str) -> tuple[str, str]:
 
 
 def _glob(folder: str, pattern: str) -> list[str]:
-    found = glob.glob(pattern, root_dir=folder or None, recursive=True)
+    found = set(_match(folder, pattern))
     return [folder + name for name in sorted(found) if not any(map(is_junk, name.split("/")))]
+
+
+def _match(folder: str, pattern: str) -> Iterator[str]:
+    """glob's own `**` goes round a link to a folder above it until the path has too many links."""
+    parts = re.split("/+", pattern)
+    if "**" not in parts:
+        yield from glob.iglob(pattern, root_dir=folder or None)
+        return
+    place = parts.index("**")
+    before = "".join(f"{part}/" for part in parts[:place])
+    after = "/".join(parts[place + 1 :] or ["*"])
+    for top in _match(folder, before) if before else [""]:
+        if top and place == len(parts) - 1:
+            yield top
+        for below in _folders_from(folder, top):
+            names = _match(folder + below, after) if after else [""]
+            yield from (below + name for name in names if below + name)
+
+
+def _folders_from(base: str, top: str) -> Iterator[str]:
+    """The top and the visible folders below it, from the base. Each is empty or ends in a slash."""
+    waiting: list[tuple[str, frozenset[tuple[int, int]]]] = [(top, frozenset())]
+    while waiting:
+        path, ancestors = waiting.pop()
+        status = os.stat(base + path or os.curdir)
+        if (identity := (status.st_dev, status.st_ino)) not in ancestors:
+            yield path
+            children = glob.iglob("*/", root_dir=base + path or None)
+            waiting += ((path + child, ancestors | {identity}) for child in children)
 
 
 def expand_braces(pattern: str) -> list[str]:
