@@ -1,9 +1,12 @@
 """What a new user is likely to try first, and is told."""
 
+import math
+
+import numpy as np
 import pytest
 
 import stoker
-from archives import column, picture, write_files
+from archives import column, picture, write_files, write_tar
 from stoker import transforms as T
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -18,6 +21,11 @@ def folder(root, *names):
     [
         (["train", "val"], r"splits, open one, such as .*/train$"),
         (["Testing", "Training", "extra"], "splits, open one"),
+        (["seg_pred", "seg_test", "seg_train"], "splits, open one"),
+        (["test_images", "train_images"], "splits, open one"),
+        (["testA", "testB", "trainA", "trainB"], "splits, open one"),
+        (["images"], "every label is 0, because the only subfolder is images"),
+        (["val2017"], "every label is 0"),
         (["images", "masks"], r"open \{'image': '.*/images', 'mask': '.*/masks'\}"),
         (["JPEGImages", "SegmentationClass"], "to pair images with masks"),
     ],
@@ -30,6 +38,69 @@ def test_a_folder_above_the_data(tmp_path, classes, advice):
 
 def test_classes_that_only_sound_like_those(tmp_path):
     assert len(stoker.open(folder(tmp_path, "train/a.png", "mask/a.png", "bus/a.png"))) == 3
+
+
+@pytest.mark.parametrize("classes", ["bullet_train test_tube", "contest constrain", "good"])
+def test_ordinary_classes_raise_no_doubt(tmp_path, classes):
+    names = [f"{name}/a.png" for name in classes.split()]
+    shard = write_tar(tmp_path / "a.tar", dict.fromkeys(names, picture(0)))
+    for source in (folder(tmp_path / "root", *names), shard):
+        assert stoker.open(source).classes == sorted(classes.split())
+
+
+def test_a_folder_that_only_wraps_the_classes(tmp_path):
+    folder(tmp_path, "scenes/forest/a.png", "scenes/sea/a.png")
+    with pytest.warns(UserWarning, match="every label is 0.*scenes; if the folders inside it"):
+        assert column(stoker.open(tmp_path), "label") == [0, 0]
+    assert column(stoker.open(tmp_path / "scenes"), "label") == [0, 1]
+
+
+def test_the_classes_of_several_folders_are_judged_together(tmp_path):
+    folder(tmp_path, "tiny/cat/images/a.png", "tiny/dog/images/a.png")
+    with pytest.warns(UserWarning, match="every label is 0") as caught:
+        stoker.open(tmp_path / "tiny/*")
+    assert len(caught) == 1
+    folder(tmp_path, "parts/1/cat/x/a.png", "parts/1/cat/y/a.png", "parts/2/dog/x/a.png")
+    assert column(stoker.open(tmp_path / "parts/*"), "label") == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("classes", "advice"),
+    [
+        (["test", "train"], "splits, make an archive of each"),
+        (["cars_test", "cars_train"], "splits, make an archive of each"),
+        (["images", "masks"], "to pair images with masks"),
+        (["jpg"], "every label is 0"),
+        (["val"], "every label is 0"),
+    ],
+)
+def test_an_archive_of_folders_that_are_no_classes(tmp_path, classes, advice):
+    shard = write_tar(tmp_path / "a.tar", {f"set/{name}/a.png": picture(0) for name in classes})
+    for _ in ("indexed", "cached"):
+        with pytest.warns(UserWarning, match=advice):
+            assert stoker.open(shard).classes == classes
+    assert stoker.open(shard, layout="folders").classes == classes
+
+
+@pytest.mark.parametrize(
+    ("labels", "advice", "numbers"),
+    [
+        ([1, 0, math.nan, 2, math.nan], "row 2 is NaN", [1, 0, math.nan, 2, math.nan]),
+        (["dog", "", "cat"], "row 1 is empty", [2, 0, 1]),
+        (list(map(str, range(11))), "'10' becomes 2", [0, 1, *range(3, 11), 2]),
+    ],
+)
+def test_labels_from_a_csv_file(labels, advice, numbers):
+    with pytest.warns(UserWarning, match=advice):
+        data = stoker.open({"label": labels})
+    np.testing.assert_array_equal(column(data, "label"), numbers)
+
+
+@pytest.mark.parametrize(
+    "labels", [[0.5, math.inf], [[1, math.nan], [0, 1]], ["1", "0", "2"], ["10115", "2000"]]
+)
+def test_ordinary_labels_raise_no_doubt(labels):
+    assert len(stoker.open({"label": labels})) == len(labels)
 
 
 @pytest.mark.parametrize("name", [".trashed-1700000000-a.png", ".thumbnails/a.png"])

@@ -103,7 +103,8 @@ def _open_other(
     if skip_unpaired:
         raise ValueError("unpaired= is for a dict of folders, or a COCO file")
     if isinstance(source, Mapping):
-        return ColumnSource(source, options), []
+        columns = ColumnSource(source, options)
+        return columns, columns.notes
     found = None if in_memory else look_around(source, options, layout == "videos")
     if found and not found.tables:
         _refuse_images(source, images)

@@ -53,6 +53,7 @@ class ColumnSource(Source):
             name: remote.get(name) or self._column(name, values) for name, values in data.items()
         }
         self.default_fields = tuple(self.columns)
+        self.notes = _doubt_labels(data["label"], self.classes) if "label" in data else []
         for name in ("image", "label"):
             if name not in data:
                 self.absent[name] = f'no column is named "{name}"'
@@ -116,6 +117,29 @@ def _refuse_gaps(labels: list[Any]) -> None:
     if type(None) in kinds:
         row = next(row for row, label in enumerate(labels) if label is None)
         raise ValueError(f"the label in row {row} is None; {_FILL_GAPS}")
+
+
+def _doubt_labels(labels: Data, classes: tuple[str, ...] | None) -> list[str]:
+    """What pandas and the csv module make of an empty cell, and the latter of numbers."""
+    if isinstance(labels, np.ndarray):
+        # The minimum is NaN if any is, and takes no copy of a memmap.
+        if labels.ndim == 1 and labels.dtype.kind == "f" and np.isnan(labels.min()):
+            return [f"the label in row {np.argmin(labels)} is NaN; {_FILL_GAPS}"]
+        return []
+    if not classes:
+        return []
+    if classes[0] == "":
+        return [
+            f"the label in row {labels.index('')} is empty, and takes the number 0 as a class of "
+            f"its own; {_FILL_GAPS}"
+        ]
+    numerals = tuple(map(str, range(len(classes))))
+    if classes != numerals and set(classes) == set(numerals):
+        return [
+            f"the labels are strings, which are numbered in sorted order, so {classes[2]!r} "
+            "becomes 2; convert them with int to keep their values"
+        ]
+    return []
 
 
 def check_name(name: object) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from stoker._sources import strings
-from stoker._sources.folder_notes import folder_notes
+from stoker._sources.folder_notes import folder_notes, notes_of_one_class
 from stoker._sources.index import Index
 from stoker._sources.names import (
     INDEX_FOLDER,
@@ -102,6 +102,7 @@ def _take(matches: Sequence[Match], place: Place, videos: bool) -> Inventory:
     if present == ["tables"] and not videos and _describe_videos(found):
         raise _OnlyVideosError
     _note_videos(found, matches[0].path)
+    found.notes += notes_of_one_class(matches[0].wildcard or matches[0].path, found.folders)
     if len(present) > 1:
         raise ValueError(f"the paths hold both {' and '.join(present)}; open one kind at a time")
     return found

@@ -11,6 +11,7 @@ from stoker._files import MEMBER, STAMP, Members, Vouching
 from stoker._parallel import Job
 from stoker._source import Column, Indices, Source
 from stoker._sources import strings
+from stoker._sources.folder_notes import notes_of_archived_classes
 from stoker._sources.index import Index, cached
 from stoker._sources.names import kind_of
 from stoker._sources.states import MODIFIED, SIZE
@@ -43,6 +44,8 @@ class TarSource(Source):
         self.ignored = dict(ignored + Counter(facts["ignored"]))
         self.fingerprint = facts["fingerprint"]
         self.notes: list[str] = facts["notes"]
+        if layout is None and facts["classes"] and not self.notes:
+            self.notes = notes_of_archived_classes(shards.names[0], facts["classes"])
 
     def keys(self, samples: Indices) -> list[str]:
         return [self._keys[sample] for sample in samples.tolist()]
