@@ -185,11 +185,11 @@ class Minio(Server):
             "s3", endpoint_url=self.endpoint
         )
 
-    def make_public(self, bucket):
+    def make_public(self, bucket, *more_actions):
         statement = {
             "Effect": "Allow",
             "Principal": "*",
-            "Action": ["s3:GetObject", "s3:ListBucket"],
+            "Action": ["s3:GetObject", "s3:ListBucket", *more_actions],
             "Resource": [f"arn:aws:s3:::{bucket}", f"arn:aws:s3:::{bucket}/*"],
         }
         policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})

@@ -45,6 +45,8 @@ WRONG_REGION = Failure("the bucket is in another region; name it as storage_opti
 
 _STATUS = re.compile(r"status code: (\d{3})|status: (\d{3})")
 _CODE = re.compile(r"<Code>([A-Za-z.]{1,64})</Code>")
+# S3 and Azure delete in batches, and report a key's failure inside a successful reply.
+_REFUSED_DELETE = re.compile(r'DeleteFailed \{.*\bcode: "(AccessDenied|401|403)"', re.DOTALL)
 _PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _REFUSING_STATUSES = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _REFUSING_CODES = (
@@ -99,6 +101,8 @@ _BY_TEXT = {
 
 def explain(error: Exception) -> Failure:
     text = str(error)
+    if refused := _REFUSED_DELETE.search(text):
+        return Failure(f"access was refused ({refused[1]})", RefusedError)
     if status := _status(text):
         if re.search(_TOKEN_REQUEST, text) and status < HTTPStatus.INTERNAL_SERVER_ERROR:
             return _NO_TOKEN

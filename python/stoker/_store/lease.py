@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from stoker._errors import StorageError, StoreLockedError
+from stoker._remote import RefusedError
 from stoker._remote.conditional import ConditionalBucket, Found, Version
 from stoker._store.destination import WRITER_FOLDER
 from stoker._zarr.metadata import Place
@@ -68,8 +69,8 @@ class Lease:
         return found.version
 
     def release(self, untidy: bool) -> None:
-        """An untidy store keeps an expired lease, for the next writer to see. If the server does
-        not answer, the lease expires by itself."""
+        """An untidy store keeps an expired lease, for the next writer to see, and so does one whose
+        writer may not delete. If the server does not answer, the lease expires by itself."""
         self._ending.set()
         self._renewer.join()
         stop = threading.Event()
@@ -79,11 +80,16 @@ class Lease:
             deadline.start()
         with suppress(StorageError):
             version = self.confirm(stop)
-            if untidy:
+            if untidy or not self._delete_if_allowed(self._path, stop):
                 self._put(version, 0, stop)
-            else:
-                self._objects.delete([self._path], stop)
         deadline.cancel()
+
+    def _delete_if_allowed(self, path: str, stop: threading.Event | None = None) -> bool:
+        try:
+            self._objects.delete([path], stop)
+        except RefusedError:
+            return False
+        return True
 
     def _put(
         self, known: Version | None, seconds: float, stop: threading.Event | None = None
@@ -119,7 +125,7 @@ class Lease:
         path = f"{self._path}-{self._holder}"
         self._objects.put(path, self._holder.encode(), None)
         probe = self._objects.get(path)
-        self._objects.delete([path])
+        self._delete_if_allowed(path)
         return probe.modified if probe else 0
 
 

@@ -251,7 +251,7 @@ def create(
     threads: int | None = None,
     fsync: bool = True,
 ) -> Store:
-    """Makes an empty store in a new or empty folder, local or on S3, and opens it for writing.
+    """Makes an empty store in a new or empty folder, on a disk or in a bucket, open for writing.
 
     `schema` gives each field's Tensor, ClassLabel, Image, Text or Bytes. `overwrite=True` replaces
     a store that is there, and nothing else.

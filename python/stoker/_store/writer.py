@@ -18,7 +18,7 @@ from stoker._source import Indices
 from stoker._store import contents, layout
 from stoker._store.appending import SHARDS_A_THREAD, Appending
 from stoker._store.bucket import RemoteBucket
-from stoker._store.destination import Change, Destination
+from stoker._store.destination import WRITER_FOLDER, Change, Destination
 from stoker._store.disk import Disk
 from stoker._store.manifest import DOCUMENT, UNCOMMITTED, Manifest, StoredField
 from stoker._store.schema import Schema
@@ -66,7 +66,10 @@ class Writer:
         contents.find_replaced(place, schema, overwrite)
         with _closed_on_failure(cls(place, threads, fsync)) as writer:
             # Without a group there is no commit to fence off.
-            if contents.find_replaced(place, schema, overwrite):
+            if old := contents.find_replaced(place, schema, overwrite):
+                if old.finished and not writer._destination.stages:
+                    # Whoever may not delete is refused here, while the old store is still whole.
+                    writer._destination.remove([f"{WRITER_FOLDER}/absent"])
                 writer._destination.fence()
                 writer._replaced = contents.find_replaced(place, schema, overwrite)
             fields = {name: layout.new_field(name, feature) for name, feature in schema.items()}
