@@ -103,7 +103,8 @@ def test_a_writer_that_was_idle_past_its_lease_writes_nothing(s3, url, proxy, mo
 
 def test_a_store_is_not_replaced_by_its_own_rows(s3, url, tmp_path):
     data = stoker.open(url, storage_options=s3.options)
-    for source in (data, stoker.mix([stoker.open(make(tmp_path, 2)), data])):
+    aliased = stoker.open(url.replace("s3://", "s3a://"), storage_options=s3.options)
+    for source in (data, aliased, stoker.mix([stoker.open(make(tmp_path, 2)), data])):
         with pytest.raises(ValueError, match="somewhere else"):
             stoker.store(source, url, overwrite=True, storage_options=s3.options)
     assert_holds(stoker.store(data, f"{url}2", storage_options=s3.options), range(3))

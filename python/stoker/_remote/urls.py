@@ -82,6 +82,12 @@ def shown(text: str) -> str:
     return f"{scheme}://{parts['host']}/{parts['path']}"
 
 
+def is_within(url: str, folder: str) -> bool:
+    """Both are as they are shown, and may name one service by different schemes."""
+    (scheme, _, path), (other, _, top) = url.partition("://"), folder.partition("://")
+    return SERVICES.get(scheme) == SERVICES[other] and f"{path}/".startswith(f"{top.rstrip('/')}/")
+
+
 def parse(url: str, options: Mapping[str, Any]) -> tuple[Address, str]:
     """A web server's path stays percent-encoded as it was written; a key is never encoded."""
     scheme, parts = _split(url)

@@ -13,6 +13,7 @@ import numpy as np
 from stoker._dataset import Dataset
 from stoker._open import open as open_dataset
 from stoker._parallel import Job
+from stoker._remote.urls import is_within
 from stoker._sources.joined import opened_sources
 from stoker._store import contents, from_stoker
 from stoker._store.inference import Known, infer_schema, matched
@@ -94,7 +95,7 @@ def _refuse_own_source(dataset: Any, place: Place) -> None:
     """A bucket has nowhere to keep the new shards until the old ones have been read."""
     if place.bucket and isinstance(dataset, Dataset) and _length(dataset):
         sources = (each.locate(0) for each in opened_sources(dataset._source) if each.size)
-        if any(f"{source}/".startswith(f"{place.url}/") for source in sources):
+        if any(is_within(source, place.url) for source in sources):
             raise ValueError(f"the dataset is read from {place.url}; store it somewhere else")
 
 
