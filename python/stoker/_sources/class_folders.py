@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from stoker._sources.names import SPLIT_WORD
+
 Folder = tuple[str, ...]
 
 # The shape of a tree cannot tell cat/day1 from part0/cat; only the names can.
 _WRAPPER = re.compile(
-    r"(train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval|data(set)?|images)([-_ ]?(set|\d+))?"
+    rf"({SPLIT_WORD}|data(set)?|images)([-_ ]?(set|\d+))?"
     r"|(part|shard|chunk|batch|split|fold|archive)[-_ ]?\d+",
     re.IGNORECASE,
 )

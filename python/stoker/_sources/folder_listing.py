@@ -18,7 +18,7 @@ from stoker._sources import strings
 from stoker._sources.directories import Directory, index_pictures
 from stoker._sources.index import Index, cached, string_arrays
 from stoker._sources.names import is_junk, is_picture, is_video, suffix_of
-from stoker._sources.states import States, read_states, settle
+from stoker._sources.states import States, identity_of, read_states, settle
 
 # Folders that all link to each other can be reached in a factorial number of ways.
 MAX_VISITS = 1000
@@ -91,7 +91,7 @@ def _walk(base: str, top: str, wanted: _Wanted) -> tuple[list[_Directory], State
     found: list[_Directory] = []
     states = []
     visits: Counter[tuple[int, int]] = Counter()
-    level = [_Directory(top, ancestors=frozenset([_identity(base + top)]))]
+    level = [_Directory(top, ancestors=frozenset([identity_of(base + top)]))]
     with Job("Listing", None, " files") as job:
         while level:
             states.append(read_states(base + one.path for one in level))
@@ -102,15 +102,10 @@ def _walk(base: str, top: str, wanted: _Wanted) -> tuple[list[_Directory], State
     return found, np.concatenate(states)
 
 
-def _identity(path: str) -> tuple[int, int]:
-    status = os.stat(path)
-    return status.st_dev, status.st_ino
-
-
 def _children(base: str, parent: _Directory, visits: Counter[tuple[int, int]]) -> list[_Directory]:
     children = []
     for path in parent.children:
-        identity = _identity(base + path)
+        identity = identity_of(base + path)
         if identity in parent.ancestors:
             continue
         visits[identity] += 1

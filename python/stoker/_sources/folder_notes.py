@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from stoker._sources.index import Index
+from stoker._sources.names import SPLIT_WORD
 
-_SPLIT_WORD = r"train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval"
-_SPLIT = re.compile(rf"({_SPLIT_WORD})([-_ ]?(set|\d+))?", re.I)
-_SPLIT_IN_A_NAME = re.compile(rf"(?<![a-z])(?i:{_SPLIT_WORD})(?![a-z])")
+_SPLIT = re.compile(rf"({SPLIT_WORD})([-_ ]?(set|\d+))?", re.I)
+_SPLIT_IN_A_NAME = re.compile(rf"(?<![a-z])(?i:{SPLIT_WORD})(?![a-z])")
 _CONTAINER = re.compile(r"(.*[-_ ])?(jpeg)?(images|imgs)|image|img|jpe?g|png|data(set)?", re.I)
 _IMAGES = re.compile(r"(jpeg)?(images?|imgs?)", re.I)
 _MASKS = re.compile(r"masks?|labels?|annotations?|segmentations?(class)?", re.I)

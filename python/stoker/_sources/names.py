@@ -18,6 +18,9 @@ _TABLE_ENDINGS = tuple(
     f".parquet.{codec}" for codec in ("gzip", "gz", "snappy", "zstd", "zst", "brotli", "lz4")
 )
 
+# A regular expression for what folders of splits are called.
+SPLIT_WORD = r"train(ing)?|val(id(ation)?)?|test(ing)?|dev|eval"
+
 # The label among several, as in CIFAR-100, where the other is "coarse_label".
 FINE_LABEL = "fine_label"
 

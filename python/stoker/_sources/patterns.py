@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stoker._sources.names import first_few, is_junk
+from stoker._sources.states import identity_of
 
 MAX_EXPANSION = 1_000_000
 _DEEPEST_BRACES = 32
@@ -140,8 +141,7 @@ def _folders_from(base: str, top: str) -> Iterator[str]:
     waiting: list[tuple[str, frozenset[tuple[int, int]]]] = [(top, frozenset())]
     while waiting:
         path, ancestors = waiting.pop()
-        status = os.stat(base + path or os.curdir)
-        if (identity := (status.st_dev, status.st_ino)) not in ancestors:
+        if (identity := identity_of(base + path or os.curdir)) not in ancestors:
             yield path
             children = glob.iglob("*/", root_dir=base + path or None)
             waiting += ((path + child, ancestors | {identity}) for child in children)

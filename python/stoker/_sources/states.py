@@ -30,6 +30,12 @@ def state_of(status: os.stat_result) -> list[int]:
     return [(number + 2**63) % 2**64 - 2**63 for number in numbers]
 
 
+def identity_of(path: str) -> tuple[int, int]:
+    """The same through whatever links it is reached."""
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
 def has_changed(status: os.stat_result, state: States | Sequence[int]) -> bool:
     """By size and time alone, since a new link or owner does no harm to a reader."""
     now = state_of(status)

@@ -39,18 +39,23 @@ class _Nameless:
             return -1
 
 
+def box_at(file: BinaryIO, place: int) -> tuple[int, bytes, bytes]:
+    """Of MP4: its length, its name and its head."""
+    file.seek(place)
+    head = file.read(16)
+    length = int.from_bytes(head[:4])
+    return int.from_bytes(head[8:]) if length == 1 else length, head[4:8], head
+
+
 def _mp4_size(file: BinaryIO) -> int:
     """Where its last box of data or tables ends. Some cameras put other things after the boxes."""
     start = end = 0
     for _ in range(_MOST_BOXES):
-        file.seek(start)
-        head = file.read(16)
-        size = int.from_bytes(head[:4])
-        size = int.from_bytes(head[8:]) if size == 1 else size
+        size, name, _ = box_at(file, start)
         if not 8 <= size < _LARGEST_BOX:
             break
         start += size
-        end = start if head[4:8] in (b"moov", b"mdat", b"moof") else end
+        end = start if name in (b"moov", b"mdat", b"moof") else end
     return end
 
 

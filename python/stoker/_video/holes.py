@@ -16,6 +16,7 @@ import numpy as np
 from stoker._errors import UndecodableError
 from stoker._source import Indices
 from stoker._video import tables
+from stoker._video.container import box_at
 
 _PARTS_A_PAUSE = 1024
 _HEAD_BYTES = 16
@@ -114,26 +115,19 @@ def _chunks(file: BinaryIO, size: int, track: int, places: Indices) -> _Walk:
     return None
 
 
-def _box(file: BinaryIO, place: int) -> tuple[int, bytes, bytes]:
-    """Its length, its name and its head."""
-    head = _head(file, place)
-    length = int.from_bytes(head[:4])
-    return int.from_bytes(head[8:]) if length == 1 else length, head[4:8], head
-
-
 def _fragments(file: BinaryIO, size: int, track: int, places: Indices) -> _Walk:
     """Of MP4. Each fragment lists its own packets, so one can be lost unnoticed."""
     place = listed = fragment_end = 0
     first_fragment, is_wanted = size, False
     while place + 8 <= size:
-        length, name, head = _box(file, place)
+        length, name, head = box_at(file, place)
         if name == b"mfra" or (name in (b"mdat", b"free") and not length):
             break
         if length < 8 or not all(name):
             # Some cameras put other things after the boxes, but those are not zeros.
             zeros = not length or not any(head[7:])
             within = place < max(fragment_end, places[-1])
-            if zeros or within or _box(file, min(place + length, size))[1] == b"mdat":
+            if zeros or within or box_at(file, min(place + length, size))[1] == b"mdat":
                 return place
             break
         yield place
@@ -155,7 +149,7 @@ def _mp4(file: BinaryIO, size: int, track: int, found: Found) -> _Walk:
     place = media_bytes = moov_place = 0
     moov = b""
     while place + 8 <= size:
-        length, name, head = _box(file, place)
+        length, name, head = box_at(file, place)
         inside = place + (16 if int.from_bytes(head[:4]) == 1 else 8)
         end = min(place + length, size) if length else size
         if end < inside or name == b"moof":
